@@ -1,11 +1,12 @@
 EXTENSION = snowflake
 MODULE_big = snowflake
-OBJS = $(patsubst $(top)%.c,%.o,$(sort $(wildcard $(top)src/*.c)))
-DATA = $(patsubst $(top)%,%,$(wildcard $(top)sql/snowflake--*.sql))
+OBJS = $(patsubst $(top)%.c,%.o,$(sort $(wildcard $(top)src/*.c $(top)src/*/*.c)))
+DATA = $(patsubst $(top)%,%,$(wildcard $(top)sql/extension/snowflake--*.sql))
 REGRESS = setup generate decode layouts id_text controls shard_ops time_rewrite \
 	time_differential bind_schema adopt columns catalog
 REGRESS_OPTS = --load-extension=snowflake --encoding=UTF8 --no-locale
 EXTRA_CLEAN = build
+PG_CPPFLAGS = -I$(top)src
 
 top := $(dir $(firstword $(MAKEFILE_LIST)))
 
@@ -33,7 +34,7 @@ ifeq ($(PORTNAME),linux)
 SHLIB_LINK += -Wl,-Bsymbolic
 endif
 
-$(OBJS): $(wildcard $(top)src/*.h)
+$(OBJS): $(wildcard $(top)src/*/*.h)
 endif
 
 $(TOOLS):

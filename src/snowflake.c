@@ -4,10 +4,10 @@
  */
 #include "postgres.h"
 
-#include "compat.h"
-#include "horizon.h"
-#include "settings.h"
-#include "time_rewrite.h"
+#include "base/compat.h"
+#include "base/settings.h"
+#include "horizon/horizon.h"
+#include "planner/time_rewrite.h"
 
 PG_MODULE_MAGIC;
 

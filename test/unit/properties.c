@@ -6,10 +6,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "alphabet.h"
-#include "counter.h"
-#include "layout_text.h"
-#include "shard_list.h"
+#include "pure/alphabet.h"
+#include "pure/counter.h"
+#include "pure/layout_text.h"
+#include "pure/shard_list.h"
 
 #define ROUNDS 50000
 

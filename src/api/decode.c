@@ -1,0 +1,104 @@
+/*
+ * decode.c
+ *		The SQL functions that take an id apart, put one together, or bound a time.
+ */
+#include "postgres.h"
+
+#include "base/sql_values.h"
+
+PG_FUNCTION_INFO_V1(snowflake_get_ts);
+PG_FUNCTION_INFO_V1(snowflake_get_shard);
+PG_FUNCTION_INFO_V1(snowflake_get_sequence);
+PG_FUNCTION_INFO_V1(snowflake_decode_id);
+PG_FUNCTION_INFO_V1(snowflake_make_id);
+PG_FUNCTION_INFO_V1(snowflake_make_shard);
+PG_FUNCTION_INFO_V1(snowflake_min_id);
+PG_FUNCTION_INFO_V1(snowflake_max_id);
+
+Datum
+snowflake_get_ts(PG_FUNCTION_ARGS)
+{
+	const Layout *layout = PG_GETARG_LAYOUT(1);
+	int64 id = checked_id(layout, PG_GETARG_INT64(0));
+
+	PG_RETURN_TIMESTAMPTZ(timestamp_from_ms(layout_stamp_ms(layout, id)));
+}
+
+Datum
+snowflake_get_shard(PG_FUNCTION_ARGS)
+{
+	const Layout *layout = PG_GETARG_LAYOUT(1);
+
+	PG_RETURN_INT32(layout_shard(layout, checked_id(layout, PG_GETARG_INT64(0))));
+}
+
+Datum
+snowflake_get_sequence(PG_FUNCTION_ARGS)
+{
+	const Layout *layout = PG_GETARG_LAYOUT(1);
+
+	PG_RETURN_INT32(layout_sequence(layout, checked_id(layout, PG_GETARG_INT64(0))));
+}
+
+Datum
+snowflake_decode_id(PG_FUNCTION_ARGS)
+{
+	const Layout *layout = PG_GETARG_LAYOUT(1);
+	int64 id = checked_id(layout, PG_GETARG_INT64(0));
+	int32 shard = layout_shard(layout, id);
+	bool unsplit = layout->datacenter_bits == 0;
+	Datum values[] = {
+		TimestampTzGetDatum(timestamp_from_ms(layout_stamp_ms(layout, id))),
+		Int32GetDatum(shard),
+		Int32GetDatum(shard >> layout_worker_bits(layout)),
+		Int32GetDatum(shard & (int32) low_bits(layout_worker_bits(layout))),
+		Int32GetDatum(layout_sequence(layout, id)),
+	};
+	bool nulls[] = {false, false, unsplit, unsplit, false};
+
+	return record_result(fcinfo, values, nulls);
+}
+
+Datum
+snowflake_make_id(PG_FUNCTION_ARGS)
+{
+	const Layout *layout = PG_GETARG_LAYOUT(3);
+	int64 time_ms = timestamp_to_ms(PG_GETARG_TIMESTAMPTZ(0));
+	int32 shard = checked_field("shard", PG_GETARG_INT64(1), layout_max_shard(layout));
+	int32 sequence = checked_field("sequence", PG_GETARG_INT64(2), layout_max_sequence(layout));
+
+	if (!layout_covers(layout, time_ms))
+		report_time_outside(layout, psprintf("time %s", time_ms_to_cstring(time_ms)), time_ms);
+	PG_RETURN_INT64(layout_pack(layout, time_ms, shard, sequence));
+}
+
+Datum
+snowflake_make_shard(PG_FUNCTION_ARGS)
+{
+	const Layout *layout = PG_GETARG_LAYOUT(2);
+	int32 datacenter;
+	int32 worker;
+
+	if (layout->datacenter_bits == 0)
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("layout does not split its shard into datacenter and worker"),
+						errhint("Add the key \"datacenter\" to the layout.")));
+
+	datacenter =
+		checked_field("datacenter", PG_GETARG_INT64(0), (int32) low_bits(layout->datacenter_bits));
+	worker =
+		checked_field("worker", PG_GETARG_INT64(1), (int32) low_bits(layout_worker_bits(layout)));
+	PG_RETURN_INT32(datacenter << layout_worker_bits(layout) | worker);
+}
+
+Datum
+snowflake_min_id(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_INT64(layout_min_id(PG_GETARG_LAYOUT(1), timestamp_to_ms(PG_GETARG_TIMESTAMPTZ(0))));
+}
+
+Datum
+snowflake_max_id(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_INT64(layout_max_id(PG_GETARG_LAYOUT(1), timestamp_to_ms(PG_GETARG_TIMESTAMPTZ(0))));
+}

@@ -1,0 +1,141 @@
+/*
+ * next_id.c
+ *		The SQL functions that generate ids.
+ *
+ * None is STRICT: a NULL shard must be an error, and not a NULL key.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "funcapi.h"
+#include "nodes/supportnodes.h"
+#include "optimizer/optimizer.h"
+#include "utils/float.h"
+
+#include "base/sql_values.h"
+#include "generator/generator.h"
+#include "generator/shortcut.h"
+#include "pure/layout_text.h"
+
+PG_FUNCTION_INFO_V1(snowflake_next_id_int2);
+PG_FUNCTION_INFO_V1(snowflake_next_id_int4);
+PG_FUNCTION_INFO_V1(snowflake_next_id_float8);
+PG_FUNCTION_INFO_V1(snowflake_next_ids);
+PG_FUNCTION_INFO_V1(snowflake_next_ids_support);
+
+static pg_attribute_always_inline Datum
+next_id(FunctionCallInfo fcinfo, const Layout *layout, int64 shard)
+{
+	int64 id;
+
+	if (unlikely(!shortcut_next_id(layout, shard, &id)))
+		id = generator_claim(fcinfo, layout, shard, 1).first_id;
+	PG_RETURN_INT64(id);
+}
+
+Datum
+snowflake_next_id_int2(PG_FUNCTION_ARGS)
+{
+	int16 shard = DatumGetInt16(required_arg(fcinfo, 0, "shard"));
+
+	return next_id(fcinfo, layout_default, shard);
+}
+
+Datum
+snowflake_next_id_int4(PG_FUNCTION_ARGS)
+{
+	int32 shard = DatumGetInt32(required_arg(fcinfo, 0, "shard"));
+	const Layout *layout = DatumGetLayout(required_arg(fcinfo, 1, "layout"));
+
+	return next_id(fcinfo, layout, shard);
+}
+
+Datum
+snowflake_next_id_float8(PG_FUNCTION_ARGS)
+{
+	float8 shard = DatumGetFloat8(required_arg(fcinfo, 0, "shard"));
+	const Layout *layout = DatumGetLayout(required_arg(fcinfo, 1, "layout"));
+
+	if (unlikely(shard != rint(shard)))
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("shard %s is not a whole number", float8out_internal(shard))));
+	if (unlikely(!FLOAT8_FITS_IN_INT64(shard)))
+		ereport(ERROR, (errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),
+						errmsg("shard %s is out of range", float8out_internal(shard))));
+	return next_id(fcinfo, layout, (int64) shard);
+}
+
+/* What next_ids() has yet to return. */
+typedef struct Block
+{
+	IdRun claimed;
+	int64 unclaimed;
+	int64 stride; /* from one id of a run to the next */
+} Block;
+
+static pg_noinline void
+start_block(FunctionCallInfo fcinfo)
+{
+	int64 count = DatumGetInt64(required_arg(fcinfo, 1, "count"));
+	const Layout *layout = DatumGetLayout(required_arg(fcinfo, 2, "layout"));
+	FuncCallContext *call;
+	Block *block;
+
+	(void) required_arg(fcinfo, 0, "shard");
+	if (count < 0)
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("count %lld is negative", (long long) count)));
+	if (count == 0)
+		(void) generator_claim(fcinfo, layout, PG_GETARG_INT64(0), 0);
+
+	call = SRF_FIRSTCALL_INIT();
+	block = MemoryContextAlloc(call->multi_call_memory_ctx, sizeof(Block));
+	*block = (Block){.unclaimed = count, .stride = INT64CONST(1) << layout_sequence_shift(layout)};
+	call->user_fctx = block;
+}
+
+/* One row a call, and one swap a tick, so neither memory nor the clock is spent per id. */
+Datum
+snowflake_next_ids(PG_FUNCTION_ARGS)
+{
+	FuncCallContext *call;
+	Block *block;
+	int64 id;
+
+	if (SRF_IS_FIRSTCALL())
+		start_block(fcinfo);
+	call = SRF_PERCALL_SETUP();
+	block = call->user_fctx;
+
+	if (block->claimed.count == 0)
+	{
+		if (block->unclaimed == 0)
+			SRF_RETURN_DONE(call);
+		block->claimed =
+			generator_claim(fcinfo, PG_GETARG_LAYOUT(2), PG_GETARG_INT64(0), block->unclaimed);
+		block->unclaimed -= block->claimed.count;
+	}
+
+	id = block->claimed.first_id;
+	if (--block->claimed.count > 0)
+		block->claimed.first_id += block->stride;
+	SRF_RETURN_NEXT(call, Int64GetDatum(id));
+}
+
+/* Tell the planner that next_ids() returns "count" rows. */
+Datum
+snowflake_next_ids_support(PG_FUNCTION_ARGS)
+{
+	SupportRequestRows *request = (SupportRequestRows *) PG_GETARG_POINTER(0);
+	Node *count;
+
+	if (!IsA(request, SupportRequestRows) || !IsA(request->node, FuncExpr))
+		PG_RETURN_POINTER(NULL);
+
+	count = estimate_expression_value(request->root, lsecond(((FuncExpr *) request->node)->args));
+	if (!IsA(count, Const) || ((Const *) count)->constisnull)
+		PG_RETURN_POINTER(NULL);
+	request->rows = (double) DatumGetInt64(((Const *) count)->constvalue);
+	PG_RETURN_POINTER(request);
+}

@@ -1,0 +1,31 @@
+/*
+ * settings.h
+ *		The snowflake.* settings.
+ */
+#ifndef SNOWFLAKE_SETTINGS_H
+#define SNOWFLAKE_SETTINGS_H
+
+#include "pure/shard_list.h"
+
+#define SHARD_UNSET (-1)
+
+typedef struct Settings
+{
+	int32 shard;
+	const ShardList *allowed_shards;
+	char *allowed_shards_text;
+	int burst_window_ms;
+	int max_drift_ms; /* negative if off */
+	bool enable_time_rewrite;
+
+	uint32 version;				/* changes when any of the guards is assigned */
+	bool any_rejected;			/* if so, call settings_check_rejected() */
+	int64 unremarkable_lead_ms; /* a lead up to this is neither refused nor logged */
+} Settings;
+
+extern Settings settings;
+
+extern void settings_init(void);
+extern void settings_check_rejected(void);
+
+#endif

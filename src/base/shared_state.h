@@ -1,0 +1,92 @@
+/*
+ * shared_state.h
+ *		What the connections to one database share.
+ */
+#ifndef SNOWFLAKE_SHARED_STATE_H
+#define SNOWFLAKE_SHARED_STATE_H
+
+#include "port/atomics.h"
+#include "storage/spin.h"
+
+#include "pure/layout.h"
+
+/*
+ * Layouts with the same tick and sequence width are a family, and share an array
+ * of counters.  Sharing a counter is safe, so shards past the array wrap around.
+ */
+#define COUNTER_FAMILIES (LAYOUT_TICK_SCALES * LAYOUT_MAX_SEQUENCE_BITS)
+#define COUNTERS_PER_FAMILY 8192
+
+typedef struct Counter
+{
+	pg_atomic_uint64 word;		/* see counter.h; 0 until the first id */
+	pg_atomic_uint64 throttled; /* calls that had to wait */
+} Counter;
+
+/* See horizon.c. */
+typedef struct Horizon
+{
+	int64 floor_ms; /* ids are stamped later than this, */
+	int64 limit_ms; /* and no later than this, which is flushed to WAL */
+	int64 renew_ms; /* a stamp later than this asks for a new limit */
+} Horizon;
+
+typedef struct DatabaseState
+{
+	/* Changed under both the renewal lock and the mutex; read under either. */
+	slock_t mutex;
+	Horizon horizon;
+	pg_atomic_uint64 horizon_version; /* counts changes; needs no lock to read */
+
+	/* Where limit_ms was stored.  Under the renewal lock. */
+	Oid sequence;
+	Oid sequence_file;
+
+	/* For clock.c. */
+	int64 clock_offset_ms; /* under the renewal lock; 0 if never measured */
+	pg_atomic_uint32 lag_logged;
+} DatabaseState;
+
+/* NULL until shared_state_attach(). */
+extern DatabaseState *attached_state;
+
+extern void shared_state_attach(void);
+extern Counter *shared_family(int family, bool create);
+
+static inline int
+layout_family(const Layout *layout)
+{
+	return layout->tick_scale * LAYOUT_MAX_SEQUENCE_BITS + layout->sequence_bits - 1;
+}
+
+static inline int64
+family_tick_ms(int family)
+{
+	return tick_scale_ms(family / LAYOUT_MAX_SEQUENCE_BITS);
+}
+
+static inline int
+family_sequence_bits(int family)
+{
+	return family % LAYOUT_MAX_SEQUENCE_BITS + 1;
+}
+
+/*
+ * A shard's place in its family.  Rotating by three bits puts neighbouring shards
+ * eight counters, or 128 bytes, apart, so that they do not share a cache line.
+ */
+static inline uint32
+counter_slot(int32 shard)
+{
+	uint32 wrapped = (uint32) shard % COUNTERS_PER_FAMILY;
+
+	return (wrapped * 8 + wrapped / (COUNTERS_PER_FAMILY / 8)) % COUNTERS_PER_FAMILY;
+}
+
+static inline Counter *
+shared_counter(const Layout *layout, int32 shard)
+{
+	return &shared_family(layout_family(layout), true)[counter_slot(shard)];
+}
+
+#endif

@@ -1,0 +1,31 @@
+/*
+ * shard_list.h
+ *		A set of shards, written like "0-511, 4096", "all" or "none".  Pure.
+ */
+#ifndef SNOWFLAKE_SHARD_LIST_H
+#define SNOWFLAKE_SHARD_LIST_H
+
+#include "pure/scan.h"
+
+typedef struct ShardRange
+{
+	int32_t first;
+	int32_t last;
+} ShardRange;
+
+typedef struct ShardList
+{
+	int count;
+	ShardRange ranges[]; /* ascending and disjoint */
+} ShardList;
+
+extern bool shard_parse(Span text, int32_t *shard);
+
+/* The list to fill must have shard_list_size() bytes. */
+extern size_t shard_list_size(Span text);
+extern bool shard_list_parse(Span text, ShardList *list, Problem *out);
+
+/* The range that holds the shard, or NULL. */
+extern const ShardRange *shard_list_find(const ShardList *list, int32_t shard);
+
+#endif
