@@ -26,8 +26,8 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
+#include "api/arguments.h"
 #include "base/settings.h"
-#include "base/sql_values.h"
 #include "pure/layout_text.h"
 
 PG_FUNCTION_INFO_V1(snowflake_inspect_default);

@@ -7,8 +7,8 @@
 #include "miscadmin.h"
 #include "utils/acl.h"
 
+#include "api/arguments.h"
 #include "base/clock.h"
-#include "base/sql_values.h"
 #include "horizon/horizon.h"
 
 /* An id this far ahead more likely comes from another layout than from a fast clock. */

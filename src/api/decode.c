@@ -4,7 +4,7 @@
  */
 #include "postgres.h"
 
-#include "base/sql_values.h"
+#include "api/arguments.h"
 
 PG_FUNCTION_INFO_V1(snowflake_get_ts);
 PG_FUNCTION_INFO_V1(snowflake_get_shard);

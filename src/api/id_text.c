@@ -7,8 +7,8 @@
 
 #include "utils/builtins.h"
 
+#include "api/arguments.h"
 #include "base/compat.h"
-#include "base/sql_values.h"
 #include "pure/alphabet.h"
 
 PG_FUNCTION_INFO_V1(snowflake_id_to_text);

@@ -7,7 +7,7 @@
 #include "common/hashfn.h"
 #include "libpq/pqformat.h"
 
-#include "base/sql_values.h"
+#include "api/arguments.h"
 #include "pure/layout_text.h"
 
 PG_FUNCTION_INFO_V1(snowflake_layout_in);

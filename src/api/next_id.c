@@ -9,11 +9,9 @@
 #include <math.h>
 
 #include "funcapi.h"
-#include "nodes/supportnodes.h"
-#include "optimizer/optimizer.h"
 #include "utils/float.h"
 
-#include "base/sql_values.h"
+#include "api/arguments.h"
 #include "generator/generator.h"
 #include "generator/shortcut.h"
 #include "pure/layout_text.h"
@@ -22,7 +20,7 @@ PG_FUNCTION_INFO_V1(snowflake_next_id_int2);
 PG_FUNCTION_INFO_V1(snowflake_next_id_int4);
 PG_FUNCTION_INFO_V1(snowflake_next_id_float8);
 PG_FUNCTION_INFO_V1(snowflake_next_ids);
-PG_FUNCTION_INFO_V1(snowflake_next_ids_support);
+PG_FUNCTION_INFO_V1(snowflake_current_shard);
 
 static pg_attribute_always_inline Datum
 next_id(FunctionCallInfo fcinfo, const Layout *layout, int64 shard)
@@ -123,19 +121,8 @@ snowflake_next_ids(PG_FUNCTION_ARGS)
 	SRF_RETURN_NEXT(call, Int64GetDatum(id));
 }
 
-/* Tell the planner that next_ids() returns "count" rows. */
 Datum
-snowflake_next_ids_support(PG_FUNCTION_ARGS)
+snowflake_current_shard(PG_FUNCTION_ARGS)
 {
-	SupportRequestRows *request = (SupportRequestRows *) PG_GETARG_POINTER(0);
-	Node *count;
-
-	if (!IsA(request, SupportRequestRows) || !IsA(request->node, FuncExpr))
-		PG_RETURN_POINTER(NULL);
-
-	count = estimate_expression_value(request->root, lsecond(((FuncExpr *) request->node)->args));
-	if (!IsA(count, Const) || ((Const *) count)->constisnull)
-		PG_RETURN_POINTER(NULL);
-	request->rows = (double) DatumGetInt64(((Const *) count)->constvalue);
-	PG_RETURN_POINTER(request);
+	PG_RETURN_INT32(settings_current_shard());
 }

@@ -6,9 +6,9 @@
 
 #include "funcapi.h"
 
+#include "api/arguments.h"
 #include "base/clock.h"
 #include "base/compat.h"
-#include "base/sql_values.h"
 #include "horizon/horizon.h"
 #include "pure/counter.h"
 

@@ -10,7 +10,7 @@
 
 #include "utils/date.h"
 
-#include "base/sql_values.h"
+#include "api/arguments.h"
 
 PG_FUNCTION_INFO_V1(snowflake_lower_bound);
 PG_FUNCTION_INFO_V1(snowflake_upper_bound);

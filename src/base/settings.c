@@ -17,8 +17,6 @@
 #include "base/compat.h"
 #include "base/settings.h"
 
-PG_FUNCTION_INFO_V1(snowflake_current_shard);
-
 /* A setting that guards the generator, and the placeholders that it rejected. */
 typedef struct Guard
 {
@@ -253,8 +251,8 @@ settings_check_rejected(void)
 		check_guard(&guards[i]);
 }
 
-Datum
-snowflake_current_shard(PG_FUNCTION_ARGS)
+int32
+settings_current_shard(void)
 {
 	if (settings.any_rejected)
 		check_guard(&guards[GUARD_SHARD]);
@@ -263,5 +261,5 @@ snowflake_current_shard(PG_FUNCTION_ARGS)
 						errmsg("snowflake.shard is not set"),
 						errhint("Give each server its own, in postgresql.conf or with "
 								"ALTER DATABASE ... SET snowflake.shard.")));
-	PG_RETURN_INT32(settings.shard);
+	return settings.shard;
 }

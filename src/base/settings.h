@@ -27,5 +27,6 @@ extern Settings settings;
 
 extern void settings_init(void);
 extern void settings_check_rejected(void);
+extern int32 settings_current_shard(void);
 
 #endif

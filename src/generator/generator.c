@@ -12,6 +12,7 @@
 #include "access/xact.h"
 
 #include "base/clock.h"
+#include "base/errors.h"
 #include "base/settings.h"
 #include "base/sql_values.h"
 #include "generator/generator.h"

@@ -11,7 +11,6 @@
 #include "postgres.h"
 
 #include "catalog/pg_am.h"
-#include "nodes/supportnodes.h"
 #include "optimizer/plancat.h"
 
 #include "base/compat.h"
@@ -20,21 +19,15 @@
 #include "planner/time_rewrite.h"
 #include "planner/time_usage.h"
 
-PG_FUNCTION_INFO_V1(snowflake_get_ts_support);
-
 static get_relation_info_hook_type previous_hook;
 
 /* Invalid until this process plans a call; each such plan brings it up to date. */
 static Oid get_ts_function;
 
-Datum
-snowflake_get_ts_support(PG_FUNCTION_ARGS)
+void
+time_rewrite_wake(Oid get_ts)
 {
-	Node *request = (Node *) PG_GETARG_POINTER(0);
-
-	if (IsA(request, SupportRequestSimplify))
-		get_ts_function = ((SupportRequestSimplify *) request)->fcall->funcid;
-	PG_RETURN_POINTER(NULL);
+	get_ts_function = get_ts;
 }
 
 /* Does a table behind this entry, or behind any arm if it is a UNION ALL, use get_ts()? */
