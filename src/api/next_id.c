@@ -13,7 +13,6 @@
 
 #include "api/arguments.h"
 #include "generator/generator.h"
-#include "generator/shortcut.h"
 #include "pure/layout_text.h"
 
 PG_FUNCTION_INFO_V1(snowflake_next_id_int2);
@@ -22,13 +21,22 @@ PG_FUNCTION_INFO_V1(snowflake_next_id_float8);
 PG_FUNCTION_INFO_V1(snowflake_next_ids);
 PG_FUNCTION_INFO_V1(snowflake_current_shard);
 
+static Shortcut shortcut;
+
+/* Out of line, so that the shortcut builds no Request. */
+static pg_noinline IdRun
+draw(FunctionCallInfo fcinfo, const Layout *layout, int64 shard, int64 count)
+{
+	return generator_draw(&(Request){fcinfo->flinfo->fn_oid, layout, shard, count}, &shortcut);
+}
+
 static pg_attribute_always_inline Datum
 next_id(FunctionCallInfo fcinfo, const Layout *layout, int64 shard)
 {
 	int64 id;
 
-	if (unlikely(!shortcut_next_id(layout, shard, &id)))
-		id = generator_claim(fcinfo, layout, shard, 1).first_id;
+	if (unlikely(!shortcut_next_id(&shortcut, layout, shard, &id)))
+		id = draw(fcinfo, layout, shard, 1).first_id;
 	PG_RETURN_INT64(id);
 }
 
@@ -67,8 +75,8 @@ snowflake_next_id_float8(PG_FUNCTION_ARGS)
 /* What next_ids() has yet to return. */
 typedef struct Block
 {
-	IdRun claimed;
-	int64 unclaimed;
+	IdRun drawn;
+	int64 undrawn;
 	int64 stride; /* from one id of a run to the next */
 } Block;
 
@@ -85,11 +93,11 @@ start_block(FunctionCallInfo fcinfo)
 		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 						errmsg("count %lld is negative", (long long) count)));
 	if (count == 0)
-		(void) generator_claim(fcinfo, layout, PG_GETARG_INT64(0), 0);
+		(void) draw(fcinfo, layout, PG_GETARG_INT64(0), 0);
 
 	call = SRF_FIRSTCALL_INIT();
 	block = MemoryContextAlloc(call->multi_call_memory_ctx, sizeof(Block));
-	*block = (Block){.unclaimed = count, .stride = INT64CONST(1) << layout_sequence_shift(layout)};
+	*block = (Block){.undrawn = count, .stride = INT64CONST(1) << layout_sequence_shift(layout)};
 	call->user_fctx = block;
 }
 
@@ -106,18 +114,17 @@ snowflake_next_ids(PG_FUNCTION_ARGS)
 	call = SRF_PERCALL_SETUP();
 	block = call->user_fctx;
 
-	if (block->claimed.count == 0)
+	if (block->drawn.count == 0)
 	{
-		if (block->unclaimed == 0)
+		if (block->undrawn == 0)
 			SRF_RETURN_DONE(call);
-		block->claimed =
-			generator_claim(fcinfo, PG_GETARG_LAYOUT(2), PG_GETARG_INT64(0), block->unclaimed);
-		block->unclaimed -= block->claimed.count;
+		block->drawn = draw(fcinfo, PG_GETARG_LAYOUT(2), PG_GETARG_INT64(0), block->undrawn);
+		block->undrawn -= block->drawn.count;
 	}
 
-	id = block->claimed.first_id;
-	if (--block->claimed.count > 0)
-		block->claimed.first_id += block->stride;
+	id = block->drawn.first_id;
+	if (--block->drawn.count > 0)
+		block->drawn.first_id += block->stride;
 	SRF_RETURN_NEXT(call, Int64GetDatum(id));
 }
 

@@ -17,17 +17,19 @@ PG_FUNCTION_INFO_V1(snowflake_counters);
 static void
 put_counter(ReturnSetInfo *result, int family, int32 shard, Counter *counter)
 {
+	/* The counter before the horizon, as in generator.c. */
 	uint64 word = pg_atomic_read_u64(&counter->word);
-	int64 stamp_ms = word_tick(word, family_sequence_bits(family)) * family_tick_ms(family);
+	Horizon horizon = horizon_current().horizon;
+	int sequence_bits = family_sequence_bits(family);
 
-	/* Skip a counter that is unused, or that a rewind has emptied. */
-	if (word != 0 && stamp_ms <= horizon_current()->limit_ms)
+	if (word_unless_rewound(word, sequence_bits, family_tick_ms(family), &horizon) != 0)
 	{
+		int64 stamp_ms = word_tick(word, sequence_bits) * family_tick_ms(family);
 		int64 lead_ms = stamp_ms - clock_now_ms();
 		Datum values[] = {
 			Int32GetDatum(shard),
 			interval_from_ms(family_tick_ms(family)),
-			Int32GetDatum(family_sequence_bits(family)),
+			Int32GetDatum(sequence_bits),
 			TimestampTzGetDatum(timestamp_from_ms(stamp_ms)),
 			interval_from_ms(Max(lead_ms, 0)),
 			Int64GetDatum((int64) pg_atomic_read_u64(&counter->throttled)),

@@ -6,14 +6,13 @@
 #include "postgres.h"
 
 #include "base/clock.h"
-#include "base/shared_state.h"
 
 /* An id is about to lead the clock by much more than a burst or restart explains. */
 void
-clock_watch_lag(int64 lag_ms)
+clock_watch_lag(ClockWatch *watch, int64 lag_ms)
 {
-	if (pg_atomic_read_u32(&attached_state->lag_logged) != 0 ||
-		pg_atomic_exchange_u32(&attached_state->lag_logged, 1) != 0)
+	if (pg_atomic_read_u32(&watch->lag_logged) != 0 ||
+		pg_atomic_exchange_u32(&watch->lag_logged, 1) != 0)
 		return;
 	ereport(LOG,
 			(errmsg("snowflake: the clock is %.3f s behind the ids being issued",
@@ -25,16 +24,16 @@ clock_watch_lag(int64 lag_ms)
 
 /* The caller holds the renewal lock.  A jump ahead always leads to a renewal. */
 void
-clock_watch_renewal(int64 clock_ms, bool caught_up)
+clock_watch_renewal(ClockWatch *watch, int64 clock_ms, bool caught_up)
 {
 	int64 offset_ms = clock_ms - clock_monotonic_us() / 1000;
-	int64 jump_ms = offset_ms - attached_state->clock_offset_ms;
+	int64 jump_ms = offset_ms - watch->offset_ms;
 
-	if (attached_state->clock_offset_ms != 0 && jump_ms > CLOCK_FAR_MS)
+	if (watch->offset_ms != 0 && jump_ms > CLOCK_FAR_MS)
 		ereport(LOG, (errmsg("snowflake: the clock jumped %.3f s ahead", (double) jump_ms / 1000),
 					  errdetail("Ids follow the clock forward, and will not follow it back.")));
-	attached_state->clock_offset_ms = offset_ms;
+	watch->offset_ms = offset_ms;
 
 	if (caught_up)
-		pg_atomic_write_u32(&attached_state->lag_logged, 0);
+		pg_atomic_write_u32(&watch->lag_logged, 0);
 }

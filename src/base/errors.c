@@ -13,8 +13,11 @@
 void
 check_can_write(Oid function)
 {
-	char *command = psprintf("%s()", get_func_name(function));
+	char *command;
 
+	if (can_write())
+		return;
+	command = psprintf("%s()", get_func_name(function));
 	PreventCommandDuringRecovery(command);
 	PreventCommandIfReadOnly(command);
 	PreventCommandIfParallelMode(command);

@@ -5,6 +5,8 @@
 #ifndef SNOWFLAKE_ERRORS_H
 #define SNOWFLAKE_ERRORS_H
 
+#include "access/xact.h"
+
 #include "pure/layout.h"
 #include "pure/scan.h"
 
@@ -17,6 +19,13 @@ REPORTS_ERROR void report_time_outside(const Layout *layout, const char *what, i
 REPORTS_ERROR void report_problem(const Problem *problem, const char *what, Span text);
 
 extern void check_can_write(Oid function);
+
+/* A transaction on a standby is read-only. */
+static inline bool
+can_write(void)
+{
+	return !IsInParallelMode() && !XactReadOnly;
+}
 
 /* Reject rather than mask: a masked id would decode as some other id. */
 static inline int64

@@ -13,7 +13,6 @@
 
 #include <limits.h>
 
-#include "base/clock.h"
 #include "base/compat.h"
 #include "base/settings.h"
 
@@ -115,24 +114,14 @@ assign_allowed_shards(const char *value, void *extra)
 }
 
 static void
-set_unremarkable_lead(int64 burst_window_ms, int64 max_drift_ms)
-{
-	settings.unremarkable_lead_ms = burst_window_ms + CLOCK_FAR_MS;
-	if (max_drift_ms >= 0)
-		settings.unremarkable_lead_ms = Min(settings.unremarkable_lead_ms, max_drift_ms);
-}
-
-static void
 assign_burst_window(int value, void *extra)
 {
-	set_unremarkable_lead(value, settings.max_drift_ms);
 	note_assignment(GUARD_BURST_WINDOW);
 }
 
 static void
 assign_max_drift(int value, void *extra)
 {
-	set_unremarkable_lead(settings.burst_window_ms, value);
 	note_assignment(GUARD_MAX_DRIFT);
 }
 

@@ -18,9 +18,8 @@ typedef struct Settings
 	int max_drift_ms; /* negative if off */
 	bool enable_time_rewrite;
 
-	uint32 version;				/* changes when any of the guards is assigned */
-	bool any_rejected;			/* if so, call settings_check_rejected() */
-	int64 unremarkable_lead_ms; /* a lead up to this is neither refused nor logged */
+	uint32 version;	   /* changes when any of the guards is assigned */
+	bool any_rejected; /* if so, call settings_check_rejected() */
 } Settings;
 
 extern Settings settings;

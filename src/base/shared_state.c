@@ -36,8 +36,6 @@ typedef struct DatabaseEntry
 	dsa_pointer families[COUNTER_FAMILIES];
 } DatabaseEntry;
 
-DatabaseState *attached_state;
-
 static Counter *attached_families[COUNTER_FAMILIES];
 static dsa_area *area;
 static DatabaseEntry *my_entry;
@@ -126,21 +124,21 @@ make_my_entry(Registry *registry)
 
 	SpinLockInit(&entry->state.mutex);
 	pg_atomic_init_u64(&entry->state.horizon_version, 0);
-	pg_atomic_init_u32(&entry->state.lag_logged, 0);
+	pg_atomic_init_u32(&entry->state.clock_watch.lag_logged, 0);
 	entry->database = MyDatabaseId;
 	entry->next = registry->databases;
 	registry->databases = pointer;
 	return entry;
 }
 
-/* Set attached_state, making this database's state if it has none. */
-void
-shared_state_attach(void)
+/* This database's state, which is made if it has none. */
+DatabaseState *
+shared_state(void)
 {
 	Registry *registry;
 
-	if (attached_state != NULL)
-		return;
+	if (my_entry != NULL)
+		return &my_entry->state;
 
 	lock_take(REGISTRY_LOCK);
 	registry = attach_registry();
@@ -151,7 +149,7 @@ shared_state_attach(void)
 		my_entry = make_my_entry(registry);
 	}
 	lock_release(REGISTRY_LOCK);
-	attached_state = &my_entry->state;
+	return &my_entry->state;
 }
 
 static dsa_pointer
@@ -175,7 +173,7 @@ shared_family(int family, bool create)
 	if (attached_families[family] != NULL)
 		return attached_families[family];
 
-	shared_state_attach();
+	(void) shared_state();
 	lock_take(REGISTRY_LOCK);
 	if (create && !DsaPointerIsValid(my_entry->families[family]))
 		my_entry->families[family] = make_family();

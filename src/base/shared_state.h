@@ -8,7 +8,8 @@
 #include "port/atomics.h"
 #include "storage/spin.h"
 
-#include "pure/layout.h"
+#include "base/clock.h"
+#include "pure/draw.h"
 
 /*
  * Layouts with the same tick and sequence width are a family, and share an array
@@ -23,14 +24,6 @@ typedef struct Counter
 	pg_atomic_uint64 throttled; /* calls that had to wait */
 } Counter;
 
-/* See horizon.c. */
-typedef struct Horizon
-{
-	int64 floor_ms; /* ids are stamped later than this, */
-	int64 limit_ms; /* and no later than this, which is flushed to WAL */
-	int64 renew_ms; /* a stamp later than this asks for a new limit */
-} Horizon;
-
 typedef struct DatabaseState
 {
 	/* Changed under both the renewal lock and the mutex; read under either. */
@@ -42,15 +35,10 @@ typedef struct DatabaseState
 	Oid sequence;
 	Oid sequence_file;
 
-	/* For clock.c. */
-	int64 clock_offset_ms; /* under the renewal lock; 0 if never measured */
-	pg_atomic_uint32 lag_logged;
+	ClockWatch clock_watch;
 } DatabaseState;
 
-/* NULL until shared_state_attach(). */
-extern DatabaseState *attached_state;
-
-extern void shared_state_attach(void);
+extern DatabaseState *shared_state(void);
 extern Counter *shared_family(int family, bool create);
 
 static inline int

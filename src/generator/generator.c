@@ -9,17 +9,13 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
-
 #include "base/clock.h"
 #include "base/errors.h"
 #include "base/settings.h"
 #include "base/sql_values.h"
 #include "generator/generator.h"
-#include "generator/shortcut.h"
 #include "generator/throttle.h"
 #include "horizon/horizon.h"
-#include "pure/counter.h"
 
 static void
 report_not_allowed(int32 shard)
@@ -45,6 +41,15 @@ report_exhausted(const Layout *layout, int64 stamp_ms)
 			 errhint("If the clock ran far ahead by mistake, consider snowflake_rewind().")));
 }
 
+/* A lead up to this is one that check_lead() would neither log nor refuse. */
+static int64
+quiet_lead_ms(void)
+{
+	int64 unlogged_ms = (int64) settings.burst_window_ms + CLOCK_FAR_MS;
+
+	return settings.max_drift_ms < 0 ? unlogged_ms : Min(unlogged_ms, settings.max_drift_ms);
+}
+
 /* The caller's clock reading may be old, so take another. */
 static void
 check_lead(int64 stamp_ms)
@@ -52,7 +57,7 @@ check_lead(int64 stamp_ms)
 	int64 lead_ms = stamp_ms - clock_now_ms();
 
 	if (lead_ms > (int64) settings.burst_window_ms + CLOCK_FAR_MS)
-		clock_watch_lag(lead_ms);
+		clock_watch_lag(&shared_state()->clock_watch, lead_ms);
 	if (settings.max_drift_ms >= 0 && lead_ms > settings.max_drift_ms)
 		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 						errmsg("the next id would lead the clock by %lld ms", (long long) lead_ms),
@@ -60,20 +65,23 @@ check_lead(int64 stamp_ms)
 						errhint("The clock may have moved backwards.")));
 }
 
-static void
-check_request(FunctionCallInfo fcinfo, const Layout *layout, int64 shard)
+/* Returns the range of allowed shards that holds the one asked for. */
+static const ShardRange *
+check_request(const Request *request)
 {
-	(void) checked_field("shard", shard, layout_max_shard(layout));
+	int32 shard = checked_field("shard", request->shard, layout_max_shard(request->layout));
+	const ShardRange *allowed;
 
-	/* Always, or the error would come only when WAL is due.  A standby is read-only. */
-	if (XactReadOnly || IsInParallelMode())
-		check_can_write(fcinfo->flinfo->fn_oid);
-	if (!horizon_view.open)
-		horizon_try_open(fcinfo->flinfo->fn_oid);
+	/* Always, or the error would come only when WAL is due. */
+	check_can_write(request->function);
+	if (!horizon_is_open)
+		horizon_try_open(request->function);
 	if (settings.any_rejected)
 		settings_check_rejected();
-	if (shard_list_find(settings.allowed_shards, (int32) shard) == NULL)
-		report_not_allowed((int32) shard);
+	allowed = shard_list_find(settings.allowed_shards, shard);
+	if (allowed == NULL)
+		report_not_allowed(shard);
+	return allowed;
 }
 
 static int64
@@ -86,80 +94,105 @@ checked_clock_ms(const Layout *layout)
 	return clock_ms;
 }
 
-static int64
-earliest_tick(const Layout *layout, int64 clock_ms, const Horizon *horizon)
+/*
+ * Deal with each limit that the step from "word" passes.  True if the step may be
+ * taken all the same; false if time has passed, and the caller must look again.
+ */
+static bool
+clear_limits(const Request *request, Shortcut *attempt, const PublishedHorizon *seen, uint64 word,
+			 Throttle *throttle)
 {
-	return layout_ticks_in(layout, Max(clock_ms, horizon->floor_ms + layout_tick_ms(layout)));
+	const Window *window = &attempt->window;
+	int64 tick = word_step_tick(word, window->now_tick, window->sequence_bits);
+	int64 stamp_ms = tick * layout_tick_ms(request->layout);
+
+	for (TickLimit limit = 0; limit < LIMIT_COUNT; limit++)
+	{
+		if (tick <= window->last_tick[limit])
+			continue;
+		switch (limit)
+		{
+			case LIMIT_LAYOUT:
+				report_exhausted(request->layout, stamp_ms);
+				break;
+			case LIMIT_BURST:
+				if (word_step_borrows(word, window->now_tick, window->sequence_bits) &&
+					throttle_wait(throttle, request->layout, (int32) request->shard, word))
+				{
+					attempt->clock_ms = checked_clock_ms(request->layout);
+					return false;
+				}
+				break;
+			case LIMIT_LEAD:
+				check_lead(stamp_ms);
+				break;
+			case LIMIT_RENEWAL:
+				/* Keep the clock reading, or a slow flush could be outrun for ever. */
+				if (horizon_renew(request->function, seen, stamp_ms))
+					return false;
+				break;
+		}
+	}
+	return true;
 }
 
-/* Work out the words at which every check in claim() would pass, as things stand. */
-static void
-prepare_shortcut(const Layout *layout, int32 shard, int64 clock_ms, const Horizon *horizon)
+/* Between 1 and request->count ids, or none if that is 0.  Brings the shortcut up to date. */
+IdRun
+generator_draw(const Request *request, Shortcut *shortcut)
 {
-	int64 easy_lead_ms = Min(settings.burst_window_ms, settings.unremarkable_lead_ms);
-	int64 easy_ms =
-		Min(Min(clock_ms + easy_lead_ms, horizon->renew_ms), layout_last_stamp_ms(layout));
-	int64 easy_tick = Min(layout_ticks_in(layout, easy_ms), word_last_tick(layout->sequence_bits));
-
-	shortcut_prepare(layout, shard, clock_ms, earliest_tick(layout, clock_ms, horizon), easy_tick);
-}
-
-static IdRun
-claim(const Layout *layout, int32 shard, int64 wanted)
-{
-	const int bits = layout->sequence_bits;
-	const int64 tick_ms = layout_tick_ms(layout);
-	Counter *counter = shared_counter(layout, shard);
-	int64 clock_ms = checked_clock_ms(layout);
+	const Layout *layout = request->layout;
+	const ShardRange *allowed = check_request(request);
 	Throttle throttle = {0};
+	Shortcut attempt;
+	Counter *counter;
+
+	if (request->count == 0)
+		return (IdRun){0, 0};
+
+	attempt = (Shortcut){
+		.layout = *layout,
+		.clock_ms = checked_clock_ms(layout),
+		.settings_version = settings.version,
+		.first_shard = allowed->first,
+		.last_shard = Min(allowed->last, layout_max_shard(layout)),
+		.state = shared_state(),
+		.packer = packer_make(layout),
+	};
+	attempt.counters = shared_family(layout_family(layout), true);
+	counter = &attempt.counters[counter_slot((int32) request->shard)];
 
 	for (;;)
 	{
+		/*
+		 * The counter before the horizon.  The other way round, someone could renew the
+		 * horizon and move the counter in between.  Their word would be past the limit
+		 * that we saw, so we would take it for a rewound one, and issue its ids again.
+		 */
 		uint64 found = pg_atomic_read_u64(&counter->word);
-		const Horizon *horizon = horizon_current();
-
-		/* A word past the limit can only be left from before a rewind. */
-		uint64 word = word_tick(found, bits) * tick_ms > horizon->limit_ms ? 0 : found;
-		int64 now_tick = earliest_tick(layout, clock_ms, horizon);
-		int64 tick = word_step_tick(word, now_tick, bits);
-		int64 stamp_ms = tick * tick_ms;
+		PublishedHorizon seen = horizon_current();
+		uint64 word = word_unless_rewound(found, layout->sequence_bits, layout_tick_ms(layout),
+										  &seen.horizon);
 		uint64 first;
 		uint64 last;
 
-		if (stamp_ms > layout_last_stamp_ms(layout) || tick > word_last_tick(bits))
-			report_exhausted(layout, stamp_ms);
-
-		if (word_step_borrows(word, now_tick, bits) &&
-			stamp_ms - clock_ms > settings.burst_window_ms &&
-			throttle_wait(&throttle, layout, shard, word))
-		{
-			clock_ms = checked_clock_ms(layout);
-			continue;
-		}
-
-		if (stamp_ms - clock_ms > settings.unremarkable_lead_ms)
-			check_lead(stamp_ms);
-
-		if (stamp_ms > horizon->renew_ms && horizon_renew(stamp_ms))
+		attempt.horizon_version = seen.version;
+		attempt.window = window_make(layout, &seen.horizon, attempt.clock_ms,
+									 settings.burst_window_ms, quiet_lead_ms());
+		if (!window_step(&attempt.window, word, &first) &&
+			!clear_limits(request, &attempt, &seen, word, &throttle))
 			continue;
 
-		first = word_step(word, now_tick, bits);
-		last = word_run_end(first, wanted, bits);
+		last = word_run_end(first, request->count, layout->sequence_bits);
+		Assert(first > word);
+		Assert(word_tick(last, layout->sequence_bits) * layout_tick_ms(layout) <=
+			   seen.horizon.limit_ms);
 		if (!pg_atomic_compare_exchange_u64(&counter->word, &found, last))
 			continue;
 
 		if (throttle.queued)
 			throttle_leave(&throttle);
-		prepare_shortcut(layout, shard, clock_ms, horizon);
-		return (IdRun){layout_pack(layout, stamp_ms, shard, word_sequence(first, bits)),
+		*shortcut = attempt;
+		return (IdRun){packer_id(&attempt.packer, first, request->shard),
 					   (int64) (last - first) + 1};
 	}
-}
-
-/* Between 1 and "wanted" ids.  Wanting none only checks the request. */
-IdRun
-generator_claim(FunctionCallInfo fcinfo, const Layout *layout, int64 shard, int64 wanted)
-{
-	check_request(fcinfo, layout, shard);
-	return wanted == 0 ? (IdRun){0, 0} : claim(layout, (int32) shard, wanted);
 }

@@ -5,9 +5,15 @@
 #ifndef SNOWFLAKE_GENERATOR_H
 #define SNOWFLAKE_GENERATOR_H
 
-#include "fmgr.h"
+#include "generator/shortcut.h"
 
-#include "pure/layout.h"
+typedef struct Request
+{
+	Oid function; /* the SQL function of the extension that was called */
+	const Layout *layout;
+	int64 shard; /* not yet checked */
+	int64 count;
+} Request;
 
 /* Ids of one tick and shard, with consecutive sequences. */
 typedef struct IdRun
@@ -16,8 +22,6 @@ typedef struct IdRun
 	int64 count;
 } IdRun;
 
-/* "fcinfo" is the call of one of the extension's SQL functions. */
-extern IdRun generator_claim(FunctionCallInfo fcinfo, const Layout *layout, int64 shard,
-							 int64 wanted);
+extern IdRun generator_draw(const Request *request, Shortcut *shortcut);
 
 #endif

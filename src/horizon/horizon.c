@@ -18,28 +18,27 @@
 #include "base/locks.h"
 #include "base/settings.h"
 #include "horizon/horizon.h"
-#include "horizon/horizon_store.h"
+#include "horizon/store.h"
 
 /* Longer means fewer WAL flushes, but a larger lead after a restart. */
 #define RESERVATION_MS INT64CONST(1000)
 
-HorizonView horizon_view;
+bool horizon_is_open;
 
-static Oid opened_by; /* a function of the extension, which leads to the sequence */
 static Store store;
 static bool store_checked; /* it is current, and has been compared with shared memory */
 
 static void
 on_transaction_end(XactEvent event, void *arg)
 {
-	horizon_view.open = false;
+	horizon_is_open = false;
 }
 
 static void
 on_relation_change(Datum arg, Oid relation)
 {
 	if (relation == store.sequence || !OidIsValid(relation))
-		horizon_view.open = store_checked = false;
+		horizon_is_open = store_checked = false;
 }
 
 void
@@ -49,30 +48,41 @@ horizon_init(void)
 	CacheRegisterRelcacheCallback(on_relation_change, (Datum) 0);
 }
 
-void
-horizon_refresh_view(void)
+/* The horizon of horizon_version(), or a later one.  The mutex is taken only if it changed. */
+PublishedHorizon
+horizon_current(void)
 {
-	SpinLockAcquire(&attached_state->mutex);
-	horizon_view.horizon = attached_state->horizon;
-	horizon_view.version = pg_atomic_read_u64(&attached_state->horizon_version);
-	SpinLockRelease(&attached_state->mutex);
+	static PublishedHorizon cached;
+	DatabaseState *state = shared_state();
+
+	if (horizon_version(state) != cached.version)
+	{
+		SpinLockAcquire(&state->mutex);
+		cached = (PublishedHorizon){pg_atomic_read_u64(&state->horizon_version), state->horizon};
+		SpinLockRelease(&state->mutex);
+	}
+	return cached;
 }
 
 /* Under the renewal lock: make the horizon durable if need be, then visible. */
 static void
 publish(Horizon horizon, bool force_write)
 {
+	DatabaseState *state = shared_state();
+
+	Assert(horizon.floor_ms <= horizon.limit_ms && horizon.renew_ms <= horizon.limit_ms);
+
 	/* A value stored but not published would pass for another life's, and become the floor. */
 	HOLD_INTERRUPTS();
-	if (force_write || horizon.limit_ms != attached_state->horizon.limit_ms)
+	if (force_write || horizon.limit_ms != state->horizon.limit_ms)
 		store_write(&store, horizon.limit_ms);
-	attached_state->sequence = store.sequence;
-	attached_state->sequence_file = store.file;
+	state->sequence = store.sequence;
+	state->sequence_file = store.file;
 
-	SpinLockAcquire(&attached_state->mutex);
-	attached_state->horizon = horizon;
-	pg_atomic_fetch_add_u64(&attached_state->horizon_version, 1);
-	SpinLockRelease(&attached_state->mutex);
+	SpinLockAcquire(&state->mutex);
+	state->horizon = horizon;
+	pg_atomic_fetch_add_u64(&state->horizon_version, 1);
+	SpinLockRelease(&state->mutex);
 	RESUME_INTERRUPTS();
 }
 
@@ -84,11 +94,12 @@ publish(Horizon horizon, bool force_write)
 static Horizon
 reconcile(void)
 {
-	Horizon horizon = attached_state->horizon;
+	const DatabaseState *state = shared_state();
+	Horizon horizon = state->horizon;
 	int64 stored_ms = store_read(&store);
 
-	if (stored_ms != horizon.limit_ms || store.sequence != attached_state->sequence ||
-		store.file != attached_state->sequence_file)
+	if (stored_ms != horizon.limit_ms || store.sequence != state->sequence ||
+		store.file != state->sequence_file)
 	{
 		horizon.floor_ms = Max(horizon.floor_ms, stored_ms);
 		horizon.limit_ms = Max(horizon.limit_ms, stored_ms);
@@ -103,7 +114,7 @@ reconcile(void)
  * statement, and tells us if that was done earlier.
  */
 static void
-open_store(bool wait)
+open_store(Oid extension_function, bool wait)
 {
 	/* Locking may call on_relation_change(). */
 	if (store_checked && !store_lock(store.sequence, wait))
@@ -111,23 +122,21 @@ open_store(bool wait)
 
 	if (!store_checked)
 	{
-		shared_state_attach();
-		if (!store_find_and_lock(opened_by, wait, &store))
+		if (!store_find_and_lock(extension_function, wait, &store))
 			return;
 		lock_take(RENEWAL_LOCK);
 		(void) reconcile();
 		lock_release(RENEWAL_LOCK);
 		store_checked = true;
 	}
-	horizon_view.open = true;
+	horizon_is_open = true;
 }
 
 /* Returns the sequence's OID. */
 Oid
 horizon_open(Oid extension_function)
 {
-	opened_by = extension_function;
-	open_store(true);
+	open_store(extension_function, true);
 	return store.sequence;
 }
 
@@ -135,56 +144,55 @@ horizon_open(Oid extension_function)
 void
 horizon_try_open(Oid extension_function)
 {
-	opened_by = extension_function;
-	open_store(false);
+	open_store(extension_function, false);
 }
 
-/* The latest that an id is stamped while the clock behaves. */
+/* The latest that an id is stamped unless the clock stepped back, or someone advanced. */
 static int64
-honest_limit_ms(int64 clock_ms)
+usual_limit_ms(int64 clock_ms)
 {
 	return clock_ms + settings.burst_window_ms + RESERVATION_MS;
 }
 
 /*
- * Cover the stamp and a little more.  Stopping at the honest limit keeps a string
+ * Cover the stamp and a little more.  Stopping at the usual limit keeps a string
  * of quick restarts from adding one reservation each to the lead.
  */
 static void
 reserve(Horizon *horizon, int64 stamp_ms)
 {
 	int64 clock_ms = clock_now_ms();
-	bool honest = stamp_ms <= honest_limit_ms(clock_ms);
+	bool near_clock = stamp_ms <= usual_limit_ms(clock_ms);
 	int64 wanted_ms = stamp_ms + RESERVATION_MS;
 
-	if (honest)
-		wanted_ms = Min(wanted_ms, honest_limit_ms(clock_ms));
+	if (near_clock)
+		wanted_ms = Min(wanted_ms, usual_limit_ms(clock_ms));
 	horizon->limit_ms = Max(horizon->limit_ms, wanted_ms);
 	horizon->renew_ms = Max(horizon->renew_ms, wanted_ms - (wanted_ms - stamp_ms) / 4);
-	clock_watch_renewal(clock_ms, honest);
+	clock_watch_renewal(&shared_state()->clock_watch, clock_ms, near_clock);
 }
 
 /*
- * For a stamp past the renew_ms of the caller's view.  True means that the horizon
+ * For a stamp past the renew_ms that the caller has seen.  True means that the horizon
  * may have changed, and the caller must start again.  False means that renewing
  * would mean waiting for someone, and the stamp is within the limit anyway.
  */
 bool
-horizon_renew(int64 stamp_ms)
+horizon_renew(Oid extension_function, const PublishedHorizon *seen, int64 stamp_ms)
 {
 	Horizon horizon;
 
-	if (stamp_ms > horizon_view.horizon.limit_ms)
+	if (stamp_ms > seen->horizon.limit_ms)
 	{
-		open_store(true);
+		open_store(extension_function, true);
 		lock_take(RENEWAL_LOCK);
 	}
-	else if (!horizon_view.open || !lock_try(RENEWAL_LOCK))
+	else if (!horizon_is_open || !lock_try(RENEWAL_LOCK))
 		return false;
 
 	/* A stamp worked out from an older horizon may be unwanted, or undo a rewind. */
 	horizon = reconcile();
-	if (horizon_version() == horizon_view.version)
+	if (horizon_version(shared_state()) == seen->version)
 	{
 		reserve(&horizon, stamp_ms);
 		publish(horizon, false);
@@ -209,7 +217,7 @@ horizon_advance(int64 stamp_ms)
 }
 
 /*
- * Bring a horizon that is far ahead back to the honest limit; false if it is not
+ * Bring a horizon that is far ahead back to the usual limit; false if it is not
  * far ahead.  The new floor is above every id issued under a correct clock, so
  * only the ids between the two limits can be issued again.  The counters are not
  * touched: the generator ignores a word that is past the limit.
@@ -221,14 +229,14 @@ horizon_rewind(int64 *old_limit_ms, int64 *new_limit_ms)
 
 	lock_take(RENEWAL_LOCK);
 	*old_limit_ms = reconcile().limit_ms;
-	*new_limit_ms = honest_limit_ms(clock_now_ms());
+	*new_limit_ms = usual_limit_ms(clock_now_ms());
 
 	/* The margin covers what a rewind itself leads to, so a second one does nothing. */
 	far_ahead = *old_limit_ms > *new_limit_ms + 2 * RESERVATION_MS;
 	if (far_ahead)
 	{
 		publish((Horizon){*new_limit_ms, *new_limit_ms, *new_limit_ms}, false);
-		clock_watch_renewal(clock_now_ms(), true);
+		clock_watch_renewal(&shared_state()->clock_watch, clock_now_ms(), true);
 	}
 	lock_release(RENEWAL_LOCK);
 	return far_ahead;

@@ -7,22 +7,24 @@
 
 #include "base/shared_state.h"
 
-/* This process's copy of the published horizon. */
-typedef struct HorizonView
+typedef struct PublishedHorizon
 {
-	bool open; /* this transaction has locked and checked the sequence */
 	uint64 version;
 	Horizon horizon;
-} HorizonView;
+} PublishedHorizon;
 
-extern HorizonView horizon_view;
+/* This transaction has locked and checked the sequence.  Only horizon.c sets it. */
+extern bool horizon_is_open;
 
 extern void horizon_init(void);
-extern void horizon_refresh_view(void);
+extern PublishedHorizon horizon_current(void);
 
-/* For the generator, which tries to open the horizon before each id if it is not open. */
+/*
+ * For the generator, which tries to open the horizon before each id if it is not open.
+ * An "extension_function" is any that lives in the extension's schema, like the sequence.
+ */
 extern void horizon_try_open(Oid extension_function);
-extern bool horizon_renew(int64 stamp_ms);
+extern bool horizon_renew(Oid extension_function, const PublishedHorizon *seen, int64 stamp_ms);
 
 /* For the controls, which open it first. */
 extern Oid horizon_open(Oid extension_function);
@@ -35,20 +37,11 @@ extern bool horizon_rewind(int64 *old_limit_ms, int64 *new_limit_ms);
  * a rewind has lowered the limit since the counter last moved.
  */
 static inline uint64
-horizon_version(void)
+horizon_version(DatabaseState *state)
 {
 	/* Pairs with the compare-and-swap that wrote the counter, a full barrier. */
 	pg_read_barrier();
-	return pg_atomic_read_u64(&attached_state->horizon_version);
-}
-
-/* The horizon of that version, or a later one. */
-static inline const Horizon *
-horizon_current(void)
-{
-	if (horizon_version() != horizon_view.version)
-		horizon_refresh_view();
-	return &horizon_view.horizon;
+	return pg_atomic_read_u64(&state->horizon_version);
 }
 
 #endif

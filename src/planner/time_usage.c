@@ -43,21 +43,21 @@ static const ExpressionColumn expression_columns[] = {
 	 Anum_pg_constraint_conbin},
 };
 
-typedef struct Answer
+typedef struct TableUsage
 {
 	Oid table; /* the hash key, with the next field */
 	int32 with_children;
 	bool uses_get_ts;
-} Answer;
+} TableUsage;
 
-static HTAB *answers;
-static bool answers_stale;
+static HTAB *usage_cache;
+static bool usage_cache_stale;
 
 /* A change to any table may be a change to a partition of one that we know. */
 static void
 on_relation_change(Datum arg, Oid relation)
 {
-	answers_stale = true;
+	usage_cache_stale = true;
 }
 
 void
@@ -123,24 +123,25 @@ search_catalogs(Oid table, bool with_children)
 bool
 table_uses_get_ts(Oid table, bool with_children)
 {
-	Answer wanted = {.table = table, .with_children = with_children};
-	Answer *known;
+	TableUsage wanted = {.table = table, .with_children = with_children};
+	TableUsage *known;
 
-	if (answers == NULL || answers_stale)
+	if (usage_cache == NULL || usage_cache_stale)
 	{
-		HASHCTL shape = {.keysize = offsetof(Answer, uses_get_ts), .entrysize = sizeof(Answer)};
-		HTAB *old = answers;
+		HASHCTL shape = {.keysize = offsetof(TableUsage, uses_get_ts),
+						 .entrysize = sizeof(TableUsage)};
+		HTAB *old = usage_cache;
 
-		answers = hash_create("snowflake get_ts usage", 16, &shape, HASH_ELEM | HASH_BLOBS);
-		answers_stale = false;
+		usage_cache = hash_create("snowflake get_ts usage", 16, &shape, HASH_ELEM | HASH_BLOBS);
+		usage_cache_stale = false;
 		hash_destroy(old);
 	}
 
-	known = hash_search(answers, &wanted, HASH_FIND, NULL);
+	known = hash_search(usage_cache, &wanted, HASH_FIND, NULL);
 	if (known == NULL)
 	{
 		wanted.uses_get_ts = search_catalogs(table, with_children);
-		known = hash_search(answers, &wanted, HASH_ENTER, NULL);
+		known = hash_search(usage_cache, &wanted, HASH_ENTER, NULL);
 		*known = wanted;
 	}
 	return known->uses_get_ts;

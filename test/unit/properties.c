@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "pure/alphabet.h"
-#include "pure/counter.h"
+#include "pure/draw.h"
 #include "pure/layout_text.h"
 #include "pure/shard_list.h"
 
@@ -189,6 +189,68 @@ counter_steps_rise(const Layout *layout)
 	return true;
 }
 
+/* Near enough to the clock for every order of the limits to come up. */
+static int64_t
+near(const Layout *layout, int64_t clock_ms)
+{
+	int64_t time_ms = clock_ms + between(-3, 6) * layout_tick_ms(layout) + between(-1, 1);
+
+	return time_ms < 0 ? 0 : time_ms;
+}
+
+/*
+ * The shortcut steps from the word as it is found, and asks only window_step().  It must
+ * accept just what the generator would issue with no limit to deal with, and the same id.
+ * The limits are worked out afresh here, in milliseconds.
+ */
+static bool
+shortcut_and_generator_agree(const Layout *layout)
+{
+	int bits = layout->sequence_bits;
+	int64_t tick_ms = layout_tick_ms(layout);
+	int64_t clock_ms = random_time(layout);
+	int64_t burst_ms = between(0, 5 * tick_ms);
+	int64_t lead_ms = between(0, 5 * tick_ms);
+	int64_t limit_ms = near(layout, clock_ms);
+	Horizon horizon = {between(0, 3) ? 0 : limit_ms, limit_ms,
+					   between(0, 3) ? limit_ms : limit_ms / 2};
+	int64_t found_tick = near(layout, clock_ms) / tick_ms;
+	uint64_t found =
+		found_tick > word_last_tick(bits)
+			? 0
+			: (uint64_t) found_tick << bits | (uint64_t) between(0, layout_max_sequence(layout));
+	int32_t shard = (int32_t) between(0, layout_max_shard(layout));
+
+	Window window = window_make(layout, &horizon, clock_ms, burst_ms, lead_ms);
+	Packer packer = packer_make(layout);
+	uint64_t word = word_unless_rewound(found, bits, tick_ms, &horizon);
+	int64_t tick = word_step_tick(word, window.now_tick, bits);
+	int64_t stamp_ms = tick * tick_ms;
+	bool passed[LIMIT_COUNT] = {
+		[LIMIT_LAYOUT] = stamp_ms > layout_last_stamp_ms(layout) || tick > word_last_tick(bits),
+		[LIMIT_BURST] = stamp_ms > clock_ms + burst_ms,
+		[LIMIT_LEAD] = stamp_ms > clock_ms + lead_ms,
+		[LIMIT_RENEWAL] = stamp_ms > horizon.renew_ms,
+	};
+	bool any_passed = false;
+	uint64_t by_generator;
+	uint64_t by_shortcut;
+
+	for (int limit = 0; limit < LIMIT_COUNT; limit++)
+	{
+		REQUIRE((tick > window.last_tick[limit]) == passed[limit]);
+		any_passed |= passed[limit];
+	}
+	REQUIRE(stamp_ms > horizon.floor_ms && stamp_ms + tick_ms > clock_ms);
+	REQUIRE(window_step(&window, word, &by_generator) == !any_passed);
+	REQUIRE(window_step(&window, found, &by_shortcut) == (!any_passed && word == found));
+	REQUIRE(word != found || by_shortcut == by_generator);
+	REQUIRE(passed[LIMIT_LAYOUT] ||
+			packer_id(&packer, by_generator, shard) ==
+				layout_pack(layout, stamp_ms, shard, word_sequence(by_generator, bits)));
+	return true;
+}
+
 static bool
 shard_lists_hold_their_ranges(const Layout *layout)
 {
@@ -238,7 +300,7 @@ check(const char *name, bool (*property)(const Layout *))
 int
 main(void)
 {
-	printf("1..8\n");
+	printf("1..9\n");
 	CHECK(packing_and_decoding_are_inverses);
 	CHECK(only_ids_are_held);
 	CHECK(order_follows_time);
@@ -246,6 +308,7 @@ main(void)
 	CHECK(layout_text_reads_back);
 	CHECK(id_text_reads_back);
 	CHECK(counter_steps_rise);
+	CHECK(shortcut_and_generator_agree);
 	CHECK(shard_lists_hold_their_ranges);
 	return 0;
 }

@@ -1,9 +1,9 @@
 /*
- * horizon_store.h
+ * store.h
  *		The sequence snowflake_horizon, as one durable number.
  */
-#ifndef SNOWFLAKE_HORIZON_STORE_H
-#define SNOWFLAKE_HORIZON_STORE_H
+#ifndef SNOWFLAKE_STORE_H
+#define SNOWFLAKE_STORE_H
 
 typedef struct Store
 {

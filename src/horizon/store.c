@@ -1,5 +1,5 @@
 /*
- * horizon_store.c
+ * store.c
  *		The sequence snowflake_horizon, as one durable number.
  *
  * A sequence ignores rollbacks, reaches standbys, and survives pg_dump and
@@ -18,7 +18,7 @@
 #include "utils/resowner.h"
 
 #include "base/compat.h"
-#include "horizon/horizon_store.h"
+#include "horizon/store.h"
 
 /*
  * DROP EXTENSION ... CASCADE locks the sequence before the tables, and an INSERT
