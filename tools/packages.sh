@@ -28,17 +28,22 @@ apt_install() {
         apt-get install -y -qq --no-install-recommends "$@" 2>&1) || die "apt-get failed: $log"
 }
 
+# with_system_file PATH MODE TEXT COMMAND ...: the file is there only while the command
+# runs, even if that is interrupted.  One that is there already is someone else's, and stays.
+with_system_file() (
+    path=$1 mode=$2 text=$3
+    shift 3
+    if [ ! -e "$path" ]; then
+        trap 'as_root rm -f "$path"' EXIT
+        trap 'exit 130' INT TERM HUP QUIT
+        echo "$text" | as_root install -D -m "$mode" /dev/stdin "$path"
+    fi
+    "$@"
+)
+
 # For a package whose service must not be left running.
 apt_install_stopped() {
-    local policy=/usr/sbin/policy-rc.d status=0
-    if [ -e $policy ]; then
-        apt_install "$@"
-        return
-    fi
-    printf '#!/bin/sh\nexit 101\n' | as_root install -m 755 /dev/stdin $policy
-    (apt_install "$@") || status=$?
-    as_root rm $policy
-    return $status
+    with_system_file /usr/sbin/policy-rc.d 755 $'#!/bin/sh\nexit 101' apt_install "$@"
 }
 
 # need PACKAGE 'TEST' ...: install each Debian package whose test fails.
@@ -71,13 +76,9 @@ debian_postgres_version() {
 
 # Debian's server package makes a cluster called "main" unless it is told not to.
 install_debian_postgres() {
-    local version=$1 no_cluster=/etc/postgresql-common/createcluster.d/snowflake.conf status=0
-    echo 'create_main_cluster = false' | as_root install -D -m 644 /dev/stdin $no_cluster
-    (need "postgresql-$version" "test -x /usr/lib/postgresql/$version/bin/postgres" \
-        "postgresql-server-dev-$version" "test -f /usr/include/postgresql/$version/server/postgres.h") ||
-        status=$?
-    as_root rm $no_cluster
-    return $status
+    with_system_file /etc/postgresql-common/createcluster.d/snowflake.conf 644 'create_main_cluster = false' \
+        need "postgresql-$1" "test -x /usr/lib/postgresql/$1/bin/postgres" \
+        "postgresql-server-dev-$1" "test -f /usr/include/postgresql/$1/server/postgres.h"
 }
 
 # Sets PG_CONFIG, unless the user has, and makes sure that it can build an extension.
