@@ -39,6 +39,7 @@ run_tap() {
     as_user env PG_CONFIG="$PG_CONFIG" TESTDIR="$PWD" LIBFAKETIME="$(find_libfaketime)" \
         PG_REGRESS="$(dirname "$("$PG_CONFIG" --pgxs)")/../test/regress/pg_regress" \
         PERL5LIB="$PWD/test/lib:$(find_tap_modules)" TMPDIR="$sandbox" TZ=UTC \
+        PG_TEST_TIMEOUT_DEFAULT="${PG_TEST_TIMEOUT_DEFAULT:-90}" \
         TESTDATADIR="$PWD/tmp_check" TESTLOGDIR="$PWD/tmp_check/log" \
         perl test/harness.pl "$@" || status=$?
     if [ $status != 0 ] && [ -d tmp_check/log ]; then

@@ -2,7 +2,6 @@
 use strict;
 use warnings;
 
-use PostgreSQL::Test::Utils;
 use Test::More;
 
 use Snowflake::Server;
@@ -26,19 +25,7 @@ for my $mode (qw(stock preloaded jit)) {
         @only = ('REGRESS=setup generate decode layouts id_text');
     }
 
-    local $ENV{PGHOST} = $server->host;
-    local $ENV{PGPORT} = $server->port;
-    my ($report, $errors) = run_command([ 'make', 'installcheck', "PG_CONFIG=$ENV{PG_CONFIG}", @only ]);
-
-    # The lines changed shape in PostgreSQL 16.
-    my @results = (
-        $report =~ /^test (\w+) +[.]{3} (ok|FAILED)/mg,
-        reverse $report =~ /^((?:not )?ok) \d+ +- (\w+)/mg);
-    ok(@results > 0, "$mode: pg_regress ran") or diag($report, $errors);
-    while (my ($file, $verdict) = splice @results, 0, 2) {
-        is($verdict, 'ok', "$mode: $file");
-    }
-    diag(slurp_file('regression.diffs')) if -s 'regression.diffs';
+    $server->regress($mode, '.', @only);
     $server->stop;
 }
 

@@ -8,12 +8,14 @@ use Test::More;
 use Snowflake::Manual;
 use Snowflake::Server;
 
-# Every clock shows the same instant, but that of b, which is an hour behind.
+# Every generator's clock shows the same instant, but that of b, which is an hour behind.  The hub's
+# runs, since its launcher starts a second worker only once some time has passed.
+my %clocks = ((map { $_ => Snowflake::Manual::clock() } qw(coordinator a east west)), b => '2026-12-01 11:00:00');
 my @servers = map {
     Snowflake::Server->launch($_,
         bare => 1,
-        clock => $_ eq 'b' ? '2026-12-01 11:00:00' : Snowflake::Manual::clock(),
-        conf => [ 'wal_level = logical', 'max_wal_senders = 4' ])
+        clock => $clocks{$_},
+        conf => [ 'wal_level = logical', 'max_wal_senders = 4', 'wal_retrieve_retry_interval = 100ms' ])
 } qw(coordinator a b east west hub);
 my ($coordinator, $old_home, $new_home, $east, $west, $hub) = @servers;
 my $manual = Snowflake::Manual->new('docs/servers.md', @servers);

@@ -54,10 +54,7 @@ sub start_client {
 sub wait_for_ids {
     for (1 .. 2) {
         my $size = -s "$folder/ids0" // 0;
-        for (my $waited = 0; (-s "$folder/ids0" // 0) < $size + 3000; $waited++) {
-            croak 'ids have stopped flowing' if $waited > 100 * $PostgreSQL::Test::Utils::timeout_default;
-            sleep 0.01;
-        }
+        $server->wait_for('more ids', 1, sub { (-s "$folder/ids0" // 0) >= $size + 3000 ? 1 : 0 });
     }
     return;
 }

@@ -8,11 +8,14 @@ use warnings;
 use parent 'PostgreSQL::Test::Cluster';
 
 use Carp qw(croak);
-use PostgreSQL::Test::Utils qw(slurp_file append_to_file);
+use PostgreSQL::Test::Utils qw(slurp_file append_to_file run_command);
 use Test::More;
-use Time::HiRes qw(sleep);
+use Time::HiRes qw(sleep time);
 
 use Snowflake::Session;
+
+# In seconds.  Whatever a test waits for should be moments away; a statement gets longer.
+my $PATIENCE = $PostgreSQL::Test::Utils::timeout_default / 6;
 
 # Options: clock (see set_clock), conf (lines for postgresql.conf), bare (no CREATE
 # EXTENSION), install_path, and init (a list of options for init).
@@ -108,14 +111,37 @@ sub session {
     return Snowflake::Session->new($self->connection(%options));
 }
 
-sub wait_until {
-    my ($self, $condition, %options) = @_;
+# Call $look until it returns $wanted, or else die with what the server was doing.
+sub wait_for {
+    my ($self, $what, $wanted, $look) = @_;
+    my $deadline = time + $PATIENCE;
+    my $seen;
 
-    for (1 .. 50 * $PostgreSQL::Test::Utils::timeout_default) {
-        return if $self->sql("SELECT $condition", %options) eq 't';
+    while (time < $deadline) {
+        return if ($seen = $look->()) eq $wanted;
         sleep 0.02;
     }
-    croak "timed out waiting until $condition";
+    croak join "\n", $self->name . " waited $PATIENCE s for $what: wanted '$wanted', and last saw '$seen'",
+      $self->attempt('SELECT backend_type, state, wait_event, left(query, 80) FROM pg_stat_activity'),
+      'The log ends:', substr slurp_file($self->logfile), -1500;
+}
+
+sub wait_until {
+    my ($self, $condition, %options) = @_;
+    return $self->wait_for($condition, 't', sub { $self->sql("SELECT $condition", %options) });
+}
+
+# These two replace PostgreSQL's, so that its own waits, as for a standby, give up as soon.
+sub poll_query_until {
+    my ($self, $db, $query, $wanted) = @_;
+
+    $self->wait_for($query, $wanted // 't', sub { ($self->attempt($query, db => $db))[0] });
+    return 1;
+}
+
+sub wait_for_log {
+    my ($self, $pattern, $offset) = @_;
+    return $self->wait_for("$pattern in the log", 1, sub { slurp_file($self->logfile, $offset) =~ $pattern ? 1 : 0 });
 }
 
 sub wait_until_waiting {
@@ -128,6 +154,33 @@ sub wait_until_idle_or_blocked {
     my ($self, $session) = @_;
     return $self->wait_until(
         "state = 'idle' OR wait_event_type = 'Lock' FROM pg_stat_activity WHERE pid = " . $session->pid);
+}
+
+# Reload, and wait for the value to reach a session that has loaded the library.
+sub reload_for {
+    my ($self, $session, $setting, $value) = @_;
+
+    $self->reload;
+    return $self->wait_for("a reload of $setting", $value, sub { $session->sql("SHOW $setting") });
+}
+
+# Run "make installcheck" in a tree, with a test for each file.
+sub regress {
+    my ($self, $name, $tree, @variables) = @_;
+    local $ENV{PGHOST} = $self->host;
+    local $ENV{PGPORT} = $self->port;
+    my ($report, $errors) = run_command([ 'make', '-C', $tree, 'installcheck', "PG_CONFIG=$ENV{PG_CONFIG}", @variables ]);
+
+    # The lines changed shape in PostgreSQL 16.
+    my @results = (
+        $report =~ /^test (\w+) +[.]{3} (ok|FAILED)/mg,
+        reverse $report =~ /^((?:not )?ok) \d+ +- (\w+)/mg);
+    ok(@results > 0, "$name: pg_regress ran") or diag($report, $errors);
+    while (my ($file, $verdict) = splice @results, 0, 2) {
+        is($verdict, 'ok', "$name: $file");
+    }
+    diag(slurp_file("$tree/regression.diffs")) if -s "$tree/regression.diffs";
+    return;
 }
 
 sub log_count {

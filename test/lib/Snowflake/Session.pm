@@ -30,6 +30,7 @@ sub pid {
 sub submit {
     my ($self, $sql) = @_;
 
+    $self->{timer}->exception('no answer in time to: ' . substr $sql, 0, 300);
     $self->{timer}->start;
     $self->{out} = $self->{err} = '';
     $self->{in} .= "$sql;\n\\warn $DONE\n\\echo $DONE\n";
