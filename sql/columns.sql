@@ -21,6 +21,22 @@ SET snowflake.shard = 10;
 SELECT shard FROM listed WHERE column_name = 'j';
 DROP TABLE c5.fine;
 
+-- A shard is known or it is NULL: no DEFAULT makes the view fail.
+CREATE FUNCTION c.shard_of(shard text) RETURNS integer LANGUAGE plpgsql AS $$
+DECLARE
+    found integer;
+BEGIN
+    EXECUTE format('CREATE TABLE c.probe (id bigint DEFAULT next_id(%s))', shard);
+    SELECT l.shard INTO STRICT found FROM listed l;
+    DROP TABLE c.probe;
+    RETURN found;
+END $$;
+SELECT shard, c.shard_of(shard)
+FROM unnest(ARRAY['5::bigint', '5.0', '5.0::smallint', '31337 % 2000', '(9 - 2) * 3 / 4', 'make_shard(worker => 2, datacenter => 1)',
+    $$make_shard(1, 2, 'discord, datacenter=2')$$, '5.5', '5.5::integer', '70000::smallint', '1e999', $$'NaN'$$, 'NULL', '1 / 0', '1 % 0',
+    '2147483647 + 1', 'make_shard(32, 0)', 'make_shard(0, -1)', $$make_shard(0, 0, 'instagram')$$, 'get_shard(-1)', 'abs(5)',
+    $$'x'::text::integer$$]) shard;
+
 -- Narrow columns, and narrow foreign keys at any distance.
 CREATE DOMAIN c.small AS smallint;
 CREATE TABLE c.narrow (a integer DEFAULT next_id(1), b c.small DEFAULT next_id(1), c float8 DEFAULT next_id(1));
@@ -59,13 +75,36 @@ SET ROLE regress_snowflake_auditor;
 SELECT table_name, shard, problem FROM snowflake_columns ORDER BY table_name::text;
 RESET ROLE;
 
--- A function in a partition key runs as the table's owner, and not as the reader.
-CREATE FUNCTION c.region(shard integer) RETURNS integer LANGUAGE plpgsql IMMUTABLE
-    AS $$BEGIN RAISE NOTICE 'running as %', current_user; RETURN shard / 100; END$$;
-CREATE TABLE c.regional (id bigint DEFAULT next_id(5)) PARTITION BY LIST (c.region(get_shard(id)));
-CREATE TABLE c.regional_wrong PARTITION OF c.regional FOR VALUES IN (1);
-ALTER TABLE c.regional_wrong OWNER TO regress_snowflake_auditor;
-SELECT problem FROM snowflake_columns WHERE table_name = 'c.regional_wrong'::regclass;
+DROP TABLE c.hashed, c.listed, c.timed;
+
+-- Each kind of key on the shard, in a partition whose columns are in another order.
+CREATE FUNCTION c.region(shard integer) RETURNS integer LANGUAGE plpgsql IMMUTABLE AS $$BEGIN RETURN shard / 100; END$$;
+CREATE FUNCTION c.judge(key text, VARIADIC bounds text[]) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    refused text;
+    reported text;
+BEGIN
+    EXECUTE 'CREATE TABLE c.parent (other integer DEFAULT 0, id bigint) PARTITION BY ' || key;
+    FOR n IN 1 .. cardinality(bounds) LOOP
+        EXECUTE format('CREATE TABLE c.p%s (id bigint DEFAULT next_id(5), other integer DEFAULT 0);
+                        ALTER TABLE c.parent ATTACH PARTITION c.p%1$s %s', n, bounds[n]);
+    END LOOP;
+    SELECT string_agg('c.p' || n, ' ') INTO refused FROM generate_subscripts(bounds, 1) n
+    WHERE try(format('INSERT INTO c.p%s DEFAULT VALUES RETURNING 1', n)) <> '1';
+    SELECT string_agg(table_name::text, ' ') INTO reported FROM listed WHERE problem ~ 'partition';
+    DROP TABLE c.parent;
+    RETURN format('%s: reported %s; refuse an insert %s', key, coalesce(reported, 'none'), refused);
+END $$;
+SELECT c.judge('LIST (get_shard(id))', 'FOR VALUES IN (NULL, 4)', 'DEFAULT')
+UNION ALL SELECT c.judge('LIST (c5.get_shard(id))', 'FOR VALUES IN (4)', 'FOR VALUES IN (5)', 'DEFAULT')
+UNION ALL SELECT c.judge('LIST (c6.get_shard(id + 0))', 'FOR VALUES IN (-1)', 'DEFAULT')
+UNION ALL SELECT c.judge('LIST ((get_shard(id) % 4))', 'FOR VALUES IN (0)', 'FOR VALUES IN (1)')
+UNION ALL SELECT c.judge('RANGE (get_shard(id))', 'FOR VALUES FROM (MINVALUE) TO (5)', 'FOR VALUES FROM (5) TO (6)',
+                         'FOR VALUES FROM (6) TO (MAXVALUE)', 'DEFAULT')
+UNION ALL SELECT c.judge('RANGE (get_shard(id), other)', 'FOR VALUES FROM (0, 0) TO (4, 0)', 'FOR VALUES FROM (4, 0) TO (5, 1)',
+                         'FOR VALUES FROM (6, 0) TO (7, 0)')
+UNION ALL SELECT c.judge('HASH (get_shard(id))', 'FOR VALUES WITH (MODULUS 2, REMAINDER 0)', 'FOR VALUES WITH (MODULUS 2, REMAINDER 1)')
+UNION ALL SELECT c.judge('LIST (c.region(get_shard(id)))', 'FOR VALUES IN (0)', 'FOR VALUES IN (1)');
 
 SET client_min_messages = warning;
 DROP SCHEMA c, c5, c6 CASCADE;

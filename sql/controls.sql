@@ -22,6 +22,10 @@ SET snowflake.allowed_shards = '0-511';
 SELECT try_each('next_id(512)', 'next_id(512::smallint)', 'next_id(512.0)', 'next_ids(512, 1)', $$next_id(512, 'twitter')$$);
 RESET snowflake.allowed_shards;
 
+-- A list may be long, up to a limit.
+SELECT allowed(string_agg(n || '-' || n, ', ')) FROM generate_series(0, 65535, 2) n;
+SELECT try($$allowed(rpad('3', 1048576))$$) UNION ALL SELECT try($$allowed(rpad('3', 1048577))$$);
+
 -- With no burst window, no id is ahead of the clock, and the waits are counted.
 SELECT pg_sleep_until(get_ts(next_id(910)) + interval '1 ms');
 SET snowflake.burst_window = 0;

@@ -137,6 +137,34 @@ SELECT get_ts(id) FROM (TABLE events UNION ALL TABLE events) u WHERE get_ts(id) 
 SELECT get_ts(id) FROM barrier WHERE leak(id) AND get_ts(id) BETWEEN '2026-02-01' AND '2026-02-02';
 RESET ROLE;
 
+-- The rewrite needs no right that the query does not, and waives none.
+CREATE TABLE open AS TABLE events;
+GRANT SELECT ON open TO PUBLIC;
+PREPARE recent (date) AS SELECT count(*) FROM open WHERE get_ts(id) >= $1 AND get_ts(id) < timestamp '2027-01-01';
+CREATE FUNCTION without_right(function regprocedure) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    result text;
+BEGIN
+    EXECUTE format('REVOKE EXECUTE ON FUNCTION %s FROM PUBLIC', function);
+    PERFORM try($q$EXECUTE recent('2026-03-31')$q$);  -- leaves a superuser's plan in the cache
+    SET LOCAL ROLE regress_snowflake_reader;
+    result := try($q$EXECUTE recent('2026-03-31')$q$);
+    RESET ROLE;
+    EXECUTE format('GRANT EXECUTE ON FUNCTION %s TO PUBLIC', function);
+    RETURN result;
+END $$;
+SELECT function, without_right(function)
+FROM unnest('{snowflake_lower_bound,snowflake_upper_bound,int8ge,int8le,public.get_ts}'::regproc[]::regprocedure[]
+            || '{snowflake_instant(date),snowflake_instant(timestamp)}'::regprocedure[]) function;
+
+-- Nor does it fail, or call a stranger, where a helper is missing.
+BEGIN;
+ALTER FUNCTION snowflake_lower_bound RENAME TO gone;
+SELECT count(*) FROM open WHERE get_ts(id) >= '2026-03-31';
+CREATE FUNCTION public.snowflake_lower_bound(timestamptz, boolean, snowflake_layout) RETURNS bigint IMMUTABLE RETURN 0;
+SELECT count(*) FROM open WHERE get_ts(id) >= '2026-03-31';
+ROLLBACK;
+
 SET client_min_messages = warning;
 DROP SCHEMA timed, timed1 CASCADE;
 DROP ROLE regress_snowflake_reader;

@@ -51,7 +51,7 @@ snowflake_decode_id(PG_FUNCTION_ARGS)
 		TimestampTzGetDatum(timestamp_from_ms(layout_stamp_ms(layout, id))),
 		Int32GetDatum(shard),
 		Int32GetDatum(shard >> layout_worker_bits(layout)),
-		Int32GetDatum(shard & (int32) low_bits(layout_worker_bits(layout))),
+		Int32GetDatum(shard & layout_max_worker(layout)),
 		Int32GetDatum(layout_sequence(layout, id)),
 	};
 	bool nulls[] = {false, false, unsplit, unsplit, false};
@@ -84,11 +84,9 @@ snowflake_make_shard(PG_FUNCTION_ARGS)
 						errmsg("layout does not split its shard into datacenter and worker"),
 						errhint("Add the key \"datacenter\" to the layout.")));
 
-	datacenter =
-		checked_field("datacenter", PG_GETARG_INT64(0), (int32) low_bits(layout->datacenter_bits));
-	worker =
-		checked_field("worker", PG_GETARG_INT64(1), (int32) low_bits(layout_worker_bits(layout)));
-	PG_RETURN_INT32(datacenter << layout_worker_bits(layout) | worker);
+	datacenter = checked_field("datacenter", PG_GETARG_INT64(0), layout_max_datacenter(layout));
+	worker = checked_field("worker", PG_GETARG_INT64(1), layout_max_worker(layout));
+	PG_RETURN_INT32(layout_make_shard(layout, datacenter, worker));
 }
 
 Datum

@@ -55,6 +55,6 @@ snowflake_id_from_text(PG_FUNCTION_ARGS)
 	Problem problem;
 
 	if (!alphabet_parse(alphabet, digits, max, &bits, &problem))
-		report_problem(&problem, psprintf("%s id", alphabet->name), digits);
+		report_problem(NULL, &problem, psprintf("%s id", alphabet->name), digits);
 	PG_RETURN_INT64(layout_bits_to_id(layout, bits));
 }

@@ -18,14 +18,15 @@ PG_FUNCTION_INFO_V1(snowflake_layout_hash);
 PG_FUNCTION_INFO_V1(snowflake_layout_info);
 
 static Datum
-layout_from_text(Span text)
+layout_from_text(Span text, Node *error_context)
 {
 	Layout *layout = palloc(sizeof(Layout));
 	Problem problem;
 
-	if (!layout_parse(text, layout, &problem))
-		report_problem(&problem, "snowflake layout", text);
-	return PointerGetDatum(layout);
+	if (layout_parse(text, layout, &problem))
+		return PointerGetDatum(layout);
+	report_problem(error_context, &problem, "snowflake layout", text);
+	return (Datum) 0;
 }
 
 static char *
@@ -40,7 +41,7 @@ layout_to_cstring(const Layout *layout)
 Datum
 snowflake_layout_in(PG_FUNCTION_ARGS)
 {
-	return layout_from_text(span_of(PG_GETARG_CSTRING(0)));
+	return layout_from_text(span_of(PG_GETARG_CSTRING(0)), fcinfo->context);
 }
 
 Datum
@@ -57,7 +58,7 @@ snowflake_layout_recv(PG_FUNCTION_ARGS)
 	int length;
 
 	return layout_from_text(
-		span_of(pq_getmsgtext(message, message->len - message->cursor, &length)));
+		span_of(pq_getmsgtext(message, message->len - message->cursor, &length)), NULL);
 }
 
 Datum

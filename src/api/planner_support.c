@@ -19,7 +19,7 @@ snowflake_get_ts_support(PG_FUNCTION_ARGS)
 	Node *request = (Node *) PG_GETARG_POINTER(0);
 
 	if (IsA(request, SupportRequestSimplify))
-		time_rewrite_wake(((SupportRequestSimplify *) request)->fcall->funcid);
+		time_rewrite_wake();
 	PG_RETURN_POINTER(NULL);
 }
 

@@ -6,10 +6,12 @@
 #define SNOWFLAKE_COMPAT_H
 
 #include "access/xact.h"
+#include "catalog/pg_proc.h"
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "optimizer/restrictinfo.h"
 #include "storage/shmem.h"
+#include "utils/acl.h"
 #include "utils/guc_tables.h"
 #include "utils/rel.h"
 
@@ -27,6 +29,14 @@
 
 #if PG_VERSION_NUM < 150000
 #define MarkGUCPrefixReserved(prefix) EmitWarningsOnPlaceholders(prefix)
+#define compat_setter(role_field) InvalidOid /* not recorded, and not needed */
+#else
+#define compat_setter(role_field) (role_field)
+#endif
+
+/* Minor releases before November 2024 lack it, and guard.c notices what they then lose. */
+#ifndef GUC_ALLOW_IN_PARALLEL
+#define GUC_ALLOW_IN_PARALLEL 0
 #endif
 
 #if PG_VERSION_NUM < 160000
@@ -34,8 +44,11 @@ extern void _PG_init(void);
 #define guc_malloc(elevel, size) malloc(size)
 #define guc_free(pointer) free(pointer)
 #define compat_relation_file(relation) ((relation)->rd_node.relNode)
+#define compat_check_can_set_role(member, role) check_is_member_of_role(member, role)
+#define errsave(context, ...) ereport(ERROR, __VA_ARGS__)
 #else
 #define compat_relation_file(relation) ((relation)->rd_locator.relNumber)
+#define compat_check_can_set_role(member, role) check_can_set_role(member, role)
 #endif
 
 /*
@@ -91,21 +104,41 @@ compat_find_setting(const char *name)
 #endif
 }
 
-/* Would the server accept the value from whoever gave "like" its current, or reset, value? */
-static inline bool
-compat_setting_accepts(const char *name, const char *value, const struct config_generic *like,
-					   bool reset)
+/* A copy that the server may free as one of a setting's values. */
+static inline char *
+compat_setting_strdup(const char *value)
 {
-	GucContext context = reset ? like->reset_scontext : like->scontext;
-	GucSource source = reset ? like->reset_source : like->source;
-
-#if PG_VERSION_NUM >= 150000
-	return set_config_option_ext(name, value, context, source,
-								 reset ? like->reset_srole : like->srole, GUC_ACTION_SET, false,
-								 DEBUG1, false) != 0;
+#if PG_VERSION_NUM >= 160000
+	return guc_strdup(ERROR, value);
 #else
-	return set_config_option(name, value, context, source, GUC_ACTION_SET, false, DEBUG1, false) !=
-		   0;
+	char *copy = strdup(value);
+
+	if (copy == NULL)
+		ereport(ERROR, (errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory")));
+	return copy;
+#endif
+}
+
+/* Would the server let whoever gave a placeholder its value set a PGC_SUSET setting? */
+static inline bool
+compat_may_set_superuser_setting(const char *name, GucContext context, Oid role)
+{
+	if (context != PGC_USERSET && context != PGC_BACKEND)
+		return true;
+#if PG_VERSION_NUM >= 150000
+	return pg_parameter_aclcheck(name, role, ACL_SET) == ACLCHECK_OK;
+#else
+	return false;
+#endif
+}
+
+static inline bool
+compat_may_execute(Oid function, Oid role)
+{
+#if PG_VERSION_NUM >= 160000
+	return object_aclcheck(ProcedureRelationId, function, role, ACL_EXECUTE) == ACLCHECK_OK;
+#else
+	return pg_proc_aclcheck(function, role, ACL_EXECUTE) == ACLCHECK_OK;
 #endif
 }
 

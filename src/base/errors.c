@@ -4,9 +4,11 @@
  */
 #include "postgres.h"
 
+#include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "utils/lsyscache.h"
 
+#include "base/compat.h"
 #include "base/errors.h"
 #include "base/sql_values.h"
 
@@ -65,16 +67,32 @@ report_time_outside(const Layout *layout, const char *what, int64 time_ms)
 					errhint("A layout with a later epoch, or an unsigned one, goes further.")));
 }
 
-/* Raise what a pure parser found wrong with the text of a "what". */
+/* As much of a setting's value as is useful in a message. */
+const char *
+abbreviate(const char *value)
+{
+	int length = (int) strnlen(value, SCAN_MAX_LENGTH + 1);
+
+	if (length <= SCAN_MAX_LENGTH)
+		return value;
+	return psprintf("%.*s...", pg_mbcliplen(value, length, SCAN_MAX_LENGTH), value);
+}
+
+/*
+ * Raise what a pure parser found wrong with the text of a "what".  This returns if the
+ * context is that of an input function whose caller asked for soft errors.
+ */
 void
-report_problem(const Problem *problem, const char *what, Span text)
+report_problem(Node *context, const Problem *problem, const char *what, Span text)
 {
 	if (problem->kind == PROBLEM_TOO_LONG)
-		ereport(ERROR, (errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED), errmsg("%s is too long", what),
-						errdetail_internal("%s", problem->detail)));
-	ereport(ERROR, (errcode(problem->kind == PROBLEM_RANGE ? ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE
-														   : ERRCODE_INVALID_TEXT_REPRESENTATION),
-					errmsg("invalid %s: \"%.*s\"", what, SPAN_ARGS(text)),
-					errdetail_internal("%s", problem->detail),
-					problem->hint[0] ? errhint("%s", problem->hint) : 0));
+		errsave(context, (errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED), errmsg("%s is too long", what),
+						  errdetail_internal("%s", problem->detail)));
+	else
+		errsave(context,
+				(errcode(problem->kind == PROBLEM_RANGE ? ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE
+														: ERRCODE_INVALID_TEXT_REPRESENTATION),
+				 errmsg("invalid %s: \"%.*s\"", what, SPAN_ARGS(text)),
+				 errdetail_internal("%s", problem->detail),
+				 problem->hint[0] ? errhint("%s", problem->hint) : 0));
 }

@@ -16,8 +16,9 @@ REPORTS_ERROR void report_null(const char *name);
 REPORTS_ERROR void report_bad_id(const Layout *layout, int64 id);
 REPORTS_ERROR void report_bad_field(const char *field, int64 value, int32 max);
 REPORTS_ERROR void report_time_outside(const Layout *layout, const char *what, int64 time_ms);
-REPORTS_ERROR void report_problem(const Problem *problem, const char *what, Span text);
 
+extern void report_problem(Node *context, const Problem *problem, const char *what, Span text);
+extern const char *abbreviate(const char *value);
 extern void check_can_write(Oid function);
 
 /* A transaction on a standby is read-only. */

@@ -18,14 +18,14 @@ typedef struct Settings
 	int max_drift_ms; /* negative if off */
 	bool enable_time_rewrite;
 
-	uint32 version;	   /* changes when any of the guards is assigned */
-	bool any_rejected; /* if so, call settings_check_rejected() */
+	uint32 version; /* changes when any of the guards is assigned */
 } Settings;
 
+/* Only settings.c writes to it. */
 extern Settings settings;
 
 extern void settings_init(void);
-extern void settings_check_rejected(void);
+extern void settings_check_guards(void);
 extern int32 settings_current_shard(void);
 
 #endif

@@ -2,31 +2,25 @@
  * shared_state.c
  *		Finds, makes and frees each database's shared memory.
  *
- * All of it is dynamic, so the library needs no preload.  A small named registry
- * leads to one DSA area with a list of databases.  A database gets 128 kB for each
- * family of counters that it uses, and there are only COUNTER_FAMILIES of those.
- * The registry lock protects the registry and every DatabaseEntry but its state.
- * Nothing here outlives the server; horizon.c makes that safe.
+ * The shared area has a list of databases.  A database gets 128 kB for each family
+ * of counters that it uses.  The registry lock protects the list, and every
+ * DatabaseEntry but its state.  Nothing here outlives the server; horizon.c makes
+ * that safe.
  */
 #include "postgres.h"
 
-#include "storage/lwlock.h"
-#include "storage/procarray.h"
-#include "utils/dsa.h"
-#include "utils/memutils.h"
-#include "utils/syscache.h"
-
-#include "base/compat.h"
 #include "base/locks.h"
+#include "base/quota.h"
+#include "base/shared_area.h"
 #include "base/shared_state.h"
 
-typedef struct Registry
-{
-	int tranche;
-	bool has_area;
-	dsa_handle area;
-	dsa_pointer databases; /* the first DatabaseEntry */
-} Registry;
+/*
+ * Raise this with any change to the shape or meaning of what is shared, locks included.
+ * Installing the new library then needs a restart.  Version 1 is that of release 1.0.
+ */
+#define SHARED_VERSION 1
+
+#define FAMILY_BYTES (COUNTERS_PER_FAMILY * sizeof(Counter))
 
 typedef struct DatabaseEntry
 {
@@ -37,42 +31,15 @@ typedef struct DatabaseEntry
 } DatabaseEntry;
 
 static Counter *attached_families[COUNTER_FAMILIES];
-static dsa_area *area;
+static SharedArea area;
 static DatabaseEntry *my_entry;
 
-static Registry *
-attach_registry(void)
-{
-	bool found;
-	Registry *registry = compat_named_shared_memory("snowflake", sizeof(Registry), &found);
-	MemoryContext previous;
-
-	if (!found)
-		*registry = (Registry){.tranche = LWLockNewTrancheId()};
-	if (area != NULL)
-		return registry; /* an earlier attempt got this far */
-
-	previous = MemoryContextSwitchTo(TopMemoryContext);
-	LWLockRegisterTranche(registry->tranche, "snowflake");
-	area = registry->has_area ? dsa_attach(registry->area) : dsa_create(registry->tranche);
-	dsa_pin_mapping(area);
-	MemoryContextSwitchTo(previous);
-
-	if (!registry->has_area)
-	{
-		dsa_pin(area);
-		registry->area = dsa_get_handle(area);
-		registry->has_area = true;
-	}
-	return registry;
-}
-
 static DatabaseEntry *
-find_my_entry(const Registry *registry)
+find_my_entry(void)
 {
-	for (dsa_pointer next = registry->databases; DsaPointerIsValid(next);)
+	for (dsa_pointer next = *area.databases; DsaPointerIsValid(next);)
 	{
-		DatabaseEntry *entry = dsa_get_address(area, next);
+		DatabaseEntry *entry = dsa_get_address(area.dsa, next);
 
 		if (entry->database == MyDatabaseId)
 			return entry;
@@ -81,27 +48,15 @@ find_my_entry(const Registry *registry)
 	return NULL;
 }
 
-/*
- * Our view of pg_database may lag behind a database that was just created, so
- * also make sure that nobody is connected to it.  If it does exist after all,
- * freeing its state costs no more than a restart would.
- */
-static bool
-database_is_gone(Oid database)
-{
-	return !SearchSysCacheExists1(DATABASEOID, ObjectIdGetDatum(database)) &&
-		   CountDBBackends(database) == 0;
-}
-
 static void
-sweep_dropped_databases(Registry *registry)
+sweep_dropped_databases(void)
 {
-	dsa_pointer *link = &registry->databases;
+	dsa_pointer *link = area.databases;
 
 	while (DsaPointerIsValid(*link))
 	{
 		dsa_pointer pointer = *link;
-		DatabaseEntry *entry = dsa_get_address(area, pointer);
+		DatabaseEntry *entry = dsa_get_address(area.dsa, pointer);
 
 		if (!database_is_gone(entry->database))
 		{
@@ -111,23 +66,23 @@ sweep_dropped_databases(Registry *registry)
 		*link = entry->next;
 		for (int family = 0; family < COUNTER_FAMILIES; family++)
 			if (DsaPointerIsValid(entry->families[family]))
-				dsa_free(area, entry->families[family]);
-		dsa_free(area, pointer);
+				dsa_free(area.dsa, entry->families[family]);
+		dsa_free(area.dsa, pointer);
 	}
 }
 
 static DatabaseEntry *
-make_my_entry(Registry *registry)
+make_my_entry(void)
 {
-	dsa_pointer pointer = dsa_allocate0(area, sizeof(DatabaseEntry));
-	DatabaseEntry *entry = dsa_get_address(area, pointer);
+	dsa_pointer pointer = dsa_allocate0(area.dsa, sizeof(DatabaseEntry));
+	DatabaseEntry *entry = dsa_get_address(area.dsa, pointer);
 
 	SpinLockInit(&entry->state.mutex);
 	pg_atomic_init_u64(&entry->state.horizon_version, 0);
 	pg_atomic_init_u32(&entry->state.clock_watch.lag_logged, 0);
 	entry->database = MyDatabaseId;
-	entry->next = registry->databases;
-	registry->databases = pointer;
+	entry->next = *area.databases;
+	*area.databases = pointer;
 	return entry;
 }
 
@@ -135,18 +90,16 @@ make_my_entry(Registry *registry)
 DatabaseState *
 shared_state(void)
 {
-	Registry *registry;
-
 	if (my_entry != NULL)
 		return &my_entry->state;
 
 	lock_take(REGISTRY_LOCK);
-	registry = attach_registry();
-	my_entry = find_my_entry(registry);
+	area = shared_area_attach((SharedFormat){SHARED_VERSION, sizeof(DatabaseEntry), FAMILY_BYTES});
+	my_entry = find_my_entry();
 	if (my_entry == NULL)
 	{
-		sweep_dropped_databases(registry);
-		my_entry = make_my_entry(registry);
+		sweep_dropped_databases();
+		my_entry = make_my_entry();
 	}
 	lock_release(REGISTRY_LOCK);
 	return &my_entry->state;
@@ -155,8 +108,8 @@ shared_state(void)
 static dsa_pointer
 make_family(void)
 {
-	dsa_pointer pointer = dsa_allocate(area, COUNTERS_PER_FAMILY * sizeof(Counter));
-	Counter *counters = dsa_get_address(area, pointer);
+	dsa_pointer pointer = dsa_allocate(area.dsa, FAMILY_BYTES);
+	Counter *counters = dsa_get_address(area.dsa, pointer);
 
 	for (int slot = 0; slot < COUNTERS_PER_FAMILY; slot++)
 	{
@@ -176,8 +129,11 @@ shared_family(int family, bool create)
 	(void) shared_state();
 	lock_take(REGISTRY_LOCK);
 	if (create && !DsaPointerIsValid(my_entry->families[family]))
+	{
+		quota_charge_family(&area);
 		my_entry->families[family] = make_family();
-	attached_families[family] = dsa_get_address(area, my_entry->families[family]);
+	}
+	attached_families[family] = dsa_get_address(area.dsa, my_entry->families[family]);
 	lock_release(REGISTRY_LOCK);
 	return attached_families[family];
 }

@@ -1,6 +1,8 @@
 /*
  * shared_state.h
  *		What the connections to one database share.
+ *
+ * Connections that run an older library share it too: see SHARED_VERSION.
  */
 #ifndef SNOWFLAKE_SHARED_STATE_H
 #define SNOWFLAKE_SHARED_STATE_H

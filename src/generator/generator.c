@@ -20,10 +20,10 @@
 static void
 report_not_allowed(int32 shard)
 {
-	ereport(ERROR,
-			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-			 errmsg("generating ids for shard %d is not allowed here", shard),
-			 errdetail("snowflake.allowed_shards is \"%s\".", settings.allowed_shards_text)));
+	ereport(ERROR, (errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+					errmsg("generating ids for shard %d is not allowed here", shard),
+					errdetail("snowflake.allowed_shards is \"%s\".",
+							  abbreviate(settings.allowed_shards_text))));
 }
 
 static void
@@ -76,8 +76,7 @@ check_request(const Request *request)
 	check_can_write(request->function);
 	if (!horizon_is_open)
 		horizon_try_open(request->function);
-	if (settings.any_rejected)
-		settings_check_rejected();
+	settings_check_guards();
 	allowed = shard_list_find(settings.allowed_shards, shard);
 	if (allowed == NULL)
 		report_not_allowed(shard);

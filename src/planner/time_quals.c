@@ -11,20 +11,17 @@
 #include "postgres.h"
 
 #include "access/nbtree.h"
-#include "catalog/pg_opfamily.h"
-#include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
-#include "utils/builtins.h"
 #include "utils/lsyscache.h"
-#include "utils/syscache.h"
 #include "utils/typcache.h"
 
 #include "base/sql_values.h"
+#include "planner/calls.h"
 #include "planner/time_quals.h"
 
 /* "get_ts(id, layout) <strategy> time", whichever way round it was written. */
@@ -47,6 +44,15 @@ bounds_above(const Comparison *comparison)
 	return comparison->strategy <= BTEqualStrategyNumber;
 }
 
+/* Once we know the function, there is no need to look it up. */
+static bool
+is_get_ts(const TimeRewrite *rewrite, Oid function)
+{
+	if (OidIsValid(rewrite->functions.get_ts))
+		return function == rewrite->functions.get_ts;
+	return own_function(function) == OWN_GET_TS;
+}
+
 /* Is it get_ts() of one of the relation's columns, with a constant layout? */
 static bool
 is_our_call(const TimeRewrite *rewrite, Node *node)
@@ -54,7 +60,7 @@ is_our_call(const TimeRewrite *rewrite, Node *node)
 	Node *id;
 	Node *layout;
 
-	if (!IsA(node, FuncExpr) || ((FuncExpr *) node)->funcid != rewrite->get_ts)
+	if (!IsA(node, FuncExpr) || !is_get_ts(rewrite, ((FuncExpr *) node)->funcid))
 		return false;
 	if (list_member(rewrite->indexed, node))
 		return false;
@@ -112,37 +118,28 @@ match_comparison(const TimeRewrite *rewrite, Node *qual, Comparison *comparison)
 	return is_usable_time(rewrite, comparison);
 }
 
-/* Call a function of ours, found beside get_ts() and never through search_path. */
 static Expr *
-call_extension(const TimeRewrite *rewrite, const char *name, Oid result_type, List *args)
+make_call(Oid function, Oid result_type, List *args)
 {
-	Oid types[3];
-	Oid function;
-	ListCell *cell;
-
-	foreach (cell, args)
-		types[foreach_current_index(cell)] = getBaseType(exprType(lfirst(cell)));
-	function = GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum(name),
-							   PointerGetDatum(buildoidvector(types, list_length(args))),
-							   ObjectIdGetDatum(get_func_namespace(rewrite->get_ts)));
-	if (!OidIsValid(function))
-		elog(ERROR, "function %s of extension \"snowflake\" is missing", name);
 	return (Expr *) makeFuncExpr(function, result_type, args, InvalidOid, InvalidOid,
 								 COERCE_EXPLICIT_CALL);
 }
 
 static Expr *
-make_bound(const TimeRewrite *rewrite, const Comparison *comparison, const char *function)
+make_bound(const TimeRewrite *rewrite, const Comparison *comparison, Oid function)
 {
 	bool inclusive = comparison->strategy != BTLessStrategyNumber &&
 					 comparison->strategy != BTGreaterStrategyNumber;
 	Expr *time = copyObject(comparison->time);
+	Oid type = getBaseType(exprType((Node *) time));
 	Expr *bound;
 
-	if (getBaseType(exprType((Node *) time)) != TIMESTAMPTZOID)
-		time = call_extension(rewrite, "snowflake_instant", TIMESTAMPTZOID, list_make1(time));
-	bound = call_extension(
-		rewrite, function, INT8OID,
+	if (type != TIMESTAMPTZOID)
+		time = make_call(type == DATEOID ? rewrite->functions.date_instant
+										 : rewrite->functions.timestamp_instant,
+						 TIMESTAMPTZOID, list_make1(time));
+	bound = make_call(
+		function, INT8OID,
 		list_make3(time, makeBoolConst(inclusive, false), lsecond(comparison->call->args)));
 	return IsA(time, Const) ? (Expr *) eval_const_expressions(rewrite->root, (Node *) bound)
 							: bound;
@@ -156,11 +153,10 @@ make_id_const(int64 id)
 }
 
 static Expr *
-compare_id(const Comparison *comparison, int16 strategy, Expr *bound)
+compare_id(const Comparison *comparison, Oid op, Expr *bound)
 {
-	Expr *qual = make_opclause(
-		get_opfamily_member(INTEGER_BTREE_FAM_OID, INT8OID, INT8OID, strategy), BOOLOID, false,
-		copyObject(linitial(comparison->call->args)), bound, InvalidOid, InvalidOid);
+	Expr *qual = make_opclause(op, BOOLOID, false, copyObject(linitial(comparison->call->args)),
+							   bound, InvalidOid, InvalidOid);
 
 	set_opfuncid((OpExpr *) qual);
 	return qual;
@@ -194,25 +190,24 @@ make_range(const TimeRewrite *rewrite, const Comparison *comparison, List *sibli
 	List *range = NIL;
 
 	if (bounds_below(comparison))
-		lower = make_bound(rewrite, comparison, "snowflake_lower_bound");
+		lower = make_bound(rewrite, comparison, rewrite->functions.lower_bound);
 	else if (open && layout_first_id(layout) != PG_INT64_MIN)
 		lower = make_id_const(layout_first_id(layout));
 
 	if (bounds_above(comparison))
-		upper = make_bound(rewrite, comparison, "snowflake_upper_bound");
+		upper = make_bound(rewrite, comparison, rewrite->functions.upper_bound);
 	else if (open && layout_last_id(layout) != PG_INT64_MAX)
 		upper = make_id_const(layout_last_id(layout));
 
 	if (lower != NULL)
-		range = lappend(range, compare_id(comparison, BTGreaterEqualStrategyNumber, lower));
+		range = lappend(range, compare_id(comparison, rewrite->functions.at_least, lower));
 	if (upper != NULL)
-		range = lappend(range, compare_id(comparison, BTLessEqualStrategyNumber, upper));
+		range = lappend(range, compare_id(comparison, rewrite->functions.at_most, upper));
 	return range;
 }
 
-/* Would time_quals_rewrite() change anything? */
-bool
-time_quals_found(const TimeRewrite *rewrite, List *quals)
+static bool
+find_comparison(const TimeRewrite *rewrite, List *quals, Comparison *comparison)
 {
 	ListCell *cell;
 
@@ -220,14 +215,28 @@ time_quals_found(const TimeRewrite *rewrite, List *quals)
 	foreach (cell, quals)
 	{
 		Node *qual = lfirst(cell);
-		Comparison comparison;
 
 		if (is_orclause(qual) || is_andclause(qual)
-				? time_quals_found(rewrite, ((BoolExpr *) qual)->args)
-				: match_comparison(rewrite, qual, &comparison))
+				? find_comparison(rewrite, ((BoolExpr *) qual)->args, comparison)
+				: match_comparison(rewrite, qual, comparison))
 			return true;
 	}
 	return false;
+}
+
+/* Is there anything to rewrite, and may this role have it rewritten? */
+bool
+time_quals_prepare(TimeRewrite *rewrite, List *quals)
+{
+	Comparison first;
+
+	if (!find_comparison(rewrite, quals, &first))
+		return false;
+
+	/* A prepared statement is then planned again for another role. */
+	rewrite->root->glob->dependsOnRole = true;
+	return time_functions_find(first.call->funcid, getBaseType(exprType(lsecond(first.call->args))),
+							   &rewrite->functions);
 }
 
 /* Each arm is itself an AND list, which keeps the tree as flat as the planner needs. */
@@ -257,7 +266,7 @@ time_qual_rewrite(const TimeRewrite *rewrite, Expr *qual, List *siblings)
 	Comparison comparison;
 	List *range;
 
-	if (is_orclause(qual) && time_quals_found(rewrite, ((BoolExpr *) qual)->args))
+	if (is_orclause(qual) && find_comparison(rewrite, ((BoolExpr *) qual)->args, &comparison))
 		return list_make1(rewrite_or(rewrite, (BoolExpr *) qual));
 	if (!match_comparison(rewrite, (Node *) qual, &comparison))
 		return list_make1(qual);

@@ -21,13 +21,13 @@
 
 static get_relation_info_hook_type previous_hook;
 
-/* Invalid until this process plans a call; each such plan brings it up to date. */
-static Oid get_ts_function;
+/* Until this process has planned a call of get_ts(), the hook has nothing to look for. */
+static bool awake;
 
 void
-time_rewrite_wake(Oid get_ts)
+time_rewrite_wake(void)
 {
-	get_ts_function = get_ts;
+	awake = true;
 }
 
 /* Does a table behind this entry, or behind any arm if it is a UNION ALL, use get_ts()? */
@@ -74,7 +74,7 @@ rewrite_join_tree(TimeRewrite *rewrite, Node *node)
 	else
 		return;
 
-	if (*quals != NULL && IsA(*quals, List) && time_quals_found(rewrite, (List *) *quals))
+	if (*quals != NULL && IsA(*quals, List) && time_quals_prepare(rewrite, (List *) *quals))
 	{
 		rewrite->keep_both = entry_uses_get_ts(rewrite->root, rewrite->relid);
 		*quals = (Node *) time_quals_rewrite(rewrite, (List *) *quals);
@@ -109,7 +109,7 @@ rewrite_union(TimeRewrite *rewrite, RelOptInfo *parent)
 	List *result = NIL;
 	ListCell *cell;
 
-	if (!time_quals_found(rewrite, siblings))
+	if (!time_quals_prepare(rewrite, siblings))
 		return;
 	rewrite->keep_both = entry_uses_get_ts(rewrite->root, rewrite->relid);
 
@@ -151,12 +151,12 @@ indexed_expressions(const RelOptInfo *rel)
 static void
 on_relation_info(PlannerInfo *root, Oid table, bool inhparent, RelOptInfo *rel)
 {
-	TimeRewrite rewrite = {.root = root, .get_ts = get_ts_function, .relid = rel->relid};
+	TimeRewrite rewrite = {.root = root, .relid = rel->relid};
 	const AppendRelInfo *arm;
 
 	if (previous_hook != NULL)
 		previous_hook(root, table, inhparent, rel);
-	if (!OidIsValid(get_ts_function) || !settings.enable_time_rewrite)
+	if (!awake || !settings.enable_time_rewrite)
 		return;
 
 	if (rel->reloptkind == RELOPT_BASEREL)

@@ -6,6 +6,6 @@
 #define SNOWFLAKE_TIME_REWRITE_H
 
 extern void time_rewrite_init(void);
-extern void time_rewrite_wake(Oid get_ts);
+extern void time_rewrite_wake(void);
 
 #endif

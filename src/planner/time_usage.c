@@ -15,14 +15,13 @@
 #include "catalog/pg_index.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_partitioned_table.h"
-#include "nodes/nodeFuncs.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/inval.h"
-#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
+#include "planner/calls.h"
 #include "planner/time_usage.h"
 
 /* A catalog column that holds expressions, and how to find a table's rows. */
@@ -66,22 +65,6 @@ time_usage_init(void)
 	CacheRegisterRelcacheCallback(on_relation_change, (Datum) 0);
 }
 
-/* By name, so as to include the wrappers in a bound schema. */
-static bool
-mentions_get_ts(Node *node, void *context)
-{
-	if (node == NULL)
-		return false;
-	if (IsA(node, FuncExpr))
-	{
-		char *name = get_func_name(((FuncExpr *) node)->funcid);
-
-		if (name != NULL && strcmp(name, "get_ts") == 0)
-			return true;
-	}
-	return expression_tree_walker(node, mentions_get_ts, context);
-}
-
 static bool
 column_mentions_get_ts(const ExpressionColumn *column, Oid table)
 {
@@ -100,7 +83,7 @@ column_mentions_get_ts(const ExpressionColumn *column, Oid table)
 		Datum tree =
 			heap_getattr(row, column->expression_column, RelationGetDescr(catalog), &isnull);
 
-		found = !isnull && mentions_get_ts(stringToNode(TextDatumGetCString(tree)), NULL);
+		found = !isnull && may_call_get_ts(stringToNode(TextDatumGetCString(tree)));
 	}
 	systable_endscan(scan);
 	table_close(catalog, AccessShareLock);

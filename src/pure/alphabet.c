@@ -55,7 +55,7 @@ alphabet_parse(const Alphabet *alphabet, Span text, uint64_t max, uint64_t *numb
 	bool empty = true;
 	bool overflow = false;
 
-	if (!check_length(text, out))
+	if (!check_length(text, SCAN_MAX_LENGTH, out))
 		return false;
 
 	*number = 0;

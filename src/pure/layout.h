@@ -84,6 +84,25 @@ layout_worker_bits(const Layout *layout)
 	return layout->shard_bits - layout->datacenter_bits;
 }
 
+static inline int32_t
+layout_max_datacenter(const Layout *layout)
+{
+	return (int32_t) low_bits(layout->datacenter_bits);
+}
+
+static inline int32_t
+layout_max_worker(const Layout *layout)
+{
+	return (int32_t) low_bits(layout_worker_bits(layout));
+}
+
+/* The caller has checked both. */
+static inline int32_t
+layout_make_shard(const Layout *layout, int32_t datacenter, int32_t worker)
+{
+	return datacenter << layout_worker_bits(layout) | worker;
+}
+
 static inline int
 layout_time_shift(const Layout *layout)
 {

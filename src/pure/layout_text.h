@@ -11,6 +11,7 @@
 #define LAYOUT_TEXT_SIZE 160
 
 extern const Layout *const layout_default; /* instagram */
+extern const Layout *const layout_twitter; /* the default of make_shard() */
 
 extern bool layout_parse(Span text, Layout *layout, Problem *out);
 extern void layout_print(const Layout *layout, char out[LAYOUT_TEXT_SIZE]);

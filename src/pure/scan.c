@@ -135,9 +135,9 @@ problem_hint(Problem *out, const char *more)
 }
 
 bool
-check_length(Span text, Problem *out)
+check_length(Span text, size_t limit, Problem *out)
 {
-	return text.length <= SCAN_MAX_LENGTH ||
-		   problem(out, PROBLEM_TOO_LONG, "The text has %zu bytes, and the limit is %d.",
-				   text.length, SCAN_MAX_LENGTH);
+	return text.length <= limit ||
+		   problem(out, PROBLEM_TOO_LONG, "The text has %zu bytes, and the limit is %zu.",
+				   text.length, limit);
 }

@@ -49,6 +49,6 @@ extern bool problem(Problem *out, ProblemKind kind, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
 extern bool problem_hint(Problem *out, const char *more);
 
-extern bool check_length(Span text, Problem *out);
+extern bool check_length(Span text, size_t limit, Problem *out);
 
 #endif

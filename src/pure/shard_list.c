@@ -55,12 +55,17 @@ size_t
 shard_list_size(Span text)
 {
 	/* Each range but the last takes at least a digit and a comma. */
-	return sizeof(ShardList) + (text.length / 2 + 1) * sizeof(ShardRange);
+	size_t ranges = text.length > SHARD_LIST_MAX_LENGTH ? 0 : text.length / 2 + 1;
+
+	return sizeof(ShardList) + ranges * sizeof(ShardRange);
 }
 
 bool
 shard_list_parse(Span text, ShardList *list, Problem *out)
 {
+	if (!check_length(text, SHARD_LIST_MAX_LENGTH, out))
+		return false;
+
 	text = span_trim(text);
 	list->count = 0;
 	if (span_is(text, "none"))

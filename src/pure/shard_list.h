@@ -7,6 +7,9 @@
 
 #include "pure/scan.h"
 
+/* In bytes.  It has room for 40,000 ranges of the largest shards. */
+#define SHARD_LIST_MAX_LENGTH 1048576
+
 typedef struct ShardRange
 {
 	int32_t first;

@@ -21,7 +21,10 @@ my $gate = $server->session;
 $gate->sql('SELECT pg_advisory_lock(1)');
 $gate->submit(<<~'SQL');
     DO $$ BEGIN
-        WHILE (SELECT count(*) FROM pg_locks WHERE NOT granted) < 200 LOOP PERFORM pg_sleep(0.05); END LOOP;
+        WHILE (SELECT count(*) FROM pg_locks WHERE NOT granted) < 200 LOOP
+            EXIT WHEN clock_timestamp() > now() + interval '15 s';  -- pgbench then says who is missing
+            PERFORM pg_sleep(0.05);
+        END LOOP;
     END $$;
     SELECT pg_advisory_unlock(1)
     SQL
@@ -53,6 +56,22 @@ cmp_ok($shared_bytes->() - $before, '<', 20_000_000, '40,000 layouts take a boun
 $before = $shared_bytes->();
 $server->sql($stream =~ s/- 10 - n/- 30000 - n/r);
 is($shared_bytes->(), $before, 'and 40,000 more take none');
+
+# An ordinary role cannot take every family of counters, or keep another role from the one that it needs.
+$server->restart;
+$server->sql('CREATE ROLE greedy LOGIN; CREATE ROLE modest LOGIN');
+my $families = <<~'SQL';
+    SELECT count(next_id(0, format('epoch=0, tick=%sms, time=41, shard=0, sequence=%s', 10 ^ (n % 4), 1 + n / 4)::snowflake_layout))
+    FROM generate_series(0, LAST) n
+    SQL
+$before = $shared_bytes->();
+$server->refuses($families =~ s/LAST/87/r, qr/54000: role "greedy" has generated ids in too many kinds/,
+    "all 88 families are refused in database $_", db => "kept$_", user => 'greedy') for 1 .. 6;
+cmp_ok($shared_bytes->() - $before, '<', 16_000_000, 'and six databases have taken little');
+is($server->sql($families =~ s/LAST/11/r, db => 'kept1', user => 'greedy'), 12, 'the role keeps its 12');
+$server->refuses($families =~ s/LAST/12/r, qr/54000/, 'and gets no more by reconnecting', db => 'kept1', user => 'greedy');
+is($server->sql($families =~ s/LAST/23/r, db => 'kept1', user => $_), 24, "$_ can use what both have added")
+  for qw(modest greedy);
 
 # Measured inside the query, since the memory of a query is freed when it ends.
 my $session = $server->session;

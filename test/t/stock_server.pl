@@ -37,6 +37,14 @@ is($server->sql(<<~'SQL', %owner), '2000', '2,000 schemas are bound in one state
 is($server->sql('SELECT get_shard(shard1999.next_id())', %owner), '1999', 'each to its own shard');
 
 SKIP: {
+    skip 'there is no pg_input_is_valid before PostgreSQL 16', 1 if $server->pg_version < 16;
+    is( $server->sql(<<~'SQL', %owner), "t|\nf|22P02\nf|22003\nf|54000", 'a layout can be checked without an error');
+        SELECT pg_input_is_valid(typed, 'snowflake_layout'), (pg_input_error_info(typed, 'snowflake_layout')).sql_error_code
+        FROM unnest(ARRAY['twitter', 'x', 'twitter, shard=99', repeat(' ', 2000)]) typed
+        SQL
+}
+
+SKIP: {
     skip 'a sequence cannot be unlogged before PostgreSQL 15', 1 if $server->pg_version < 15;
     $server->refuses('ALTER SEQUENCE snowflake_horizon SET UNLOGGED; SELECT next_id(5)',
         qr/55000: sequence "snowflake_horizon" is unlogged/, 'a horizon that a crash would reset is refused', db => 'app');

@@ -1,0 +1,12 @@
+/*
+ * quota.h
+ *		Limits the shared memory that one role can make the server set aside.
+ */
+#ifndef SNOWFLAKE_QUOTA_H
+#define SNOWFLAKE_QUOTA_H
+
+#include "base/shared_area.h"
+
+extern void quota_charge_family(const SharedArea *area);
+
+#endif

@@ -1,0 +1,188 @@
+/*
+ * calls.c
+ *		The one place that says whether a function is ours.
+ *
+ * A name proves nothing, since others may create functions in our schema.  But only a
+ * superuser can create one in C, so we go by the C symbol.  A "wrapper" is a SQL
+ * function around one of ours, as in a bound schema; its body is read, and never run.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/transam.h"
+#include "catalog/pg_language.h"
+#include "catalog/pg_proc.h"
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+
+#include "base/catalog.h"
+#include "planner/calls.h"
+
+static const struct
+{
+	const char *symbol;
+	OwnFunction function;
+} own_symbols[] = {
+	{"snowflake_get_ts", OWN_GET_TS},
+	{"snowflake_get_shard", OWN_GET_SHARD},
+	{"snowflake_next_id_int2", OWN_NEXT_ID},
+	{"snowflake_next_id_int4", OWN_NEXT_ID},
+	{"snowflake_next_id_float8", OWN_NEXT_ID},
+	{"snowflake_current_shard", OWN_CURRENT_SHARD},
+	{"snowflake_make_shard", OWN_MAKE_SHARD},
+	{"snowflake_shard_hash_int8", OWN_SHARD_HASH},
+	{"snowflake_shard_hash_int4", OWN_SHARD_HASH},
+	{"snowflake_twitter_shard_hash_int8", OWN_SHARD_HASH},
+	{"snowflake_twitter_shard_hash_int4", OWN_SHARD_HASH},
+	{"snowflake_lower_bound", OWN_TIME_BOUND},
+	{"snowflake_upper_bound", OWN_TIME_BOUND},
+	{"snowflake_date_instant", OWN_TIME_BOUND},
+	{"snowflake_timestamp_instant", OWN_TIME_BOUND},
+};
+
+OwnFunction
+own_function(Oid function)
+{
+	OwnFunction found = OWN_NONE;
+	HeapTuple row;
+
+	if (function < FirstNormalObjectId)
+		return OWN_NONE;
+	row = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+	if (!HeapTupleIsValid(row))
+		return OWN_NONE;
+
+	if (((Form_pg_proc) GETSTRUCT(row))->prolang == ClanguageId)
+	{
+		bool isnull;
+		char *symbol =
+			TextDatumGetCString(SysCacheGetAttr(PROCOID, row, Anum_pg_proc_prosrc, &isnull));
+
+		for (size_t i = 0; i < lengthof(own_symbols) && found == OWN_NONE; i++)
+			if (strcmp(symbol, own_symbols[i].symbol) == 0)
+				found = own_symbols[i].function;
+		pfree(symbol);
+	}
+	ReleaseSysCache(row);
+	return found;
+}
+
+/* One of the functions in time_bounds.c, which live beside get_ts(), or InvalidOid. */
+Oid
+own_time_bound(Oid get_ts, const char *name, const Oid *types, int count)
+{
+	Oid function = GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum(name),
+								   PointerGetDatum(buildoidvector(types, count)),
+								   ObjectIdGetDatum(get_func_namespace(get_ts)));
+
+	return own_function(function) == OWN_TIME_BOUND ? function : InvalidOid;
+}
+
+/* NULL if it was left to its default. */
+Node *
+call_argument(const FuncExpr *call, int position)
+{
+	ListCell *cell;
+
+	foreach (cell, call->args)
+	{
+		NamedArgExpr *named = IsA(lfirst(cell), NamedArgExpr) ? lfirst(cell) : NULL;
+
+		if ((named ? named->argnumber : foreach_current_index(cell)) == position)
+			return named ? (Node *) named->arg : lfirst(cell);
+	}
+	return NULL;
+}
+
+/* The parsed body of a user's function that is written with RETURN or BEGIN ATOMIC, or NULL. */
+static Node *
+wrapper_body(const FuncExpr *call)
+{
+	CHECK_FOR_INTERRUPTS();
+	if (call->funcid < FirstNormalObjectId)
+		return NULL;
+	return catalog_node(PROCOID, call->funcid, Anum_pg_proc_prosqlbody);
+}
+
+static bool
+is_call_of(Node *node, OwnFunction wanted)
+{
+	return IsA(node, FuncExpr) && own_function(((FuncExpr *) node)->funcid) == wanted;
+}
+
+/* Is the expression just that call, or a wrapper that only RETURNs it? */
+bool
+own_call_is(Node *expression, OwnFunction wanted, OwnCall *found)
+{
+	Node *body = IsA(expression, FuncExpr) ? wrapper_body((FuncExpr *) expression) : NULL;
+
+	found->wrapper = NULL;
+	if (body != NULL && IsA(body, Query))
+	{
+		found->wrapper = (FuncExpr *) expression;
+		expression = (Node *) linitial_node(TargetEntry, ((Query *) body)->targetList)->expr;
+	}
+	found->call = (FuncExpr *) expression;
+	return is_call_of(expression, wanted);
+}
+
+typedef struct CallSearch
+{
+	OwnFunction wanted;
+	OwnCall *found;
+} CallSearch;
+
+static bool
+search_for_call(Node *node, CallSearch *search)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Query))
+		return query_tree_walker((Query *) node, search_for_call, search, 0);
+	if (is_call_of(node, search->wanted))
+	{
+		search->found->call = (FuncExpr *) node;
+		return true;
+	}
+	if (IsA(node, FuncExpr) && search->found->wrapper == NULL)
+	{
+		search->found->wrapper = (FuncExpr *) node;
+		if (search_for_call(wrapper_body((FuncExpr *) node), search))
+			return true;
+		search->found->wrapper = NULL;
+	}
+	return expression_tree_walker(node, search_for_call, search);
+}
+
+/* Find the first such call anywhere in the expression, or one wrapper down. */
+bool
+own_call_within(Node *expression, OwnFunction wanted, OwnCall *found)
+{
+	found->wrapper = NULL;
+	return search_for_call(expression, &(CallSearch){wanted, found});
+}
+
+static bool
+names_get_ts(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, FuncExpr))
+	{
+		char *name = get_func_name(((FuncExpr *) node)->funcid);
+
+		if (name != NULL && strcmp(name, "get_ts") == 0)
+			return true;
+	}
+	return expression_tree_walker(node, names_get_ts, context);
+}
+
+/* A guess by name, for where a wrong yes does no harm.  It takes in wrappers of any form. */
+bool
+may_call_get_ts(Node *expression)
+{
+	return names_get_ts(expression, NULL);
+}

@@ -1,0 +1,23 @@
+/*
+ * known.h
+ *		The values of a few shapes of expression, found without running them.
+ */
+#ifndef SNOWFLAKE_KNOWN_H
+#define SNOWFLAKE_KNOWN_H
+
+#include "planner/calls.h"
+#include "pure/layout.h"
+
+/* What the parameters and columns in an expression stand for. */
+typedef struct Scope
+{
+	const FuncExpr *wrapper; /* gives the parameters, if the expression is from its body */
+	AttrNumber id_column;	 /* holds the id, if valid; only get_shard() may look at it */
+	int64 id;
+} Scope;
+
+/* False, or NULL, stands for unknown. */
+extern bool known_integer(Node *expression, Scope scope, int32 *value);
+extern const Layout *known_layout(Node *argument, Scope scope, const Layout *if_omitted);
+
+#endif

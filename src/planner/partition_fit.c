@@ -1,0 +1,176 @@
+/*
+ * partition_fit.c
+ *		Does the shard of an id rule it out of a partition?
+ *
+ * Merely loading a partition key into the relation cache runs the functions in it.
+ * So this reads the catalogs, and opens no table.  It judges a key by its first
+ * column, if that is hashed by one of our classes or is an integer that known.c can
+ * work out from get_shard().  Any other key may take any shard.
+ */
+#include "postgres.h"
+
+#include "access/hash.h"
+#include "access/htup_details.h"
+#include "catalog/partition.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_inherits.h"
+#include "catalog/pg_opfamily.h"
+#include "catalog/pg_partitioned_table.h"
+#include "common/hashfn.h"
+#include "nodes/nodeFuncs.h"
+#include "nodes/parsenodes.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+
+#include "base/catalog.h"
+#include "planner/known.h"
+#include "planner/partition_fit.h"
+
+/* The first column of a table's partition key. */
+typedef struct KeyColumn
+{
+	bool is_whole_key;
+	AttrNumber column; /* or InvalidAttrNumber, */
+	Node *expression;  /* for this */
+	Oid family;
+	Oid family_type;
+} KeyColumn;
+
+/* False if the table is not partitioned, or has just been dropped. */
+static bool
+read_key(Oid table, KeyColumn *key)
+{
+	List *expressions =
+		(List *) catalog_node(PARTRELID, table, Anum_pg_partitioned_table_partexprs);
+	HeapTuple row = SearchSysCache1(PARTRELID, ObjectIdGetDatum(table));
+	bool isnull;
+	Datum classes;
+	Oid class;
+
+	if (!HeapTupleIsValid(row))
+		return false;
+	classes = SysCacheGetAttr(PARTRELID, row, Anum_pg_partitioned_table_partclass, &isnull);
+	class = ((oidvector *) DatumGetPointer(classes))->values[0];
+	key->is_whole_key = ((Form_pg_partitioned_table) GETSTRUCT(row))->partnatts == 1;
+	key->column = ((Form_pg_partitioned_table) GETSTRUCT(row))->partattrs.values[0];
+	ReleaseSysCache(row);
+
+	key->expression =
+		key->column == InvalidAttrNumber && expressions != NIL ? linitial(expressions) : NULL;
+	return get_opclass_opfamily_and_input_type(class, &key->family, &key->family_type);
+}
+
+static PartitionBoundSpec *
+read_bound(Oid partition)
+{
+	return (PartitionBoundSpec *) catalog_node(RELOID, partition, Anum_pg_class_relpartbound);
+}
+
+static bool
+hash_excludes(const PartitionBoundSpec *bound, const KeyColumn *key, Scope scope)
+{
+	Oid function =
+		get_opfamily_proc(key->family, key->family_type, key->family_type, HASHEXTENDED_PROC);
+	int32 value;
+	Datum hashed;
+	uint64 hash;
+
+	if (!key->is_whole_key)
+		return false;
+	if (key->column == scope.id_column && own_function(function) == OWN_SHARD_HASH)
+		hashed = Int64GetDatum(scope.id);
+	else if (function == F_HASHINT4EXTENDED && known_integer(key->expression, scope, &value))
+		hashed = Int32GetDatum(value);
+	else
+		return false;
+
+	hash = DatumGetUInt64(OidFunctionCall2(function, hashed, UInt64GetDatum(HASH_PARTITION_SEED)));
+	return hash_combine64(0, hash) % bound->modulus != (uint64) bound->remainder;
+}
+
+/* The first column of one end of a range, with the infinities just outside an integer. */
+static int64
+range_end(List *datums)
+{
+	const PartitionRangeDatum *end = linitial_node(PartitionRangeDatum, datums);
+
+	if (end->kind == PARTITION_RANGE_DATUM_VALUE)
+		return DatumGetInt32(castNode(Const, end->value)->constvalue);
+	return end->kind == PARTITION_RANGE_DATUM_MINVALUE ? PG_INT64_MIN : PG_INT64_MAX;
+}
+
+/* Can a row with this first column be within a list or range bound that is not the DEFAULT? */
+static bool
+bound_may_hold(const PartitionBoundSpec *bound, const KeyColumn *key, int32 value)
+{
+	ListCell *cell;
+
+	if (bound->strategy == PARTITION_STRATEGY_RANGE)
+		return value >= range_end(bound->lowerdatums) &&
+			   (value < range_end(bound->upperdatums) ||
+				(value == range_end(bound->upperdatums) && !key->is_whole_key));
+
+	foreach (cell, bound->listdatums)
+	{
+		const Const *listed = lfirst_node(Const, cell);
+
+		if (!listed->constisnull && DatumGetInt32(listed->constvalue) == value)
+			return true;
+	}
+	return false;
+}
+
+static bool
+sibling_holds(Oid parent, const KeyColumn *key, int32 value)
+{
+	ListCell *cell;
+
+	foreach (cell, find_inheritance_children(parent, NoLock))
+	{
+		const PartitionBoundSpec *bound = read_bound(lfirst_oid(cell));
+
+		if (bound != NULL && !bound->is_default && bound_may_hold(bound, key, value))
+			return true;
+	}
+	return false;
+}
+
+static bool
+level_excludes(Oid parent, Oid partition, const char *column, int64 id)
+{
+	const PartitionBoundSpec *bound = read_bound(partition);
+	Scope scope = {.id_column = get_attnum(parent, column), .id = id};
+	KeyColumn key;
+	int32 value;
+
+	if (bound == NULL || scope.id_column == InvalidAttrNumber || !read_key(parent, &key))
+		return false;
+	if (bound->strategy == PARTITION_STRATEGY_HASH)
+		return hash_excludes(bound, &key, scope);
+
+	if (key.family != INTEGER_BTREE_FAM_OID || key.family_type != INT4OID ||
+		!known_integer(key.expression, scope, &value))
+		return false;
+	if (bound->is_default)
+		return key.is_whole_key && sibling_holds(parent, &key, value);
+	return !bound_may_hold(bound, &key, value);
+}
+
+/* Anything may be passed: what is no column of a partition excludes nothing. */
+bool
+partition_excludes_id(Oid partition, AttrNumber column, int64 id)
+{
+	const char *name = get_attname(partition, column, true);
+	ListCell *cell;
+
+	if (name == NULL)
+		return false;
+	foreach (cell, get_partition_ancestors(partition))
+	{
+		if (level_excludes(lfirst_oid(cell), partition, name, id))
+			return true;
+		partition = lfirst_oid(cell);
+	}
+	return false;
+}
