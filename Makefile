@@ -1,7 +1,8 @@
 EXTENSION = snowflake
 MODULE_big = snowflake
 OBJS = $(patsubst $(top)%.c,%.o,$(sort $(wildcard $(top)src/*.c $(top)src/*/*.c)))
-DATA = $(patsubst $(top)%,%,$(wildcard $(top)sql/extension/snowflake--*.sql))
+DATA = sql/extension/snowflake--1.0.sql
+DATA_built = $(patsubst $(top)sql/extension/%.in,build/%.sql,$(wildcard $(top)sql/extension/*.in))
 REGRESS = setup generate decode layouts id_text controls shard_ops time_rewrite \
 	time_differential bind_schema adopt columns catalog
 REGRESS_OPTS = --load-extension=snowflake --encoding=UTF8 --no-locale
@@ -35,6 +36,10 @@ SHLIB_LINK += -Wl,-Bsymbolic
 endif
 
 $(OBJS): $(wildcard $(top)src/*/*.h)
+
+build/%.sql: $(top)sql/extension/%.in $(wildcard $(top)sql/extension/*.sql) $(top)tools/script.awk
+	@mkdir -p build
+	awk -f $(top)tools/script.awk $< >$@
 endif
 
 $(TOOLS):

@@ -18,6 +18,19 @@ WHERE obj_description(oid, 'pg_proc') !~ '^(internal|I/O|implementation|planner|
 ORDER BY 1;
 
 SELECT count(*) AS security_definers FROM pg_proc JOIN members ON classid = tableoid AND objid = oid WHERE prosecdef;
+
+-- Rules that keep others' objects out of our calls, on paths that no test takes too.  Each finds nothing.
+SELECT oid::regprocedure AS without_fixed_path FROM pg_proc JOIN members ON classid = tableoid AND objid = oid
+WHERE probin IS NULL AND prosqlbody IS NULL AND NOT coalesce(proconfig @> '{"search_path=pg_catalog, pg_temp"}', false);
+SELECT oid::regprocedure AS names_the_schema FROM pg_proc JOIN members ON classid = tableoid AND objid = oid
+WHERE probin IS NULL AND prosrc ~ '\mpublic\M';
+SELECT DISTINCT pg_describe_object(d.classid, d.objid, 0) AS calls_into_the_schema
+FROM pg_depend d JOIN pg_proc called ON (d.refclassid, d.refobjid) = (called.tableoid, called.oid)
+LEFT JOIN pg_rewrite rule ON (d.classid, d.objid) = (rule.tableoid, rule.oid)
+LEFT JOIN pg_proc caller ON (d.classid, d.objid) = (caller.tableoid, caller.oid) AND caller.probin IS NULL
+WHERE coalesce(rule.ev_class, caller.oid) IN (SELECT objid FROM members) AND called.pronamespace = 'public'::regnamespace;
+SELECT try('snowflake_base_type(20)');
+
 SELECT typbasetype::regtype, typdefault, (SELECT count(*) FROM pg_constraint WHERE contypid = t.oid) AS checks
 FROM pg_type t WHERE typname = 'snowflake_id';
 
@@ -40,6 +53,14 @@ SELECT elsewhere.get_shard(elsewhere.next_id());
 SET search_path = "Odd Place";
 SELECT * FROM snowflake_columns ORDER BY column_name;
 SELECT (SELECT is_called FROM pg_temp.snowflake_horizon) AS impostor_used, last_value > 0 AS reserved FROM "Odd Place".snowflake_horizon;
+
+-- Its schema can be renamed, even to a name with a format in it, and the old name then means nothing.
+BEGIN;
+ALTER SCHEMA "Odd Place" RENAME TO "50%off";
+CREATE SCHEMA "Odd Place";
+CREATE TABLE public.later (id serial);
+SELECT "50%off".snowflake_adopt('public.later', 'id', 5), "50%off".snowflake_bind_schema('elsewhere', 7);
+ROLLBACK;
 
 -- Inserting needs no right on the extension's schema.
 CREATE ROLE regress_snowflake_writer;

@@ -2,6 +2,19 @@
 
 -- The extension is trusted, so this runs as a superuser in a schema that others may
 -- write to.  Nothing here, or in a function body, may resolve to an object of theirs.
+-- So every call of ours gives each argument, in its exact type.
+--
+-- This is release 1.0, which anyone can still ask for.  It gets security fixes only.
+
+-- The schema's name is pasted into quoted text below.  Before 14.9 and 15.4, the server allows any.
+DO $$
+BEGIN
+    IF pg_catalog.current_schema() OPERATOR(pg_catalog.~) E'["$''\\\\]'::pg_catalog.text THEN
+        RAISE invalid_text_representation USING
+            MESSAGE = 'the name of the extension''s schema must not contain a quote, dollar sign or backslash';
+    END IF;
+END
+$$;
 
 --------------------------------------------------------------------------------
 -- Types
@@ -20,10 +33,10 @@ CREATE FUNCTION snowflake_layout_recv(internal) RETURNS snowflake_layout
     AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
 CREATE FUNCTION snowflake_layout_send(snowflake_layout) RETURNS bytea
     AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
-COMMENT ON FUNCTION snowflake_layout_in IS 'I/O';
-COMMENT ON FUNCTION snowflake_layout_out IS 'I/O';
-COMMENT ON FUNCTION snowflake_layout_recv IS 'I/O';
-COMMENT ON FUNCTION snowflake_layout_send IS 'I/O';
+COMMENT ON FUNCTION snowflake_layout_in(cstring) IS 'I/O';
+COMMENT ON FUNCTION snowflake_layout_out(snowflake_layout) IS 'I/O';
+COMMENT ON FUNCTION snowflake_layout_recv(internal) IS 'I/O';
+COMMENT ON FUNCTION snowflake_layout_send(snowflake_layout) IS 'I/O';
 
 CREATE TYPE snowflake_layout (
     INPUT = snowflake_layout_in, OUTPUT = snowflake_layout_out,
@@ -47,14 +60,14 @@ CREATE FUNCTION snowflake_layout_cmp(snowflake_layout, snowflake_layout) RETURNS
     AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
 CREATE FUNCTION snowflake_layout_hash(snowflake_layout) RETURNS integer
     AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
-COMMENT ON FUNCTION snowflake_layout_lt IS 'implementation of < operator';
-COMMENT ON FUNCTION snowflake_layout_le IS 'implementation of <= operator';
-COMMENT ON FUNCTION snowflake_layout_eq IS 'implementation of = operator';
-COMMENT ON FUNCTION snowflake_layout_ne IS 'implementation of <> operator';
-COMMENT ON FUNCTION snowflake_layout_ge IS 'implementation of >= operator';
-COMMENT ON FUNCTION snowflake_layout_gt IS 'implementation of > operator';
-COMMENT ON FUNCTION snowflake_layout_cmp IS 'less-equal-greater';
-COMMENT ON FUNCTION snowflake_layout_hash IS 'hash';
+COMMENT ON FUNCTION snowflake_layout_lt(snowflake_layout, snowflake_layout) IS 'implementation of < operator';
+COMMENT ON FUNCTION snowflake_layout_le(snowflake_layout, snowflake_layout) IS 'implementation of <= operator';
+COMMENT ON FUNCTION snowflake_layout_eq(snowflake_layout, snowflake_layout) IS 'implementation of = operator';
+COMMENT ON FUNCTION snowflake_layout_ne(snowflake_layout, snowflake_layout) IS 'implementation of <> operator';
+COMMENT ON FUNCTION snowflake_layout_ge(snowflake_layout, snowflake_layout) IS 'implementation of >= operator';
+COMMENT ON FUNCTION snowflake_layout_gt(snowflake_layout, snowflake_layout) IS 'implementation of > operator';
+COMMENT ON FUNCTION snowflake_layout_cmp(snowflake_layout, snowflake_layout) IS 'less-equal-greater';
+COMMENT ON FUNCTION snowflake_layout_hash(snowflake_layout) IS 'hash';
 
 CREATE OPERATOR < (FUNCTION = snowflake_layout_lt, LEFTARG = snowflake_layout, RIGHTARG = snowflake_layout,
     COMMUTATOR = >, NEGATOR = >=, RESTRICT = scalarltsel, JOIN = scalarltjoinsel);
@@ -90,7 +103,8 @@ CREATE FUNCTION snowflake_layout_info(layout snowflake_layout DEFAULT 'instagram
         OUT datacenter_bits integer, OUT sequence_bits integer, OUT sequence_first boolean,
         OUT unsigned boolean, OUT ids_per_second bigint, OUT last_ts timestamptz)
     AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
-COMMENT ON FUNCTION snowflake_layout_info IS 'the fields of a layout, its rate for one shard, and its last tick';
+COMMENT ON FUNCTION snowflake_layout_info(snowflake_layout)
+    IS 'the fields of a layout, its rate for one shard, and its last tick';
 
 --------------------------------------------------------------------------------
 -- Generating
@@ -119,7 +133,7 @@ COMMENT ON FUNCTION next_id(double precision, snowflake_layout) IS 'a new id for
 
 CREATE FUNCTION snowflake_next_ids_support(internal) RETURNS internal
     AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
-COMMENT ON FUNCTION snowflake_next_ids_support IS 'planner support for next_ids';
+COMMENT ON FUNCTION snowflake_next_ids_support(internal) IS 'planner support for next_ids';
 
 CREATE FUNCTION next_ids(shard bigint, count bigint, layout snowflake_layout DEFAULT 'instagram') RETURNS SETOF bigint
     AS 'MODULE_PATHNAME', 'snowflake_next_ids' LANGUAGE C VOLATILE PARALLEL UNSAFE
@@ -136,16 +150,18 @@ COMMENT ON FUNCTION current_shard() IS 'the setting snowflake.shard';
 
 CREATE FUNCTION snowflake_advance(id bigint, layout snowflake_layout DEFAULT 'instagram', force boolean DEFAULT false)
     RETURNS void AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
-COMMENT ON FUNCTION snowflake_advance IS 'stamp all later ids in a later tick than this id';
+COMMENT ON FUNCTION snowflake_advance(bigint, snowflake_layout, boolean)
+    IS 'stamp all later ids in a later tick than this id';
 
 CREATE FUNCTION snowflake_rewind() RETURNS void
     AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
-COMMENT ON FUNCTION snowflake_rewind IS 'return to the clock after it ran far ahead; ids issued meanwhile may repeat';
+COMMENT ON FUNCTION snowflake_rewind()
+    IS 'return to the clock after it ran far ahead; ids issued meanwhile may repeat';
 
 CREATE FUNCTION snowflake_counters(OUT shard integer, OUT tick interval, OUT sequence_bits integer,
         OUT last_ts timestamptz, OUT lead interval, OUT throttled bigint)
     RETURNS SETOF record AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL RESTRICTED;
-COMMENT ON FUNCTION snowflake_counters IS 'internal: the rows of snowflake_status';
+COMMENT ON FUNCTION snowflake_counters() IS 'internal: the rows of snowflake_status';
 
 CREATE VIEW snowflake_status AS SELECT * FROM snowflake_counters();
 COMMENT ON VIEW snowflake_status IS 'the counters that this database has used since the server started';
@@ -157,7 +173,7 @@ GRANT SELECT ON snowflake_status TO PUBLIC;
 
 CREATE FUNCTION snowflake_get_ts_support(internal) RETURNS internal
     AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
-COMMENT ON FUNCTION snowflake_get_ts_support IS 'planner support for get_ts';
+COMMENT ON FUNCTION snowflake_get_ts_support(internal) IS 'planner support for get_ts';
 
 CREATE FUNCTION get_ts(id bigint, layout snowflake_layout DEFAULT 'instagram') RETURNS timestamptz
     AS 'MODULE_PATHNAME', 'snowflake_get_ts' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE
@@ -213,8 +229,10 @@ CREATE FUNCTION snowflake_instant(date) RETURNS timestamptz
     AS 'MODULE_PATHNAME', 'snowflake_date_instant' LANGUAGE C STABLE STRICT PARALLEL SAFE;
 CREATE FUNCTION snowflake_instant(timestamp) RETURNS timestamptz
     AS 'MODULE_PATHNAME', 'snowflake_timestamp_instant' LANGUAGE C STABLE STRICT PARALLEL SAFE;
-COMMENT ON FUNCTION snowflake_lower_bound IS 'internal: the first id stamped at or after a time, or NULL';
-COMMENT ON FUNCTION snowflake_upper_bound IS 'internal: the last id stamped at or before a time, or NULL';
+COMMENT ON FUNCTION snowflake_lower_bound(timestamptz, boolean, snowflake_layout)
+    IS 'internal: the first id stamped at or after a time, or NULL';
+COMMENT ON FUNCTION snowflake_upper_bound(timestamptz, boolean, snowflake_layout)
+    IS 'internal: the last id stamped at or before a time, or NULL';
 COMMENT ON FUNCTION snowflake_instant(date) IS 'internal: a cast to timestamptz that cannot overflow';
 COMMENT ON FUNCTION snowflake_instant(timestamp) IS 'internal: a cast to timestamptz that cannot overflow';
 
@@ -264,6 +282,23 @@ COMMENT ON OPERATOR FAMILY snowflake_twitter_shard_ops USING hash IS 'partitions
 -- From here on, calls and operators need not match exactly, so shut the schema out.
 SET LOCAL search_path = pg_catalog, pg_temp;
 
+-- Never IF NOT EXISTS: a schema that someone else made must stop us.
+CREATE SCHEMA snowflake_internal;
+COMMENT ON SCHEMA snowflake_internal IS 'internal: the helpers of the extension snowflake';
+
+-- The first function that the library of 1.0 lacks.
+DO $$
+BEGIN
+    CREATE FUNCTION snowflake_internal.execute_as(role oid, statement text) RETURNS bigint
+        AS 'MODULE_PATHNAME', 'snowflake_execute_as' LANGUAGE C VOLATILE PARALLEL UNSAFE;
+EXCEPTION WHEN undefined_function THEN
+    RAISE object_not_in_prerequisite_state USING
+        MESSAGE = 'this connection has loaded an older version of the snowflake library',
+        HINT = 'Reconnect and try again. If snowflake is in shared_preload_libraries, restart the server first.';
+END
+$$;
+COMMENT ON FUNCTION snowflake_internal.execute_as IS 'internal: runs a statement, restricted, as a role that the caller could become';
+
 -- Whoever creates the extension may be restoring a dump.  A grant that is not needed
 -- would only get in the way of DROP ROLE.
 DO $$
@@ -271,7 +306,7 @@ DECLARE
     creator regrole := (SELECT extowner FROM pg_extension WHERE extname = 'snowflake');
 BEGIN
     IF NOT has_sequence_privilege(creator, '@extschema@.snowflake_horizon', 'UPDATE') THEN
-        EXECUTE format('GRANT UPDATE ON SEQUENCE @extschema@.snowflake_horizon TO %s', creator);
+        EXECUTE format('GRANT UPDATE ON SEQUENCE %s.snowflake_horizon TO %s', '@extschema@', creator);
     END IF;
 END
 $$;
@@ -279,11 +314,13 @@ $$;
 CREATE FUNCTION @extschema@.snowflake_inspect_default(expression pg_node_tree,
         OUT shard integer, OUT layout @extschema@.snowflake_layout, OUT wrapper oid, OUT allowed boolean)
     AS 'MODULE_PATHNAME' LANGUAGE C STABLE STRICT PARALLEL RESTRICTED;
-COMMENT ON FUNCTION @extschema@.snowflake_inspect_default IS 'internal: what a DEFAULT generates ids for, or NULL';
+COMMENT ON FUNCTION @extschema@.snowflake_inspect_default(pg_node_tree)
+    IS 'internal: what a DEFAULT generates ids for, or NULL';
 
 CREATE FUNCTION @extschema@.snowflake_fits_partition(relid oid, attnum smallint, id bigint) RETURNS boolean
     AS 'MODULE_PATHNAME' LANGUAGE C STABLE STRICT PARALLEL RESTRICTED;
-COMMENT ON FUNCTION @extschema@.snowflake_fits_partition IS 'internal: false if the shard of the id rules it out of a partition';
+COMMENT ON FUNCTION @extschema@.snowflake_fits_partition(oid, smallint, bigint)
+    IS 'internal: false if the shard of the id rules it out of a partition';
 
 CREATE FUNCTION @extschema@.snowflake_base_type(typid oid) RETURNS regtype
     LANGUAGE sql STABLE STRICT PARALLEL SAFE
@@ -294,7 +331,7 @@ BEGIN ATOMIC
         SELECT oid, typbasetype FROM pg_type JOIN chain ON oid = base)
     SELECT type FROM chain WHERE base = 0;
 END;
-COMMENT ON FUNCTION @extschema@.snowflake_base_type IS 'internal: the type under any number of domains';
+COMMENT ON FUNCTION @extschema@.snowflake_base_type(oid) IS 'internal: the type under any number of domains';
 
 -- A narrow column that is inherited can only be widened through its parent, so with
 -- "upward" the parent, and through it the siblings, are linked as well.
@@ -327,7 +364,8 @@ BEGIN ATOMIC
     SELECT a.attrelid, a.attnum, a.attname, a.attlen IN (2, 4), a.attinhcount > 0
     FROM linked JOIN pg_attribute a ON a.attrelid = linked.relid AND a.attnum = linked.attnum;
 END;
-COMMENT ON FUNCTION @extschema@.snowflake_linked_columns IS 'internal: a column, and all that take its values by foreign key or inheritance';
+COMMENT ON FUNCTION @extschema@.snowflake_linked_columns(oid, smallint, boolean)
+    IS 'internal: a column, and all that take its values by foreign key or inheritance';
 
 CREATE VIEW @extschema@.snowflake_columns AS
 WITH generating AS MATERIALIZED (
@@ -355,9 +393,9 @@ SELECT g.relid::regclass AS table_name, g.attname AS column_name, g.shard, g.lay
          FROM pg_proc WHERE oid = g.wrapper),
         CASE WHEN g.relispartition AND shard_exists THEN
             CASE WHEN NOT (@extschema@.snowflake_fits_partition(g.relid, g.attnum,
-                               @extschema@.make_id(info.epoch, g.shard, 0, g.layout))
+                               @extschema@.make_id(info.epoch, g.shard::bigint, 0::bigint, g.layout))
                        AND @extschema@.snowflake_fits_partition(g.relid, g.attnum,
-                               @extschema@.make_id(info.last_ts, g.shard, (1 << info.sequence_bits) - 1, g.layout)))
+                               @extschema@.make_id(info.last_ts, g.shard::bigint, (1::bigint << info.sequence_bits) - 1, g.layout)))
                  THEN format('shard %s does not belong in this partition', g.shard) END END
     ), '') AS problem
 FROM generating g,
@@ -376,17 +414,51 @@ AS $$
 DECLARE
     highest bigint;
 BEGIN
-    EXECUTE format('SELECT max(%I) FROM %s', attname, relid) INTO highest;
+    -- Each table is read as its own owner, since planning runs that owner's code.
+    WITH RECURSIVE tree (member) AS (SELECT relid::oid UNION SELECT inhrelid FROM pg_inherits JOIN tree ON inhparent = member)
+    SELECT max(snowflake_internal.execute_as(c.relowner, format('SELECT max(%I)::bigint FROM ONLY %s', attname, member::regclass)))
+    INTO highest
+    FROM tree JOIN pg_class c ON c.oid = member
+    WHERE c.relkind <> 'p' AND NOT pg_is_other_temp_schema(c.relnamespace);
+
     IF highest > @extschema@.max_id(clock_timestamp() + interval '1 day', layout) THEN
         RAISE invalid_parameter_value USING
             MESSAGE = format('column %s.%I holds %s, which decodes more than a day into the future', relid, attname, highest),
             DETAIL = 'New ids would be smaller, and could run into it one day.',
             HINT = 'Name the layout that made the existing ids, or one with an earlier epoch.';
     END IF;
-    RETURN CASE WHEN highest >= @extschema@.min_id('-infinity', layout) THEN highest END;
+    RETURN CASE WHEN highest >= @extschema@.min_id('-infinity'::timestamptz, layout) THEN highest END;
 END
 $$;
-COMMENT ON FUNCTION @extschema@.snowflake_highest_id IS 'internal: the largest id in a column, if it is safe to advance past';
+COMMENT ON FUNCTION @extschema@.snowflake_highest_id(regclass, name, @extschema@.snowflake_layout)
+    IS 'internal: the largest id in a column, if it is safe to advance past';
+
+-- "rest" is all of the new definition that follows the arguments.
+CREATE FUNCTION snowflake_internal.replace_function(existing regprocedure, rest text)
+    RETURNS void LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    proc pg_proc := (SELECT p FROM pg_proc p WHERE oid = existing);
+    arguments text := pg_get_function_arguments(existing);
+    definition text := format('CREATE OR REPLACE FUNCTION %s.%I(%s) %s',
+                              proc.pronamespace::regnamespace, proc.proname, arguments, rest);
+BEGIN
+    -- Parsing an argument's DEFAULT again can run its owner's code, in a domain's CHECK.
+    IF arguments LIKE '% DEFAULT %' THEN
+        PERFORM snowflake_internal.execute_as(proc.proowner, definition);
+    ELSE
+        EXECUTE definition;
+    END IF;
+
+    IF NOT pg_has_role(proc.proowner, current_user, 'USAGE')
+       AND NOT pg_has_role(proc.proowner, (SELECT nspowner FROM pg_namespace WHERE oid = proc.pronamespace), 'USAGE')
+    THEN
+        RAISE WARNING 'function % still belongs to role %, who can change what it does', existing, proc.proowner::regrole
+            USING HINT = 'Unless all who call it trust that role, drop the function and bind the schema again.';
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION snowflake_internal.replace_function IS 'internal: gives a function a new body, in place';
 
 CREATE FUNCTION @extschema@.snowflake_bind_decoder(namespace regnamespace, decoder name, result regtype,
         layout @extschema@.snowflake_layout)
@@ -395,19 +467,18 @@ AS $$
 DECLARE
     existing regprocedure := to_regprocedure(format('%s.%I(bigint)', namespace, decoder));
     old_definition text;
-    definition text := format(
-        'CREATE OR REPLACE FUNCTION %s.%I(%s) RETURNS %s LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE '
-        'RETURN %s.%2$I($1, %6$L::%5$s.snowflake_layout)',
-        namespace, decoder, coalesce(pg_get_function_arguments(existing), 'id bigint'), result, '@extschema@', layout);
+    rest text := format(
+        'RETURNS %1$s LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE RETURN %2$s.%3$I($1, %4$L::%2$s.snowflake_layout)',
+        result, '@extschema@', decoder, layout);
 BEGIN
     IF existing IS NULL THEN
-        EXECUTE definition;
+        EXECUTE format('CREATE FUNCTION %s.%I(id bigint) %s', namespace, decoder, rest);
         RETURN;
     END IF;
 
     BEGIN
         old_definition := pg_get_functiondef(existing);
-        EXECUTE definition;
+        PERFORM snowflake_internal.replace_function(existing, rest);
         IF pg_get_functiondef(existing) <> old_definition AND EXISTS (
             SELECT FROM pg_depend
             WHERE refclassid = 'pg_proc'::regclass AND refobjid = existing
@@ -421,7 +492,8 @@ BEGIN
     END;
 END
 $$;
-COMMENT ON FUNCTION @extschema@.snowflake_bind_decoder IS 'internal: makes one decoder of a bound schema';
+COMMENT ON FUNCTION @extschema@.snowflake_bind_decoder(regnamespace, name, regtype, @extschema@.snowflake_layout)
+    IS 'internal: makes one decoder of a bound schema';
 
 -- Returns the id to advance past, or NULL if the function already had this body.
 CREATE FUNCTION @extschema@.snowflake_replace_generator(generator regprocedure, body text,
@@ -439,9 +511,8 @@ BEGIN
             MESSAGE = format('function %s returns %s, not bigint or a domain over it',
                              generator, pg_get_function_result(generator));
     END IF;
-    EXECUTE format('CREATE OR REPLACE FUNCTION %s.next_id(%s) RETURNS %s LANGUAGE sql VOLATILE RETURN %s',
-                   proc.pronamespace::regnamespace, pg_get_function_arguments(generator),
-                   pg_get_function_result(generator), body);
+    PERFORM snowflake_internal.replace_function(generator,
+        format('RETURNS %s LANGUAGE sql VOLATILE RETURN %s', pg_get_function_result(generator), body));
     IF pg_get_functiondef(generator) = old_definition THEN
         RETURN NULL;
     END IF;
@@ -454,6 +525,7 @@ BEGIN
         JOIN pg_attribute a ON a.attrelid = def.adrelid AND a.attnum = def.adnum
         JOIN pg_class c ON c.oid = a.attrelid AND c.relkind IN ('r', 'p')
         WHERE d.refclassid = 'pg_proc'::regclass AND d.refobjid = generator
+          AND NOT pg_is_other_temp_schema(c.relnamespace)
         ORDER BY a.attrelid
     LOOP
         EXECUTE format('LOCK TABLE %s IN SHARE MODE', fed.relid);
@@ -466,7 +538,8 @@ BEGIN
     RETURN greatest(highest, @extschema@.max_id(clock_timestamp() + interval '1 second', layout));
 END
 $$;
-COMMENT ON FUNCTION @extschema@.snowflake_replace_generator IS 'internal: replaces a next_id of a bound schema in place';
+COMMENT ON FUNCTION @extschema@.snowflake_replace_generator(regprocedure, text, @extschema@.snowflake_layout)
+    IS 'internal: replaces a next_id of a bound schema in place';
 
 CREATE FUNCTION @extschema@.snowflake_bind_schema(schema text, shard bigint,
         layout @extschema@.snowflake_layout DEFAULT 'instagram')
@@ -480,13 +553,17 @@ DECLARE
     callable_bare boolean := false;
     highest bigint;
 BEGIN
+    IF to_regtype('@extschema@.snowflake_layout') IS DISTINCT FROM pg_typeof(layout) THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = 'the extension''s schema has been renamed', HINT = 'Run ALTER EXTENSION snowflake UPDATE.';
+    END IF;
     IF num_nulls(schema, shard, layout) > 0 THEN
         RAISE null_value_not_allowed USING MESSAGE = 'schema, shard and layout must not be null';
     END IF;
     IF schema = '' OR schema <> schema::name::text THEN
         RAISE invalid_name USING MESSAGE = format('schema name "%s" is empty or too long', left(schema, 100));
     END IF;
-    PERFORM @extschema@.make_id(clock_timestamp(), shard, 0, layout);  -- can it generate?
+    PERFORM @extschema@.make_id(clock_timestamp(), shard, 0::bigint, layout);  -- can it generate?
 
     IF to_regnamespace(quote_ident(schema)) IS NULL THEN
         EXECUTE format('CREATE SCHEMA %I', schema);
@@ -499,7 +576,7 @@ BEGIN
         JOIN pg_proc p ON p.oid = to_regprocedure(format('%s.next_id(%s)', namespace, arguments))
         WHERE p.oid <> '@extschema@.next_id(smallint)'::regprocedure
     LOOP
-        highest := greatest(highest, @extschema@.snowflake_replace_generator(existing.oid,
+        highest := greatest(highest, @extschema@.snowflake_replace_generator(existing.oid::regprocedure,
             CASE existing.pronargs WHEN 0 THEN bound_call ELSE format(call_format, '@extschema@', '$1::integer', layout) END,
             layout));
         callable_bare := callable_bare OR existing.pronargs = existing.pronargdefaults;
@@ -511,18 +588,19 @@ BEGIN
     IF namespace = '@extschema@'::regnamespace THEN
         RAISE NOTICE 'the decoders in schema % are the extension''s own, and are left as they are', namespace;
     ELSE
-        PERFORM @extschema@.snowflake_bind_decoder(namespace, 'get_ts', 'timestamptz', layout),
-                @extschema@.snowflake_bind_decoder(namespace, 'get_shard', 'integer', layout),
-                @extschema@.snowflake_bind_decoder(namespace, 'get_sequence', 'integer', layout);
+        PERFORM @extschema@.snowflake_bind_decoder(namespace, 'get_ts'::name, 'timestamptz'::regtype, layout),
+                @extschema@.snowflake_bind_decoder(namespace, 'get_shard'::name, 'integer'::regtype, layout),
+                @extschema@.snowflake_bind_decoder(namespace, 'get_sequence'::name, 'integer'::regtype, layout);
     END IF;
 
     -- Last, because a rollback does not undo it.
     IF highest IS NOT NULL THEN
-        PERFORM @extschema@.snowflake_advance(highest, layout);
+        PERFORM @extschema@.snowflake_advance(highest, layout, false);
     END IF;
 END
 $$;
-COMMENT ON FUNCTION @extschema@.snowflake_bind_schema IS 'gives a schema its own next_id() and decoders, bound to a shard and layout';
+COMMENT ON FUNCTION @extschema@.snowflake_bind_schema(text, bigint, @extschema@.snowflake_layout)
+    IS 'gives a schema its own next_id() and decoders, bound to a shard and layout';
 
 -- The statements that make a column, and all that are linked to it, as wide as bigint.
 CREATE FUNCTION @extschema@.snowflake_plan_widening(target regclass, target_column smallint)
@@ -532,15 +610,30 @@ DECLARE
     culprits text;
 BEGIN
     SELECT string_agg(DISTINCT l.relid::text, ', ') INTO culprits
-    FROM @extschema@.snowflake_linked_columns(target, target_column, true) l JOIN pg_class c ON c.oid = l.relid
+    FROM @extschema@.snowflake_linked_columns(target::oid, target_column, true) l JOIN pg_class c ON c.oid = l.relid
     WHERE l.narrow AND NOT pg_has_role(c.relowner, 'USAGE');
     IF culprits IS NOT NULL THEN
         RAISE insufficient_privilege USING
             MESSAGE = format('must be owner of %s, where a column has to be widened', culprits);
     END IF;
 
+    -- A parent and its children are altered in one statement, which can have only one role.
+    SELECT string_agg(DISTINCT format('%s and %s', inhparent::regclass, l.relid), ', ') INTO culprits
+    FROM @extschema@.snowflake_linked_columns(target::oid, target_column, true) l
+    JOIN pg_inherits ON inhrelid = l.relid
+    JOIN pg_attribute a ON a.attrelid = inhparent AND a.attname = l.attname
+    JOIN pg_class parent ON parent.oid = inhparent
+    JOIN pg_class child ON child.oid = inhrelid
+    WHERE l.narrow AND NOT (pg_has_role(parent.relowner, child.relowner, 'USAGE') AND pg_has_role(child.relowner, parent.relowner, 'USAGE'));
+    IF culprits IS NOT NULL THEN
+        RAISE insufficient_privilege USING
+            MESSAGE = format('cannot widen the ids of %s while %s have different owners', target, culprits),
+            DETAIL = 'The code of one owner would run with the rights of the other.',
+            HINT = 'Give them one owner while you adopt, or widen the column yourself with ALTER TABLE first.';
+    END IF;
+
     SELECT string_agg(DISTINCT blocker.name, ', ') INTO culprits
-    FROM @extschema@.snowflake_linked_columns(target, target_column, true) l,
+    FROM @extschema@.snowflake_linked_columns(target::oid, target_column, true) l,
     LATERAL (
         SELECT coalesce(
             (SELECT pg_describe_object('pg_class'::regclass, ev_class, 0) FROM pg_rewrite
@@ -572,7 +665,7 @@ BEGIN
                format('ALTER COLUMN %I TYPE bigint', l.attname) ||
                CASE WHEN t.typnotnull THEN format(', ALTER COLUMN %I SET NOT NULL', l.attname) ELSE '' END,
                ', ' ORDER BY l.attnum))
-    FROM @extschema@.snowflake_linked_columns(target, target_column, true) l
+    FROM @extschema@.snowflake_linked_columns(target::oid, target_column, true) l
     JOIN pg_attribute a ON a.attrelid = l.relid AND a.attnum = l.attnum
     JOIN pg_type t ON t.oid = a.atttypid
     WHERE l.narrow AND NOT l.inherited
@@ -580,7 +673,8 @@ BEGIN
     ORDER BY l.relid <> target, l.relid::text;
 END
 $$;
-COMMENT ON FUNCTION @extschema@.snowflake_plan_widening IS 'internal: the ALTER TABLE statements of snowflake_adopt';
+COMMENT ON FUNCTION @extschema@.snowflake_plan_widening(regclass, smallint)
+    IS 'internal: the ALTER TABLE statements of snowflake_adopt';
 
 -- The sequences that belong to a column, in the table or below it, or that its DEFAULTs use.
 CREATE FUNCTION @extschema@.snowflake_column_sequences(target oid, target_column name)
@@ -611,7 +705,8 @@ BEGIN ATOMIC
            SELECT FROM pg_attrdef d WHERE d.adrelid = owned.refobjid AND d.adnum = owned.refobjsubid
              AND num_nonnulls(@extschema@.snowflake_inspect_default(d.adbin)) = 1);
 END;
-COMMENT ON FUNCTION @extschema@.snowflake_column_sequences IS 'internal: the owned sequences that snowflake_adopt may drop';
+COMMENT ON FUNCTION @extschema@.snowflake_column_sequences(oid, name)
+    IS 'internal: the owned sequences that snowflake_adopt may drop';
 
 CREATE FUNCTION @extschema@.snowflake_adopt("table" regclass, "column" text, shard bigint,
         layout @extschema@.snowflake_layout DEFAULT 'instagram', dry_run boolean DEFAULT false)
@@ -620,19 +715,23 @@ AS $$
 DECLARE
     target ALIAS FOR $1;
     column_name ALIAS FOR $2;
-    layout_argument CONSTANT text :=
-        CASE WHEN layout::text <> 'instagram' THEN format(', %L', layout) ELSE '' END;
+    layout_argument CONSTANT text := format(', %L::%s.snowflake_layout', layout, '@extschema@');
     attribute pg_attribute;
     owned record;
     statements text[];
     drops text[];
     statement text;
+    widenings text[];
     highest bigint;
 BEGIN
+    IF to_regtype('@extschema@.snowflake_layout') IS DISTINCT FROM pg_typeof(layout) THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = 'the extension''s schema has been renamed', HINT = 'Run ALTER EXTENSION snowflake UPDATE.';
+    END IF;
     IF num_nulls(target, column_name, shard, layout, dry_run) > 0 THEN
         RAISE null_value_not_allowed USING MESSAGE = 'table, column, shard, layout and dry_run must not be null';
     END IF;
-    PERFORM @extschema@.make_id(clock_timestamp(), shard, 0, layout);  -- can it generate?
+    PERFORM @extschema@.make_id(clock_timestamp(), shard, 0::bigint, layout);  -- can it generate?
     IF NOT EXISTS (SELECT FROM pg_class WHERE oid = target AND relkind IN ('r', 'p')) THEN
         RAISE wrong_object_type USING MESSAGE = format('%s is not a table', target);
     END IF;
@@ -658,7 +757,7 @@ BEGIN
         RAISE generated_always USING MESSAGE = format('column %s.%I is a generated column', target, column_name);
     END IF;
 
-    FOR owned IN SELECT * FROM @extschema@.snowflake_column_sequences(target, column_name) ORDER BY sequence::text LOOP
+    FOR owned IN SELECT * FROM @extschema@.snowflake_column_sequences(target::oid, column_name::name) ORDER BY sequence::text LOOP
         IF owned.is_identity AND owned.other_users IS NOT NULL THEN
             RAISE dependent_objects_still_exist USING
                 MESSAGE = format('cannot drop the identity of %s because its sequence is used by %s',
@@ -670,7 +769,8 @@ BEGIN
         END IF;
     END LOOP;
 
-    statements := statements || ARRAY(SELECT @extschema@.snowflake_plan_widening(target, attribute.attnum));
+    widenings := ARRAY(SELECT @extschema@.snowflake_plan_widening(target, attribute.attnum));
+    statements := statements || widenings;
     IF NOT EXISTS (
         SELECT FROM pg_attrdef d, @extschema@.snowflake_inspect_default(d.adbin) present
         WHERE d.adrelid = target AND d.adnum = attribute.attnum AND drops IS NULL
@@ -683,20 +783,58 @@ BEGIN
 
     -- Last, because a rollback does not undo it.  Old serial values decode to years ago,
     -- so a table's owner can adopt those without the right to advance.
-    highest := @extschema@.snowflake_highest_id(target, column_name, layout);
+    highest := @extschema@.snowflake_highest_id(target, column_name::name, layout);
     IF highest IS NOT NULL AND has_sequence_privilege('@extschema@.snowflake_horizon', 'UPDATE') THEN
-        statements := statements || format('SELECT %s.snowflake_advance(%s%s)', '@extschema@', highest, layout_argument);
+        statements := statements || format('SELECT %s.snowflake_advance(%L::bigint%s, false)', '@extschema@', highest, layout_argument);
     ELSIF highest >= @extschema@.min_id(clock_timestamp() - interval '1 day', layout) THEN
         RAISE insufficient_privilege USING
             MESSAGE = format('advancing past the ids in %s needs UPDATE on sequence snowflake_horizon', target);
     END IF;
 
     FOREACH statement IN ARRAY statements LOOP
-        IF NOT dry_run THEN
+        IF NOT dry_run AND statement = ANY (widenings) THEN
+            -- This runs the table's checks and index expressions, so be its owner.
+            PERFORM snowflake_internal.execute_as((
+                SELECT c.relowner
+                FROM @extschema@.snowflake_linked_columns(target::oid, attribute.attnum, true) l JOIN pg_class c ON c.oid = l.relid
+                WHERE starts_with(statement, format('ALTER TABLE %s ALTER COLUMN ', l.relid)) LIMIT 1), statement);
+        ELSIF NOT dry_run THEN
             EXECUTE statement;
         END IF;
         RETURN NEXT statement;
     END LOOP;
 END
 $$;
-COMMENT ON FUNCTION @extschema@.snowflake_adopt IS 'moves a serial, identity or plain integer column to next_id; returns the statements';
+COMMENT ON FUNCTION @extschema@.snowflake_adopt(regclass, text, bigint, @extschema@.snowflake_layout, boolean)
+    IS 'moves a serial, identity or plain integer column to next_id; returns the statements';
+
+-- Anyone may call the helpers and nobody may add to them, whatever ALTER DEFAULT PRIVILEGES says.
+
+DO $$
+DECLARE
+    writer text;
+BEGIN
+    FOR writer IN
+        SELECT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END
+        FROM pg_namespace, aclexplode(nspacl)
+        WHERE nspname = 'snowflake_internal' AND privilege_type = 'CREATE' AND grantee <> nspowner
+    LOOP
+        EXECUTE format('REVOKE CREATE ON SCHEMA snowflake_internal FROM %s', writer);
+    END LOOP;
+END
+$$;
+GRANT USAGE ON SCHEMA snowflake_internal TO PUBLIC;
+GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA snowflake_internal TO PUBLIC;
+
+-- A GRANT in this script records the object's whole ACL in pg_init_privs.  Before PostgreSQL 17,
+-- a role stays there after it is dropped, and then breaks dumps and pg_upgrade.  No command
+-- edits that catalog.  So keep only the grants that every installation has: the others are
+-- then dumped like any that a user made.
+
+UPDATE pg_init_privs
+SET initprivs = ARRAY(
+    SELECT item FROM unnest(initprivs) item
+    WHERE EXISTS (SELECT FROM aclexplode(ARRAY[item]) WHERE grantee IN (0, grantor, 'pg_database_owner'::regrole)))
+FROM pg_depend member JOIN pg_extension e ON (member.refclassid, member.refobjid) = (e.tableoid, e.oid)
+WHERE e.extname = 'snowflake' AND member.deptype = 'e' AND (classoid, objoid) = (member.classid, member.objid)
+  AND current_setting('server_version_num')::integer < 170000;

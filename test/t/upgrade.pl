@@ -21,6 +21,17 @@ $old->sql(slurp_file('test/every_feature.sql'), %app);
 my $contents = $old->sql('TABLE contents', %app);
 my $witness = Snowflake::Witness->new;
 $witness->draw($old, 'ids before the upgrade', %app);
+
+# Roles that were granted something as the extension was created, and have been dropped since.
+for my $version (qw(1.0 1.1)) {
+    my $db = 'orphaned' . $version =~ tr/.//dr;
+    $old->sql("CREATE ROLE creator LOGIN; CREATE ROLE reader; CREATE DATABASE $db; GRANT CREATE ON DATABASE $db TO creator");
+    $old->sql(<<~"SQL", db => $db);
+        ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO reader;
+        SET ROLE creator; CREATE EXTENSION snowflake VERSION '$version'; RESET ROLE;
+        REASSIGN OWNED BY creator TO CURRENT_USER; DROP OWNED BY creator, reader; DROP ROLE creator, reader;
+        SQL
+}
 $old->stop;
 
 my $new = Snowflake::Server->new('new');

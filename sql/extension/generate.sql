@@ -1,0 +1,27 @@
+-- Generating ids.
+
+CREATE FUNCTION next_id(shard smallint) RETURNS bigint
+    AS 'MODULE_PATHNAME', 'snowflake_next_id_int2' LANGUAGE C VOLATILE PARALLEL UNSAFE;
+COMMENT ON FUNCTION next_id(smallint) IS 'a new id for the shard';
+
+CREATE FUNCTION next_id(shard integer, layout snowflake_layout DEFAULT 'instagram') RETURNS bigint
+    AS 'MODULE_PATHNAME', 'snowflake_next_id_int4' LANGUAGE C VOLATILE PARALLEL UNSAFE;
+COMMENT ON FUNCTION next_id(integer, snowflake_layout) IS 'a new id for the shard';
+
+-- As the preferred numeric type, this takes bigint, numeric and untyped shards.
+CREATE FUNCTION next_id(shard double precision, layout snowflake_layout DEFAULT 'instagram') RETURNS bigint
+    AS 'MODULE_PATHNAME', 'snowflake_next_id_float8' LANGUAGE C VOLATILE PARALLEL UNSAFE;
+COMMENT ON FUNCTION next_id(double precision, snowflake_layout) IS 'a new id for the shard, which must be a whole number';
+
+CREATE FUNCTION snowflake_next_ids_support(internal) RETURNS internal
+    AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION snowflake_next_ids_support(internal) IS 'planner support for next_ids';
+
+CREATE FUNCTION next_ids(shard bigint, count bigint, layout snowflake_layout DEFAULT 'instagram') RETURNS SETOF bigint
+    AS 'MODULE_PATHNAME', 'snowflake_next_ids' LANGUAGE C VOLATILE PARALLEL UNSAFE
+    SUPPORT snowflake_next_ids_support;
+COMMENT ON FUNCTION next_ids(bigint, bigint, snowflake_layout) IS 'a block of new ids for the shard, in rising order';
+
+CREATE FUNCTION current_shard() RETURNS integer
+    AS 'MODULE_PATHNAME', 'snowflake_current_shard' LANGUAGE C STABLE PARALLEL RESTRICTED;
+COMMENT ON FUNCTION current_shard() IS 'the setting snowflake.shard';

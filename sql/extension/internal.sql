@@ -1,0 +1,56 @@
+-- The schema for helpers, and the few that several features share.
+--
+-- Others may create overloads in the extension's schema, and its owner may rename it.  So:
+--   * A body or view calls only what is in pg_catalog or snowflake_internal.
+--   * A statement that we build gives every argument of ours, in its exact type.
+--   * The placeholder for the schema never stands in quotes or in a comment, where a name
+--     could break out.  Bodies ask extension_schema().
+
+SET LOCAL search_path = pg_catalog, pg_temp;
+
+-- Never IF NOT EXISTS: a schema that someone else made must stop us.
+CREATE SCHEMA snowflake_internal;
+COMMENT ON SCHEMA snowflake_internal IS 'internal: the helpers of the extension snowflake';
+
+-- The first function that the library of 1.0 lacks.
+DO $$
+BEGIN
+    CREATE FUNCTION snowflake_internal.execute_as(role oid, statement text) RETURNS bigint
+        AS 'MODULE_PATHNAME', 'snowflake_execute_as' LANGUAGE C VOLATILE PARALLEL UNSAFE;
+EXCEPTION WHEN undefined_function THEN
+    RAISE object_not_in_prerequisite_state USING
+        MESSAGE = 'this connection has loaded an older version of the snowflake library',
+        HINT = 'Reconnect and try again. If snowflake is in shared_preload_libraries, restart the server first.';
+END
+$$;
+COMMENT ON FUNCTION snowflake_internal.execute_as IS 'internal: runs a statement, restricted, as a role that the caller could become';
+
+-- Second names for public functions, where nobody can overload them.
+CREATE FUNCTION snowflake_internal.make_id(ts timestamptz, shard bigint, sequence bigint, layout @extschema@.snowflake_layout)
+    RETURNS bigint AS 'MODULE_PATHNAME', 'snowflake_make_id' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION snowflake_internal.min_id(ts timestamptz, layout @extschema@.snowflake_layout)
+    RETURNS bigint AS 'MODULE_PATHNAME', 'snowflake_min_id' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION snowflake_internal.max_id(ts timestamptz, layout @extschema@.snowflake_layout)
+    RETURNS bigint AS 'MODULE_PATHNAME', 'snowflake_max_id' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION snowflake_internal.layout_info(layout @extschema@.snowflake_layout,
+        OUT epoch timestamptz, OUT tick interval, OUT time_bits integer, OUT shard_bits integer,
+        OUT datacenter_bits integer, OUT sequence_bits integer, OUT sequence_first boolean,
+        OUT unsigned boolean, OUT ids_per_second bigint, OUT last_ts timestamptz)
+    AS 'MODULE_PATHNAME', 'snowflake_layout_info' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION snowflake_internal.make_id IS 'internal: make_id';
+COMMENT ON FUNCTION snowflake_internal.min_id IS 'internal: min_id';
+COMMENT ON FUNCTION snowflake_internal.max_id IS 'internal: max_id';
+COMMENT ON FUNCTION snowflake_internal.layout_info IS 'internal: snowflake_layout_info';
+
+CREATE FUNCTION snowflake_internal.extension_schema() RETURNS regnamespace
+    LANGUAGE sql STABLE PARALLEL SAFE
+    RETURN (SELECT extnamespace FROM pg_extension WHERE extname = 'snowflake');
+COMMENT ON FUNCTION snowflake_internal.extension_schema IS 'internal: where the public functions are';
+
+-- "argument" is SQL of the exact type, and so is each one in "rest".
+CREATE FUNCTION snowflake_internal.exact_call(name name, argument text, layout @extschema@.snowflake_layout,
+        rest text DEFAULT NULL)
+    RETURNS text LANGUAGE sql STABLE PARALLEL SAFE
+    RETURN format('%1$s.%2$I(%3$s, %4$L::%1$s.snowflake_layout%5$s)',
+                  snowflake_internal.extension_schema(), name, argument, layout, ', ' || rest);
+COMMENT ON FUNCTION snowflake_internal.exact_call IS 'internal: the text of a call that no overload can capture';
