@@ -75,15 +75,18 @@ mirror_postgres() {
     fi
 }
 
+# make_for PG_CONFIG [ARGUMENT ...].  A conda installation keeps its compiler beside the server.
+make_for() {
+    PATH="$("$1" --bindir):$PATH" make -s -j"$(getconf _NPROCESSORS_ONLN)" PG_CONFIG="$1" "${@:2}"
+}
+
 # install_privately PG_CONFIG ROOT: build the current folder into a mirror.
 install_privately() {
-    # A conda installation keeps its compiler beside the server.
-    local build=(env PATH="$("$1" --bindir):$PATH" make -s -j"$(getconf _NPROCESSORS_ONLN)" PG_CONFIG="$1")
     echo "Building for $("$1" --version)"
     mirror_postgres "$1" "$2"
-    "${build[@]}" clean
-    "${build[@]}"
-    "${build[@]}" install DESTDIR="$2"
+    make_for "$1" clean
+    make_for "$1"
+    make_for "$1" install DESTDIR="$2"
     hand_over
 }
 

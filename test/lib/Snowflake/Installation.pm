@@ -1,0 +1,53 @@
+package Snowflake::Installation;
+
+# A copy of PostgreSQL for one test, on which it can install one release over another.
+
+use strict;
+use warnings;
+
+use Cwd qw(getcwd);
+use File::Basename qw(dirname);
+use File::Temp qw(tempdir);
+use PostgreSQL::Test::Utils qw(run_command system_or_bail);
+
+use Snowflake::Server;
+
+my $TREE = getcwd();
+
+# The built tree of the real release 1.0, if git has it.
+sub release_1_0 {
+    return $ENV{RELEASE_1_0};
+}
+
+sub no_release {
+    return 'release 1.0 is not in the git history';
+}
+
+sub sandbox_function {
+    my ($name, @arguments) = @_;
+    return system_or_bail('bash', '-c', 'source "$0"; "$@"', "$TREE/tools/sandbox.sh", $name, $ENV{PG_CONFIG}, @arguments);
+}
+
+# It starts with release 1.0 if there is one, and otherwise with this tree.
+sub new {
+    my ($class) = @_;
+    my $self = bless { root => tempdir() }, $class;
+
+    sandbox_function('mirror_postgres', $self->{root});
+    $self->install(release_1_0());
+    return $self;
+}
+
+# "make install" from a tree, by default this one.
+sub install {
+    my ($self, $tree, @variables) = @_;
+    return sandbox_function('make_for', '-C', $tree // $TREE, 'install', "DESTDIR=$self->{root}", @variables);
+}
+
+sub launch {
+    my ($self, $name, %options) = @_;
+    my ($bindir) = run_command([ $ENV{PG_CONFIG}, '--bindir' ]);
+    return Snowflake::Server->launch($name, install_path => dirname("$self->{root}$bindir"), %options);
+}
+
+1;

@@ -1,0 +1,56 @@
+# The pg_regress files of the real release 1.0, on each catalog that this library may meet.
+use strict;
+use warnings;
+
+use PostgreSQL::Test::Utils;
+use Test::More;
+
+use Snowflake::Installation;
+
+my $release = Snowflake::Installation::release_1_0() or plan skip_all => Snowflake::Installation::no_release();
+my $installation = Snowflake::Installation->new;
+my $server = $installation->launch('old_regress', bare => 1);
+
+$server->sql("CREATE DATABASE $_ TEMPLATE template0 ENCODING 'UTF8' LOCALE 'C'") for qw(waiting updated fixed);
+$server->sql('CREATE EXTENSION snowflake', db => $_) for qw(waiting updated);
+$installation->install;
+$server->sql('ALTER EXTENSION snowflake UPDATE', db => 'updated');
+$server->sql(q{CREATE EXTENSION snowflake VERSION '1.0'}, db => 'fixed');
+
+# The two corrected results.  First, the view no longer runs a function in a partition key.
+sub without_user_code {
+    my ($output) = @_;
+    return $output =~ s/(?:NOTICE: +running as \w+\n)+problem\n\K.*\n/\n/r =~ s/^NOTICE: +running as \w+\n//mgr;
+}
+
+# Second, adopting gives every argument, in its exact type.
+sub with_exact_calls {
+    my ($output) = @_;
+
+    for ($output) {
+        s{(SET DEFAULT (.+)[.]next_id[(]\d+)(?:, ('\w+'))?[)]$}{"$1, " . ($3 // q{'instagram'}) . "::$2.snowflake_layout)"}mge;
+        s{^(SELECT public[.]snowflake_advance[(])(\d+)(?:, ('\w+'))?[)]$}{"$1'$2'::bigint, " . ($3 // q{'instagram'}) . '::public.snowflake_layout, false)'}mge;
+        s/[|]next_id[(]\d+\K[)]$/, 'instagram'::snowflake_layout)/mg;
+    }
+    return $output;
+}
+
+for my $db (qw(waiting updated fixed)) {
+    my $tree = PostgreSQL::Test::Utils::tempdir_short();
+    system_or_bail('cp', '-R', (map {"$release/$_"} qw(Makefile snowflake.control sql)), $tree);
+    mkdir "$tree/expected";
+
+    for my $file (map {s{.*/}{}r} glob "$release/expected/*.out") {
+        my $output = without_user_code(slurp_file("$release/expected/$file"));
+
+        # The last part of catalog.sql creates the extension anew, and so as 1.1.
+        $output = with_exact_calls($output) if $db ne 'waiting' || $file eq 'catalog.out';
+        append_to_file("$tree/expected/$file", $output);
+    }
+
+    # The script of 1.0 with its fixes differs from the first only in what these use.
+    $server->regress($db, $tree, "REGRESS_OPTS=--use-existing --dbname=$db",
+        $db eq 'fixed' ? 'REGRESS=setup bind_schema adopt columns catalog' : ());
+}
+
+done_testing;

@@ -1,0 +1,112 @@
+# Installing a library under a running server, whose connections keep the old one.  The clock is frozen.
+use strict;
+use warnings;
+
+use PostgreSQL::Test::Utils;
+use Test::More;
+
+use Snowflake::Installation;
+use Snowflake::Witness;
+
+my $installation = Snowflake::Installation->new;
+my $server = $installation->launch('replaced', clock => '2027-01-01 00:00:00');
+my $witness = Snowflake::Witness->new;
+my $release = Snowflake::Installation::release_1_0();
+my $minute = 0;
+
+sub loaded_session {
+    my $session = $server->session;
+    $session->sql(q{LOAD 'snowflake'});
+    return $session;
+}
+
+# Only 1.0 takes a list of any length.
+sub runs_1_0 {
+    my ($session) = @_;
+    return ($session->submit(q{SELECT set_config('snowflake.allowed_shards', rpad('5', 2000000), true) IS NULL})->outcome)[0] eq 'f';
+}
+
+# Each renews the horizon in its turn, and then all draw at once.
+sub take_turns {
+    my ($name, @sessions) = @_;
+
+    for my $first (0, 1) {
+        $server->set_clock(sprintf '2027-01-01 00:%02d:00', ++$minute);
+        $witness->draw($sessions[ ($first + $_) % 2 ], "$name: in turn") for 0 .. 2;
+    }
+    $_->submit(q{INSERT INTO drawn SELECT next_id(6) FROM generate_series(1, 20000)}) for @sessions;
+    return is(join('', map { $_->outcome } @sessions), '', "$name: at once, into one primary key");
+}
+
+SKIP: {
+    skip Snowflake::Installation::no_release(), 1 if !$release;
+    $server->sql('CREATE TABLE drawn (id bigint PRIMARY KEY)');
+
+    for my $maker (qw(old new)) {
+        $installation->install($release);
+        $server->restart;
+        my $old = loaded_session();
+        $witness->draw($old, 'the old library makes the shared memory') if $maker eq 'old';
+        $installation->install;
+        my $new = loaded_session();
+        $witness->draw($new, "the new library, in memory that the $maker one made");
+        ok(runs_1_0($old) && !runs_1_0($new), 'the connections do run different libraries');
+        take_turns("$maker memory", $old, $new);
+
+        if ($maker eq 'new') {
+            like(($old->submit('ALTER EXTENSION snowflake UPDATE')->outcome)[1], qr/55000: .* older version .*Reconnect/s,
+                'an old connection cannot run the update, and says what to do');
+            $new->sql('ALTER EXTENSION snowflake UPDATE');
+            take_turns('after the update', $old, $new);
+            my $views = 'SELECT count(*), max(last_ts), (SELECT count(*) FROM snowflake_columns) FROM snowflake_status';
+            is($old->sql($views), $new->sql($views), 'both read the views');
+        }
+
+        $server->set_clock(sprintf '2027-01-01 00:%02d:00', ++$minute);
+        $witness->draw($maker eq 'old' ? $old : $new, "the $maker library renews last");
+        $server->kill_backend;
+        $witness->draw($server, 'and nothing repeats after a crash');
+    }
+}
+
+# Later libraries, which have changed what is shared.
+my $later = PostgreSQL::Test::Utils::tempdir_short();
+my %changes = (
+    'a new version' => [ 'src/base/shared_state.c', qr/SHARED_VERSION \K(\d+)/, '99' ],
+    'a new field' => [ 'src/base/shared_state.h', qr/slock_t mutex;\K/, ' int64 added;' ]);
+my $restart = qr/55000: restart required/;
+system_or_bail('cp', '-pR', qw(Makefile snowflake.control sql src tools), $later);
+
+sub install_changed {
+    my ($file, $place, $text) = @_;
+
+    unlink "$later/$file";
+    append_to_file("$later/$file", slurp_file($file) =~ s/$place/$text/r);
+    $installation->install($later, 'COPT=-O0');
+    return system_or_bail('cp', $file, "$later/$file");
+}
+
+for my $change (sort { $b cmp $a } keys %changes) {
+    $installation->install;
+    $server->restart;
+    my $old = $server->session;
+    $witness->draw($old, "before $change");
+
+    install_changed(@{ $changes{$change} });
+    $server->refuses($_, $restart, "$change: $_") for 'SELECT next_id(5)', 'SELECT snowflake_advance(1)', 'TABLE snowflake_status';
+    is($server->sql('SELECT get_shard(5120)'), '5', "$change: decoding needs no restart");
+    $witness->draw($old, "$change: an old connection goes on");
+    $server->restart;
+    $witness->draw($server, "$change: a restart is enough");
+}
+
+SKIP: {
+    skip Snowflake::Installation::no_release(), 1 if !$release;
+    $installation->install($release);
+    $server->restart;
+    $witness->draw($server, '1.0 makes memory without a label');
+    install_changed(@{ $changes{'a new version'} });
+    $server->refuses('SELECT next_id(5)', $restart, 'which a new version does not take for its own');
+}
+
+done_testing;
