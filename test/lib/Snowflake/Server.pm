@@ -17,6 +17,9 @@ use Snowflake::Session;
 # In seconds.  Whatever a test waits for should be moments away; a statement gets longer.
 my $PATIENCE = $PostgreSQL::Test::Utils::timeout_default / 6;
 
+# PostgreSQL's modules send the last words of a test to its log alone.
+$SIG{__DIE__} = sub { diag(@_) if defined $^S && !$^S };    ## no critic (RequireLocalizedPunctuationVars)
+
 # Options: clock (see set_clock), conf (lines for postgresql.conf), bare (no CREATE
 # EXTENSION), install_path, and init (a list of options for init).
 sub launch {
