@@ -18,7 +18,11 @@
 #include "base/shared_area.h"
 
 #define VERSION_UNDECIDED 0
-#define VERSION_OF_1_0 1
+
+/* Only 1.0 makes an area and leaves it without a label.  These are its sizes on a 64-bit machine.
+ */
+static const SharedFormat unlabelled = {
+	.version = 1, .database_bytes = 784, .family_bytes = 131072};
 
 /* Every release must be able to read these two, so neither may ever change. */
 typedef struct Registry
@@ -90,12 +94,7 @@ shared_area_attach(SharedFormat format)
 		*registry = (Registry){.tranche = LWLockNewTrancheId()};
 
 	if (label->format.version == VERSION_UNDECIDED)
-	{
-		/* Only 1.0 makes an area and leaves it without a label. */
-		label->format = format;
-		if (registry->has_area)
-			label->format.version = VERSION_OF_1_0;
-	}
+		label->format = registry->has_area ? unlabelled : format;
 	check_format(&label->format, &format);
 	return (SharedArea){attach_dsa(registry), &registry->databases, &label->charges};
 }

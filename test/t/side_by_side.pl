@@ -70,43 +70,41 @@ SKIP: {
 }
 
 # Later libraries, which have changed what is shared.
-my $later = PostgreSQL::Test::Utils::tempdir_short();
 my %changes = (
     'a new version' => [ 'src/base/shared_state.c', qr/SHARED_VERSION \K(\d+)/, '99' ],
     'a new field' => [ 'src/base/shared_state.h', qr/slock_t mutex;\K/, ' int64 added;' ]);
-my $restart = qr/55000: restart required/;
-system_or_bail('cp', '-pR', qw(Makefile snowflake.control sql src tools), $later);
 
-sub install_changed {
+sub build_changed {
     my ($file, $place, $text) = @_;
+    my $tree = PostgreSQL::Test::Utils::tempdir_short();
 
-    unlink "$later/$file";
-    append_to_file("$later/$file", slurp_file($file) =~ s/$place/$text/r);
-    $installation->install($later, 'COPT=-O0');
-    return system_or_bail('cp', $file, "$later/$file");
+    system_or_bail('cp', '-pR', qw(Makefile snowflake.control sql src tools), $tree);
+    unlink "$tree/$file";
+    append_to_file("$tree/$file", slurp_file($file) =~ s/$place/$text/r);
+    $installation->install($tree, 'COPT=-O0');
+    return $tree;
 }
 
-for my $change (sort { $b cmp $a } keys %changes) {
-    $installation->install;
-    $server->restart;
-    my $old = $server->session;
-    $witness->draw($old, "before $change");
+for my $change (sort keys %changes) {
+    my $later_library = build_changed(@{ $changes{$change} });
 
-    install_changed(@{ $changes{$change} });
-    $server->refuses($_, $restart, "$change: $_") for 'SELECT next_id(5)', 'SELECT snowflake_advance(1)', 'TABLE snowflake_status';
-    is($server->sql('SELECT get_shard(5120)'), '5', "$change: decoding needs no restart");
-    $witness->draw($old, "$change: an old connection goes on");
-    $server->restart;
-    $witness->draw($server, "$change: a restart is enough");
-}
+    # 1.0 leaves its memory without a label.
+    for my $earlier (undef, $release // ()) {
+        my $name = "$change over " . ($earlier ? '1.0' : 'this library');
 
-SKIP: {
-    skip Snowflake::Installation::no_release(), 1 if !$release;
-    $installation->install($release);
-    $server->restart;
-    $witness->draw($server, '1.0 makes memory without a label');
-    install_changed(@{ $changes{'a new version'} });
-    $server->refuses('SELECT next_id(5)', $restart, 'which a new version does not take for its own');
+        $installation->install($earlier);
+        $server->restart;
+        my $old = $server->session;
+        $witness->draw($old, "before $name");
+
+        $installation->install($later_library);
+        $server->refuses($_, qr/55000: restart required/, "$name: $_")
+          for 'SELECT next_id(5)', 'SELECT snowflake_advance(1)', 'TABLE snowflake_status';
+        is($server->sql('SELECT get_shard(5120)'), '5', "$name: decoding needs no restart");
+        $witness->draw($old, "$name: an old connection goes on");
+        $server->restart;
+        $witness->draw($server, "$name: a restart is enough");
+    }
 }
 
 done_testing;
