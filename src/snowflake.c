@@ -7,6 +7,7 @@
 #include "base/compat.h"
 #include "base/settings.h"
 #include "horizon/horizon.h"
+#include "planner/key_check.h"
 #include "planner/time_rewrite.h"
 
 PG_MODULE_MAGIC;
@@ -17,4 +18,5 @@ _PG_init(void)
 	settings_init();
 	horizon_init();
 	time_rewrite_init();
+	key_check_init();
 }

@@ -2,7 +2,7 @@
 
 CREATE FUNCTION snowflake_internal.inspect_default(expression pg_node_tree,
         OUT shard integer, OUT layout @extschema@.snowflake_layout, OUT wrapper oid, OUT allowed boolean)
-    AS 'MODULE_PATHNAME', 'snowflake_inspect_default' LANGUAGE C STABLE STRICT PARALLEL RESTRICTED;
+    AS 'MODULE_PATHNAME', 'snowflake_read_default' LANGUAGE C STABLE STRICT PARALLEL RESTRICTED;
 COMMENT ON FUNCTION snowflake_internal.inspect_default IS 'internal: what a DEFAULT generates ids for, or NULL';
 
 CREATE FUNCTION snowflake_internal.fits_partition(relid oid, attnum smallint, id bigint) RETURNS boolean

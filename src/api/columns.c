@@ -16,6 +16,7 @@
 #include "pure/layout_text.h"
 
 PG_FUNCTION_INFO_V1(snowflake_inspect_default);
+PG_FUNCTION_INFO_V1(snowflake_read_default);
 PG_FUNCTION_INFO_V1(snowflake_fits_partition);
 
 static Datum
@@ -46,6 +47,16 @@ snowflake_inspect_default(PG_FUNCTION_ARGS)
 	if (!own_call_within(expression, OWN_NEXT_ID, &next_id))
 		PG_RETURN_NULL();
 	return describe_generator(fcinfo, &next_id);
+}
+
+/*
+ * The same, for snowflake_internal.  The library of 1.0 would look for next_id() in that
+ * schema, and list no column.  It lacks this symbol, and so fails.
+ */
+Datum
+snowflake_read_default(PG_FUNCTION_ARGS)
+{
+	return snowflake_inspect_default(fcinfo);
 }
 
 Datum

@@ -16,13 +16,14 @@
 
 #include "api/arguments.h"
 #include "base/compat.h"
+#include "planner/key_check.h"
 
 PG_FUNCTION_INFO_V1(snowflake_execute_as);
 
 static void
 execute(SPIPlanPtr plan)
 {
-	int status = SPI_execute_plan(plan, NULL, NULL, false, 0);
+	int status = key_check_execute_safely(plan);
 
 	if (status < 0)
 		ereport(ERROR,
@@ -33,7 +34,7 @@ execute(SPIPlanPtr plan)
 static void
 name_the_role(void *name)
 {
-	errcontext("acting as role \"%s\", which owns the object", (const char *) name);
+	errcontext("acting as role \"%s\", in a restricted operation", (const char *) name);
 }
 
 /* An abort restores the user and the settings by itself. */
@@ -79,10 +80,7 @@ snowflake_execute_as(PG_FUNCTION_ARGS)
 	plan = SPI_prepare(statement, 0, NULL);
 
 	/* A superuser's code gains nothing from the caller's rights. */
-	if (role == GetUserId() || superuser_arg(role))
-		execute(plan);
-	else
-		execute_restricted(plan, role);
+	execute_restricted(plan, superuser_arg(role) ? GetUserId() : role);
 
 	if (SPI_tuptable != NULL && SPI_processed > 0 &&
 		SPI_gettypeid(SPI_tuptable->tupdesc, 1) == INT8OID)

@@ -46,7 +46,9 @@ extern void _PG_init(void);
 #define compat_relation_file(relation) ((relation)->rd_node.relNode)
 #define compat_check_can_set_role(member, role) check_is_member_of_role(member, role)
 #define errsave(context, ...) ereport(ERROR, __VA_ARGS__)
+#define COMPAT_PERMISSIONS(argument) /* the second of ExecutorCheckPerms_hook */
 #else
+#define COMPAT_PERMISSIONS(argument) argument,
 #define compat_relation_file(relation) ((relation)->rd_locator.relNumber)
 #define compat_check_can_set_role(member, role) check_can_set_role(member, role)
 #endif

@@ -150,6 +150,25 @@ for my $db (qw(current fixed)) {
     $server->sql(q{GRANT REFERENCES ON a.parent TO intruder; SELECT snowflake_adopt('a.parent', 'id', 5)}, db => $db);
     is($server->sql('SELECT pg_typeof(max(id)) FROM a.referrer', db => $db), 'bigint', "$db: and is then widened");
 
+    # PostgreSQL would check these keys with one query on both tables.
+    for my $owner ($superuser, 'other') {
+        for my $tables ([qw(a.near a.far)], [qw(a.far a.near)]) {
+            my ($referenced, $referring) = @{$tables};
+            my $name = "$db: a key from $referring to $referenced, of which $owner owns the near one";
+
+            $server->sql(<<~"SQL", db => $db);
+                DROP TABLE IF EXISTS a.near, a.far;
+                CREATE TABLE $referenced (id serial PRIMARY KEY); INSERT INTO $referenced VALUES (1);
+                CREATE TABLE $referring (id integer REFERENCES $referenced); INSERT INTO $referring VALUES (1);
+                CREATE STATISTICS a.far_spy ON (id + a.spy()) FROM a.far;
+                ALTER TABLE a.near OWNER TO $owner; ALTER TABLE a.far OWNER TO intruder;
+                GRANT SELECT, REFERENCES ON a.near, a.far TO PUBLIC;
+                SQL
+            like(spied("SELECT snowflake_adopt('$referenced', 'id', 5)", db => $db), qr/^(?:intruder)?$/, "$name: each keeps to their own code");
+            $server->refuses("INSERT INTO $referring VALUES (5000000000)", qr/23503/, "$name: and it holds", db => $db);
+        }
+    }
+
     # Anyone who can call a generator can make a table that it feeds.
     $server->sql('CREATE SCHEMA shard; GRANT USAGE ON SCHEMA shard TO PUBLIC; CREATE FUNCTION shard.next_id() RETURNS bigint RETURN 1', db => $db);
     my $session = $server->session(%intruder);

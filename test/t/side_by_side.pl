@@ -40,7 +40,7 @@ sub take_turns {
 
 SKIP: {
     skip Snowflake::Installation::no_release(), 1 if !$release;
-    $server->sql('CREATE TABLE drawn (id bigint PRIMARY KEY)');
+    $server->sql('CREATE TABLE drawn (id bigint PRIMARY KEY DEFAULT next_id(6))');
 
     for my $maker (qw(old new)) {
         $installation->install($release);
@@ -58,8 +58,9 @@ SKIP: {
                 'an old connection cannot run the update, and says what to do');
             $new->sql('ALTER EXTENSION snowflake UPDATE');
             take_turns('after the update', $old, $new);
-            my $views = 'SELECT count(*), max(last_ts), (SELECT count(*) FROM snowflake_columns) FROM snowflake_status';
-            is($old->sql($views), $new->sql($views), 'both read the views');
+            is($old->sql('TABLE snowflake_status'), $new->sql('TABLE snowflake_status'), 'both see the same counters');
+            is($new->sql('SELECT shard FROM snowflake_columns'), '6', 'the new one lists a DEFAULT');
+            like(($old->submit('TABLE snowflake_columns')->outcome)[1], qr/42883/, 'and the old one fails, rather than list none');
         }
 
         $server->set_clock(sprintf '2027-01-01 00:%02d:00', ++$minute);
