@@ -30,7 +30,9 @@ $server->sql("CREATE EXTENSION snowflake $versions{$_}", db => $_) for keys %ver
 
 # The roles that a.spy() ran as, and the error if there was one.
 sub spied {
-    my (undef, $messages) = $server->attempt(@_);
+    my ($sql, %options) = @_;
+    my (undef, $messages) = $server->attempt($sql, %options);
+
     return join ' ', uniq(sort $messages =~ /ran as (\w+)/g), $messages =~ /(ERROR: .*|server closed the connection)/;
 }
 
