@@ -21,17 +21,6 @@
 PG_FUNCTION_INFO_V1(snowflake_execute_as);
 
 static void
-execute(SPIPlanPtr plan)
-{
-	int status = key_check_execute_safely(plan);
-
-	if (status < 0)
-		ereport(ERROR,
-				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				 errmsg("cannot execute the statement: %s", SPI_result_code_string(status))));
-}
-
-static void
 name_the_role(void *name)
 {
 	errcontext("acting as role \"%s\", in a restricted operation", (const char *) name);
@@ -48,6 +37,7 @@ execute_restricted(SPIPlanPtr plan, Oid role)
 	Oid caller;
 	int security_context;
 	int settings_level;
+	int status;
 
 	error_context_stack = &context;
 	compat_check_can_set_role(GetUserId(), role);
@@ -59,7 +49,11 @@ execute_restricted(SPIPlanPtr plan, Oid role)
 	GetUserIdAndSecContext(&caller, &security_context);
 	SetUserIdAndSecContext(role, security_context | restrictions);
 	settings_level = NewGUCNestLevel();
-	execute(plan);
+	status = key_check_execute_safely(plan);
+	if (status < 0)
+		ereport(ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("cannot execute the statement: %s", SPI_result_code_string(status))));
 	AtEOXact_GUC(false, settings_level);
 	SetUserIdAndSecContext(caller, security_context);
 	error_context_stack = context.previous;
