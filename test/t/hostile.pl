@@ -205,6 +205,8 @@ for my $version (qw(1.0 1.1)) {
     $use .= 'ALTER SCHEMA "50%off" RENAME TO moved; CREATE SCHEMA "50%off";';
     like(join('', $server->attempt($use . $adopt =~ s/SCHEMA/moved/r, %named)), $version eq '1.0' ? qr/55000: .* renamed/ : qr/\A3\z/,
         "$version: the old name of a renamed schema is not used");
+    like(join('', $server->attempt("$use SELECT count(moved.snowflake_bind_schema('a', 5))", %named)),
+        $version eq '1.0' ? qr/55000: .* renamed/ : qr/\A1\z/, "$version: nor when binding");
 
     $server->refuses("BEGIN; CREATE SCHEMA snowflake_internal; CREATE EXTENSION snowflake VERSION '$version'", qr/42P06/,
         "$version: someone else's schema snowflake_internal stops the install", %named);
