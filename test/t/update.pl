@@ -107,6 +107,11 @@ check_database('updated', 'app');
 $server->refuses('CREATE TABLE snowflake_internal.mine ()', qr/42501/, 'default privileges do not open the schema of the helpers',
     db => 'app', user => 'app');
 
+my $counters = 'SELECT count(*) > 0 FROM snowflake_internal.counters()';
+is($server->sql($counters, db => 'app', user => 'creator'), 't', 'a helper is open to a role that the view is not');
+$server->sql('REVOKE EXECUTE ON FUNCTION snowflake_internal.counters FROM PUBLIC', db => 'app');
+$server->refuses($counters, qr/42501/, 'until that is revoked too', db => 'app', user => 'creator');
+
 my %restored = database('restored');
 command_ok([ 'psql', '-Xq', '-v', 'ON_ERROR_STOP=1', '-f', $dump, $server->connection(%restored) ], 'the dump of 1.0 restores');
 is($server->sql(q{SELECT extversion FROM pg_extension WHERE extname = 'snowflake'}, %restored), '1.1', 'as 1.1');
