@@ -1,6 +1,7 @@
 /*
  * controls.c
  *		snowflake_advance() and snowflake_rewind(): the operator moves the horizon.
+ *		The extension's scripts start its record.
  */
 #include "postgres.h"
 
@@ -10,29 +11,24 @@
 #include "api/arguments.h"
 #include "base/clock.h"
 #include "horizon/horizon.h"
+#include "horizon/store.h"
 
 /* An id this far ahead more likely comes from another layout than from a fast clock. */
 #define MAX_UNFORCED_ADVANCE_MS (USECS_PER_DAY / 1000)
 
 PG_FUNCTION_INFO_V1(snowflake_advance);
 PG_FUNCTION_INFO_V1(snowflake_rewind);
-
-static Oid
-open_for_change(FunctionCallInfo fcinfo)
-{
-	check_can_write(fcinfo->flinfo->fn_oid);
-	return horizon_open(fcinfo->flinfo->fn_oid);
-}
+PG_FUNCTION_INFO_V1(snowflake_start_record);
 
 Datum
 snowflake_advance(PG_FUNCTION_ARGS)
 {
 	const Layout *layout = DatumGetLayout(required_arg(fcinfo, 1, "layout"));
 	bool force = DatumGetBool(required_arg(fcinfo, 2, "force"));
-	Oid sequence = open_for_change(fcinfo);
 	int64 stamp_ms;
 
-	if (pg_class_aclcheck(sequence, GetUserId(), ACL_UPDATE) != ACLCHECK_OK)
+	check_can_write(fcinfo->flinfo->fn_oid);
+	if (pg_class_aclcheck(store_sequence(), GetUserId(), ACL_UPDATE) != ACLCHECK_OK)
 		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_SEQUENCE, "snowflake_horizon");
 
 	/* The max(id) of an empty table leaves nothing to get past. */
@@ -59,7 +55,7 @@ snowflake_rewind(PG_FUNCTION_ARGS)
 	if (!superuser())
 		ereport(ERROR, (errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 						errmsg("must be superuser to call snowflake_rewind()")));
-	(void) open_for_change(fcinfo);
+	check_can_write(fcinfo->flinfo->fn_oid);
 
 	if (horizon_rewind(&old_limit_ms, &new_limit_ms))
 		ereport(WARNING,
@@ -71,5 +67,13 @@ snowflake_rewind(PG_FUNCTION_ARGS)
 	else
 		ereport(NOTICE,
 				(errmsg("the generator is not far ahead of the clock, so nothing changed")));
+	PG_RETURN_VOID();
+}
+
+/* No SQL function has this symbol outside the scripts. */
+Datum
+snowflake_start_record(PG_FUNCTION_ARGS)
+{
+	horizon_start_record(PG_GETARG_BOOL(0));
 	PG_RETURN_VOID();
 }

@@ -6,6 +6,7 @@
 #define SNOWFLAKE_COMPAT_H
 
 #include "access/xact.h"
+#include "access/xlog.h"
 #include "catalog/pg_proc.h"
 #include "funcapi.h"
 #include "miscadmin.h"
@@ -14,6 +15,7 @@
 #include "utils/acl.h"
 #include "utils/guc_tables.h"
 #include "utils/rel.h"
+#include "utils/wait_event.h"
 
 #if PG_VERSION_NUM < 140000
 #error "snowflake needs PostgreSQL 14 or later"
@@ -25,13 +27,20 @@
 
 #if PG_VERSION_NUM >= 170000
 #include "storage/dsm_registry.h"
+#define compat_wait_event(name) WaitEventExtensionNew(name)
+#else
+#define compat_wait_event(name) PG_WAIT_EXTENSION
 #endif
 
 #if PG_VERSION_NUM < 150000
 #define MarkGUCPrefixReserved(prefix) EmitWarningsOnPlaceholders(prefix)
 #define compat_setter(role_field) InvalidOid /* not recorded, and not needed */
+#define compat_timeline() ThisTimeLineID
+#define compat_flushed_lsn() GetFlushRecPtr()
 #else
 #define compat_setter(role_field) (role_field)
+#define compat_timeline() GetWALInsertionTimeLine()
+#define compat_flushed_lsn() GetFlushRecPtr(NULL)
 #endif
 
 /* Minor releases before November 2024 lack it, and guard.c notices what they then lose. */

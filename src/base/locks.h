@@ -6,7 +6,7 @@
  * sleep: waiters queue in order, can be cancelled, and are seen by the deadlock
  * detector.  Each is released before the SQL function that took it returns, or by
  * the abort that follows an error.  The order is: a throttle queue, the horizon's
- * sequence, the renewal lock, the registry lock.
+ * store, the renewal lock, the registry lock.
  */
 #ifndef SNOWFLAKE_LOCKS_H
 #define SNOWFLAKE_LOCKS_H

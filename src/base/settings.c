@@ -15,8 +15,10 @@
 
 #define MAX_DRIFT_OFF (-1)
 
-Settings settings = {
-	.burst_window_ms = 1000, .max_drift_ms = MAX_DRIFT_OFF, .enable_time_rewrite = true};
+Settings settings = {.burst_window_ms = 1000,
+					 .max_drift_ms = MAX_DRIFT_OFF,
+					 .failover_margin_ms = 5000,
+					 .enable_time_rewrite = true};
 
 static char *shard_text;
 
@@ -106,7 +108,7 @@ is_duration_from(const char *value, int min_ms)
 }
 
 static bool
-is_valid_burst_window(const char *value)
+is_valid_duration(const char *value)
 {
 	return is_duration_from(value, 0);
 }
@@ -129,14 +131,16 @@ enum
 	GUARD_ALLOWED_SHARDS,
 	GUARD_BURST_WINDOW,
 	GUARD_MAX_DRIFT,
+	GUARD_FAILOVER_MARGIN,
 	GUARD_COUNT
 };
 
 static Guard guards[GUARD_COUNT] = {
 	[GUARD_SHARD] = {"snowflake.shard", is_valid_shard, .stand_in = ""},
 	[GUARD_ALLOWED_SHARDS] = {"snowflake.allowed_shards", is_valid_shard_list, .stand_in = "none"},
-	[GUARD_BURST_WINDOW] = {"snowflake.burst_window", is_valid_burst_window, .stand_in = "0"},
+	[GUARD_BURST_WINDOW] = {"snowflake.burst_window", is_valid_duration, .stand_in = "0"},
 	[GUARD_MAX_DRIFT] = {"snowflake.max_drift", is_valid_max_drift, .stand_in = "0"},
+	[GUARD_FAILOVER_MARGIN] = {"snowflake.failover_margin", is_valid_duration, .stand_in = "0"},
 };
 
 static void
@@ -157,6 +161,11 @@ define_settings(void)
 		guards[GUARD_MAX_DRIFT].name, "Refuses an id that would lead the clock by more than this.",
 		"-1 turns the check off.", &settings.max_drift_ms, MAX_DRIFT_OFF, MAX_DRIFT_OFF, INT_MAX,
 		PGC_SUSET, SETTING_FLAGS | GUC_UNIT_MS, NULL, assign_duration, NULL);
+	DefineCustomIntVariable(
+		guards[GUARD_FAILOVER_MARGIN].name,
+		"Sets how far ids skip ahead after a promotion or a point-in-time restore.", NULL,
+		&settings.failover_margin_ms, 5000, 0, INT_MAX, PGC_SUSET, SETTING_FLAGS | GUC_UNIT_MS,
+		NULL, assign_duration, NULL);
 	DefineCustomBoolVariable("snowflake.enable_time_rewrite",
 							 "Enables planning comparisons on get_ts(id) as ranges of id.", NULL,
 							 &settings.enable_time_rewrite, true, PGC_USERSET,

@@ -16,6 +16,7 @@ typedef struct Settings
 	char *allowed_shards_text;
 	int burst_window_ms;
 	int max_drift_ms; /* negative if off */
+	int failover_margin_ms;
 	bool enable_time_rewrite;
 
 	uint32 version; /* changes when any of the guards is assigned */

@@ -19,11 +19,6 @@
 
 #define VERSION_UNDECIDED 0
 
-/* Only 1.0 makes an area and leaves it without a label.  These are its sizes on a 64-bit machine.
- */
-static const SharedFormat unlabelled = {
-	.version = 1, .database_bytes = 784, .family_bytes = 131072};
-
 /* Every release must be able to read these two, so neither may ever change. */
 typedef struct Registry
 {
@@ -37,6 +32,7 @@ typedef struct Label
 {
 	SharedFormat format;
 	dsa_pointer charges;
+	dsa_pointer annexes;
 } Label;
 
 static dsa_area *
@@ -63,19 +59,32 @@ attach_dsa(Registry *registry)
 	return attached;
 }
 
+/* Only 1.0 leaves an area without a label.  It has these sizes on a 64-bit machine, and no annex.
+ */
+static SharedFormat
+unlabelled_format(uint32 annex_bytes)
+{
+	return (SharedFormat){1, 784, 131072, annex_bytes};
+}
+
+static char *
+describe_format(const SharedFormat *format)
+{
+	return psprintf("%u.%u.%u.%u", format->version, format->database_bytes, format->family_bytes,
+					format->annex_bytes);
+}
+
 static void
 check_format(const SharedFormat *found, const SharedFormat *wanted)
 {
 	if (memcmp(found, wanted, sizeof(SharedFormat)) != 0)
-		ereport(
-			ERROR,
-			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			 errmsg("restart required: another version of the snowflake library is in use"),
-			 errdetail("Its shared memory has format %u.%u.%u, and this library needs %u.%u.%u.",
-					   found->version, found->database_bytes, found->family_bytes, wanted->version,
-					   wanted->database_bytes, wanted->family_bytes),
-			 errhint("Restart the server. Connections that loaded the other library can go on "
-					 "generating until then.")));
+		ereport(ERROR,
+				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				 errmsg("restart required: another version of the snowflake library is in use"),
+				 errdetail("Its shared memory has format %s, and this library needs %s.",
+						   describe_format(found), describe_format(wanted)),
+				 errhint("Restart the server. Connections that loaded the other library can go on "
+						 "generating until then.")));
 }
 
 /* The caller holds the registry lock. */
@@ -94,9 +103,10 @@ shared_area_attach(SharedFormat format)
 		*registry = (Registry){.tranche = LWLockNewTrancheId()};
 
 	if (label->format.version == VERSION_UNDECIDED)
-		label->format = registry->has_area ? unlabelled : format;
+		label->format = registry->has_area ? unlabelled_format(format.annex_bytes) : format;
 	check_format(&label->format, &format);
-	return (SharedArea){attach_dsa(registry), &registry->databases, &label->charges};
+	return (SharedArea){attach_dsa(registry), &registry->databases, &label->charges,
+						&label->annexes};
 }
 
 /*

@@ -13,14 +13,16 @@ typedef struct SharedFormat
 	uint32 version;
 	uint32 database_bytes;
 	uint32 family_bytes;
+	uint32 annex_bytes;
 } SharedFormat;
 
-/* The registry lock protects the heads of both lists. */
+/* The registry lock protects the heads of the lists. */
 typedef struct SharedArea
 {
 	dsa_area *dsa;
 	dsa_pointer *databases; /* see shared_state.c */
 	dsa_pointer *charges;	/* see quota.c */
+	dsa_pointer *annexes;	/* see annex.c */
 } SharedArea;
 
 extern SharedArea shared_area_attach(SharedFormat format);

@@ -33,6 +33,7 @@ typedef struct DatabaseEntry
 static Counter *attached_families[COUNTER_FAMILIES];
 static SharedArea area;
 static DatabaseEntry *my_entry;
+static Annex *my_annex;
 
 static DatabaseEntry *
 find_my_entry(void)
@@ -94,7 +95,9 @@ shared_state(void)
 		return &my_entry->state;
 
 	lock_take(REGISTRY_LOCK);
-	area = shared_area_attach((SharedFormat){SHARED_VERSION, sizeof(DatabaseEntry), FAMILY_BYTES});
+	area = shared_area_attach(
+		(SharedFormat){SHARED_VERSION, sizeof(DatabaseEntry), FAMILY_BYTES, sizeof(Annex)});
+	my_annex = annex_attach(&area);
 	my_entry = find_my_entry();
 	if (my_entry == NULL)
 	{
@@ -103,6 +106,13 @@ shared_state(void)
 	}
 	lock_release(REGISTRY_LOCK);
 	return &my_entry->state;
+}
+
+Annex *
+shared_annex(void)
+{
+	(void) shared_state();
+	return my_annex;
 }
 
 static dsa_pointer

@@ -10,6 +10,7 @@
 #include "port/atomics.h"
 #include "storage/spin.h"
 
+#include "base/annex.h"
 #include "base/clock.h"
 #include "pure/draw.h"
 
@@ -41,6 +42,7 @@ typedef struct DatabaseState
 } DatabaseState;
 
 extern DatabaseState *shared_state(void);
+extern Annex *shared_annex(void);
 extern Counter *shared_family(int family, bool create);
 
 static inline int

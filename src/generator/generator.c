@@ -5,7 +5,8 @@
  * While the server runs, ids are unique and ordered because each comes from a
  * successful swap that made its counter larger.  Across restarts they are because
  * the stamp was checked against the durable horizon before the swap.  Every other
- * check also comes before the swap, so a refused call leaves no trace.
+ * check also comes before the swap, so a refused call leaves no trace.  Only the wait
+ * for standbys comes after it, or sessions that do not wait could outrun it for ever.
  */
 #include "postgres.h"
 
@@ -52,13 +53,18 @@ quiet_lead_ms(void)
 
 /* The caller's clock reading may be old, so take another. */
 static void
-check_lead(int64 stamp_ms)
+check_lead(const Layout *layout, const PublishedHorizon *seen, int64 stamp_ms)
 {
 	int64 lead_ms = stamp_ms - clock_now_ms();
+	int64 blamed_ms = lead_ms;
 
-	if (lead_ms > (int64) settings.burst_window_ms + CLOCK_FAR_MS)
+	/* A failover margin comes with a reservation before it and one after, and is rounded up. */
+	if (seen->excused_ms > 0)
+		blamed_ms -= seen->excused_ms + 2 * RESERVATION_MS + layout_tick_ms(layout);
+
+	if (blamed_ms > (int64) settings.burst_window_ms + CLOCK_FAR_MS)
 		clock_watch_lag(&shared_state()->clock_watch, lead_ms);
-	if (settings.max_drift_ms >= 0 && lead_ms > settings.max_drift_ms)
+	if (settings.max_drift_ms >= 0 && blamed_ms > settings.max_drift_ms)
 		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 						errmsg("the next id would lead the clock by %lld ms", (long long) lead_ms),
 						errdetail("snowflake.max_drift is %d ms.", settings.max_drift_ms),
@@ -74,8 +80,6 @@ check_request(const Request *request)
 
 	/* Always, or the error would come only when WAL is due. */
 	check_can_write(request->function);
-	if (!horizon_is_open)
-		horizon_try_open(request->function);
 	settings_check_guards();
 	allowed = shard_list_find(settings.allowed_shards, shard);
 	if (allowed == NULL)
@@ -121,13 +125,21 @@ clear_limits(const Request *request, Shortcut *attempt, const PublishedHorizon *
 					attempt->clock_ms = checked_clock_ms(request->layout);
 					return false;
 				}
+				if (stamp_ms > seen->horizon.limit_ms)
+					throttle_settle(layout_tick_ms(request->layout), stamp_ms);
 				break;
 			case LIMIT_LEAD:
-				check_lead(stamp_ms);
+				check_lead(request->layout, seen, stamp_ms);
 				break;
 			case LIMIT_RENEWAL:
 				/* Keep the clock reading, or a slow flush could be outrun for ever. */
-				if (horizon_renew(request->function, seen, stamp_ms))
+				if (horizon_renew(seen, stamp_ms, attempt->clock_ms))
+					return false;
+				break;
+			case LIMIT_STANDBY:
+				/* Wait for a limit that will still be of use when it has reached them. */
+				if (stamp_ms + 2 * standbys_lag_ms(clock_now_ms()) > seen->horizon.limit_ms &&
+					horizon_renew(seen, stamp_ms, attempt->clock_ms))
 					return false;
 				break;
 		}
@@ -152,6 +164,7 @@ generator_draw(const Request *request, Shortcut *shortcut)
 		.layout = *layout,
 		.clock_ms = checked_clock_ms(layout),
 		.settings_version = settings.version,
+		.commit_level = standbys_commit_level(),
 		.first_shard = allowed->first,
 		.last_shard = Min(allowed->last, layout_max_shard(layout)),
 		.state = shared_state(),
@@ -159,6 +172,8 @@ generator_draw(const Request *request, Shortcut *shortcut)
 	};
 	attempt.counters = shared_family(layout_family(layout), true);
 	counter = &attempt.counters[counter_slot((int32) request->shard)];
+	if (!horizon_is_checked)
+		horizon_check(attempt.clock_ms);
 
 	for (;;)
 	{
@@ -175,8 +190,9 @@ generator_draw(const Request *request, Shortcut *shortcut)
 		uint64 last;
 
 		attempt.horizon_version = seen.version;
-		attempt.window = window_make(layout, &seen.horizon, attempt.clock_ms,
-									 settings.burst_window_ms, quiet_lead_ms());
+		attempt.window =
+			window_make(layout, &seen.horizon, attempt.clock_ms, settings.burst_window_ms,
+						quiet_lead_ms(), standbys_limit_ms(&seen.flushes));
 		if (!window_step(&attempt.window, word, &first) &&
 			!clear_limits(request, &attempt, &seen, word, &throttle))
 			continue;
@@ -190,6 +206,8 @@ generator_draw(const Request *request, Shortcut *shortcut)
 
 		if (throttle.queued)
 			throttle_leave(&throttle);
+		if (word_tick(last, layout->sequence_bits) > attempt.window.last_tick[LIMIT_STANDBY])
+			standbys_wait(&seen.flushes);
 		*shortcut = attempt;
 		return (IdRun){packer_id(&attempt.packer, first, request->shard),
 					   (int64) (last - first) + 1};

@@ -14,6 +14,7 @@
 #include "base/errors.h"
 #include "base/settings.h"
 #include "horizon/horizon.h"
+#include "horizon/standbys.h"
 
 typedef struct Shortcut
 {
@@ -22,6 +23,7 @@ typedef struct Shortcut
 	int64 clock_ms;
 	uint64 horizon_version;
 	uint32 settings_version;
+	int commit_level;
 	int64 first_shard; /* these are all allowed, and in the layout */
 	int64 last_shard;
 
@@ -38,8 +40,9 @@ shortcut_next_id(const Shortcut *shortcut, const Layout *layout, int64 shard, in
 	uint64 word;
 	uint64 next;
 
-	if (unlikely(!can_write()) || unlikely(!horizon_is_open) ||
+	if (unlikely(!can_write()) || unlikely(!horizon_is_checked) ||
 		unlikely(settings.version != shortcut->settings_version) ||
+		unlikely(standbys_commit_level() != shortcut->commit_level) ||
 		unlikely(memcmp(layout, &shortcut->layout, sizeof(Layout)) != 0) ||
 		unlikely(shard < shortcut->first_shard) || unlikely(shard > shortcut->last_shard) ||
 		unlikely(clock_now_ms() != shortcut->clock_ms))

@@ -17,6 +17,7 @@
 #include "base/settings.h"
 #include "base/sql_values.h"
 #include "generator/throttle.h"
+#include "horizon/horizon.h"
 #include "pure/counter.h"
 
 /* Signals end a sleep, but one may arrive just before it begins. */
@@ -78,4 +79,27 @@ void
 throttle_leave(const Throttle *throttle)
 {
 	lock_release(THROTTLE_LOCK(throttle->counter_number));
+}
+
+/*
+ * After a restart, the first tick past the floor may start up to a tick beyond the usual
+ * limit.  Reserving it at once would add that much to the lead at every restart.
+ */
+int64
+throttle_settling_ms(int64 tick_ms, int64 stamp_ms, int64 clock_ms)
+{
+	int64 excess_ms = stamp_ms - horizon_usual_limit_ms(clock_ms);
+
+	return excess_ms > 0 && excess_ms <= tick_ms ? excess_ms : 0;
+}
+
+/* Before the horizon is renewed for this stamp. */
+void
+throttle_settle(int64 tick_ms, int64 stamp_ms)
+{
+	int64 left_us = throttle_settling_ms(tick_ms, stamp_ms, clock_now_ms()) * 1000;
+
+	for (int64 until_us = clock_monotonic_us() + left_us; left_us > 0;
+		 left_us = until_us - clock_monotonic_us())
+		sleep_briefly(left_us);
 }

@@ -4,47 +4,36 @@
  *		the server although the counters are only in memory.
  *
  * No id is stamped later than the published limit, and a limit is published only
- * once it is flushed to WAL.  Whenever the sequence is found to hold anything but
- * what we last put there (after a restart, promotion or restore), ids up to that
- * time may exist, so it becomes the floor, and later ids are stamped after it.
- * Only a rewind lowers the limit or the floor.
+ * once it is flushed to WAL.  A limit that was stored in another life becomes the
+ * floor, and later ids are stamped after it.  Only a rewind lowers either.  The
+ * README gives the whole argument.
  */
 #include "postgres.h"
 
-#include "access/xact.h"
 #include "utils/inval.h"
 
 #include "base/clock.h"
+#include "base/compat.h"
 #include "base/locks.h"
-#include "base/settings.h"
+#include "horizon/draft.h"
 #include "horizon/horizon.h"
-#include "horizon/store.h"
+#include "horizon/standbys.h"
 
-/* Longer means fewer WAL flushes, but a larger lead after a restart. */
-#define RESERVATION_MS INT64CONST(1000)
+bool horizon_is_checked;
 
-bool horizon_is_open;
-
-static Store store;
-static bool store_checked; /* it is current, and has been compared with shared memory */
-
-static void
-on_transaction_end(XactEvent event, void *arg)
-{
-	horizon_is_open = false;
-}
+static Oid checked_sequence;
+static Oid checked_view;
 
 static void
 on_relation_change(Datum arg, Oid relation)
 {
-	if (relation == store.sequence || !OidIsValid(relation))
-		horizon_is_open = store_checked = false;
+	if (relation == checked_sequence || relation == checked_view || !OidIsValid(relation))
+		horizon_is_checked = false;
 }
 
 void
 horizon_init(void)
 {
-	RegisterXactCallback(on_transaction_end, NULL);
 	CacheRegisterRelcacheCallback(on_relation_change, (Datum) 0);
 }
 
@@ -57,163 +46,149 @@ horizon_current(void)
 
 	if (horizon_version(state) != cached.version)
 	{
+		const Annex *annex = shared_annex();
+		bool by_1_0;
+
 		SpinLockAcquire(&state->mutex);
-		cached = (PublishedHorizon){pg_atomic_read_u64(&state->horizon_version), state->horizon};
+		cached = (PublishedHorizon){pg_atomic_read_u64(&state->horizon_version), state->horizon,
+									annex->flushes, annex->excused_ms};
+		by_1_0 = annex->horizon_version != cached.version;
 		SpinLockRelease(&state->mutex);
+
+		/* It does not say where it flushed the limit. */
+		if (by_1_0)
+			cached.flushes = (Flushes){.latest = {cached.horizon.limit_ms, compat_flushed_lsn()}};
 	}
 	return cached;
 }
 
-/* Under the renewal lock: make the horizon durable if need be, then visible. */
-static void
-publish(Horizon horizon, bool force_write)
+/* What begin() is prepared to wait for. */
+typedef enum Patience
 {
-	DatabaseState *state = shared_state();
+	WAIT_FOR_NOTHING,
+	WAIT_FOR_RENEWAL,
+	WAIT_FOR_DDL /* as well; it then always returns true */
+} Patience;
 
-	Assert(horizon.floor_ms <= horizon.limit_ms && horizon.renew_ms <= horizon.limit_ms);
-
-	/* A value stored but not published would pass for another life's, and become the floor. */
-	HOLD_INTERRUPTS();
-	if (force_write || horizon.limit_ms != state->horizon.limit_ms)
-		store_write(&store, horizon.limit_ms);
-	state->sequence = store.sequence;
-	state->sequence_file = store.file;
-
-	SpinLockAcquire(&state->mutex);
-	state->horizon = horizon;
-	pg_atomic_fetch_add_u64(&state->horizon_version, 1);
-	SpinLockRelease(&state->mutex);
-	RESUME_INTERRUPTS();
-}
-
-/*
- * Under the renewal lock: bring the sequence and shared memory into agreement,
- * lowering neither, and return the horizon.  A sequence that was replaced may
- * hold the right number by chance without it being flushed, hence the identity.
- */
-static Horizon
-reconcile(void)
+static bool
+begin(Draft *draft, Patience patience)
 {
-	const DatabaseState *state = shared_state();
-	Horizon horizon = state->horizon;
-	int64 stored_ms = store_read(&store);
-
-	if (stored_ms != horizon.limit_ms || store.sequence != state->sequence ||
-		store.file != state->sequence_file)
-	{
-		horizon.floor_ms = Max(horizon.floor_ms, stored_ms);
-		horizon.limit_ms = Max(horizon.limit_ms, stored_ms);
-		publish(horizon, true);
-	}
-	return horizon;
-}
-
-/*
- * Make sure that the sequence backs the published horizon, and will for the rest of
- * the transaction.  The lock keeps anyone from resetting it under a running
- * statement, and tells us if that was done earlier.
- */
-static void
-open_store(Oid extension_function, bool wait)
-{
-	/* Locking may call on_relation_change(). */
-	if (store_checked && !store_lock(store.sequence, wait))
-		return;
-
-	if (!store_checked)
-	{
-		if (!store_find_and_lock(extension_function, wait, &store))
-			return;
+	if (!store_open(&draft->store, patience == WAIT_FOR_DDL))
+		return false;
+	if (patience != WAIT_FOR_NOTHING)
 		lock_take(RENEWAL_LOCK);
-		(void) reconcile();
-		lock_release(RENEWAL_LOCK);
-		store_checked = true;
+	else if (!lock_try(RENEWAL_LOCK))
+	{
+		store_close(&draft->store);
+		return false;
 	}
-	horizon_is_open = true;
+	draft_reconcile(draft);
+	return true;
 }
 
-/* Returns the sequence's OID. */
-Oid
-horizon_open(Oid extension_function)
-{
-	open_store(extension_function, true);
-	return store.sequence;
-}
-
-/* While DDL on the sequence is pending, ids within the published horizon need not wait. */
-void
-horizon_try_open(Oid extension_function)
-{
-	open_store(extension_function, false);
-}
-
-/* The latest that an id is stamped unless the clock stepped back, or someone advanced. */
-static int64
-usual_limit_ms(int64 clock_ms)
-{
-	return clock_ms + settings.burst_window_ms + RESERVATION_MS;
-}
-
-/*
- * Cover the stamp and a little more.  Stopping at the usual limit keeps a string
- * of quick restarts from adding one reservation each to the lead.
- */
 static void
-reserve(Horizon *horizon, int64 stamp_ms)
+end(const Draft *draft)
 {
-	int64 clock_ms = clock_now_ms();
-	bool near_clock = stamp_ms <= usual_limit_ms(clock_ms);
-	int64 wanted_ms = stamp_ms + RESERVATION_MS;
+	lock_release(RENEWAL_LOCK);
+	store_close(&draft->store);
+}
 
-	if (near_clock)
-		wanted_ms = Min(wanted_ms, usual_limit_ms(clock_ms));
-	horizon->limit_ms = Max(horizon->limit_ms, wanted_ms);
-	horizon->renew_ms = Max(horizon->renew_ms, wanted_ms - (wanted_ms - stamp_ms) / 4);
-	clock_watch_renewal(&shared_state()->clock_watch, clock_ms, near_clock);
+/* The horizon that a call for an id would now find.  Changes nothing. */
+Horizon
+horizon_preview(int64 clock_ms)
+{
+	Draft draft;
+
+	if (!begin(&draft, WAIT_FOR_RENEWAL))
+		return horizon_current().horizon;
+	draft_put_in_use(&draft, clock_ms);
+	end(&draft);
+	return draft.horizon;
 }
 
 /*
- * For a stamp past the renew_ms that the caller has seen.  True means that the horizon
- * may have changed, and the caller must start again.  False means that renewing
- * would mean waiting for someone, and the stamp is within the limit anyway.
+ * Before a connection's first id, and again after DDL on the store.  While such DDL
+ * is pending, ids within the published horizon need not wait.
+ */
+void
+horizon_check(int64 clock_ms)
+{
+	Draft draft;
+
+	if (!begin(&draft, WAIT_FOR_RENEWAL))
+		return;
+	draft_put_in_use(&draft, clock_ms);
+	draft_publish(&draft);
+	checked_sequence = RelationGetRelid(draft.store.sequence);
+	checked_view = draft.store.view == NULL ? InvalidOid : RelationGetRelid(draft.store.view);
+	horizon_is_checked = true;
+	end(&draft);
+}
+
+/* Cover the stamp and a little more, but so that quick restarts do not add up to a lead. */
+static void
+reserve(Draft *draft, int64 stamp_ms)
+{
+	Horizon *horizon = &draft->horizon;
+	int64 clock_ms = clock_now_ms();
+	int64 room_ms = horizon_usual_limit_ms(clock_ms) - stamp_ms;
+
+	/* Past the usual limit, take no more than this life has used. */
+	int64 ahead_ms = Min(RESERVATION_MS, room_ms >= 0 ? room_ms : stamp_ms - horizon->floor_ms);
+
+	/* Or the limit would have passed when it reached the standbys, and each id would wait. */
+	ahead_ms += 4 * standbys_lag_ms(clock_ms);
+
+	horizon->limit_ms = Max(horizon->limit_ms, stamp_ms + ahead_ms);
+	horizon->renew_ms = Max(horizon->renew_ms, stamp_ms + ahead_ms - ahead_ms / 4);
+	if (stamp_ms <= clock_ms)
+		draft->record.excused_ms = 0;
+	clock_watch_renewal(&shared_state()->clock_watch, clock_ms, room_ms >= 0);
+}
+
+/*
+ * For a stamp that is near the limit which the caller has seen, or past it.  True means
+ * that the horizon may have changed, and the caller must start again.  False means that
+ * renewing would mean waiting for someone, and the stamp is within the limit anyway.
  */
 bool
-horizon_renew(Oid extension_function, const PublishedHorizon *seen, int64 stamp_ms)
+horizon_renew(const PublishedHorizon *seen, int64 stamp_ms, int64 clock_ms)
 {
-	Horizon horizon;
+	Draft draft;
 
-	if (stamp_ms > seen->horizon.limit_ms)
-	{
-		open_store(extension_function, true);
-		lock_take(RENEWAL_LOCK);
-	}
-	else if (!horizon_is_open || !lock_try(RENEWAL_LOCK))
+	if (!begin(&draft, stamp_ms > seen->horizon.limit_ms ? WAIT_FOR_DDL : WAIT_FOR_NOTHING))
 		return false;
+	draft_put_in_use(&draft, clock_ms);
 
 	/* A stamp worked out from an older horizon may be unwanted, or undo a rewind. */
-	horizon = reconcile();
-	if (horizon_version(shared_state()) == seen->version)
-	{
-		reserve(&horizon, stamp_ms);
-		publish(horizon, false);
-	}
-	lock_release(RENEWAL_LOCK);
+	if (horizon_version(shared_state()) == seen->version &&
+		draft.horizon.floor_ms == seen->horizon.floor_ms)
+		reserve(&draft, stamp_ms);
+	draft_publish(&draft);
+	end(&draft);
 	return true;
+}
+
+static void
+publish_everywhere(Draft *draft)
+{
+	Flushes flushes;
+
+	draft_publish(draft);
+	flushes = shared_annex()->flushes;
+	end(draft);
+	standbys_wait(&flushes);
 }
 
 /* From now on, and after any crash, stamp ids later than stamp_ms. */
 void
 horizon_advance(int64 stamp_ms)
 {
-	Horizon horizon;
+	Draft draft;
 
-	lock_take(RENEWAL_LOCK);
-	horizon = reconcile();
-	horizon.floor_ms = Max(horizon.floor_ms, stamp_ms);
-	if (stamp_ms > horizon.limit_ms)
-		reserve(&horizon, stamp_ms);
-	publish(horizon, false);
-	lock_release(RENEWAL_LOCK);
+	(void) begin(&draft, WAIT_FOR_DDL);
+	draft_raise_floor(&draft, stamp_ms);
+	publish_everywhere(&draft);
 }
 
 /*
@@ -225,19 +200,33 @@ horizon_advance(int64 stamp_ms)
 bool
 horizon_rewind(int64 *old_limit_ms, int64 *new_limit_ms)
 {
+	Draft draft;
 	bool far_ahead;
 
-	lock_take(RENEWAL_LOCK);
-	*old_limit_ms = reconcile().limit_ms;
-	*new_limit_ms = usual_limit_ms(clock_now_ms());
+	(void) begin(&draft, WAIT_FOR_DDL);
+	*old_limit_ms = draft.horizon.limit_ms;
+	*new_limit_ms = horizon_usual_limit_ms(clock_now_ms());
 
-	/* The margin covers what a rewind itself leads to, so a second one does nothing. */
+	/* The slack covers what a rewind itself leads to, so a second one does nothing. */
 	far_ahead = *old_limit_ms > *new_limit_ms + 2 * RESERVATION_MS;
 	if (far_ahead)
 	{
-		publish((Horizon){*new_limit_ms, *new_limit_ms, *new_limit_ms}, false);
+		draft.horizon = (Horizon){*new_limit_ms, *new_limit_ms, *new_limit_ms};
 		clock_watch_renewal(&shared_state()->clock_watch, clock_now_ms(), true);
 	}
-	lock_release(RENEWAL_LOCK);
+	publish_everywhere(&draft);
 	return far_ahead;
+}
+
+/* Fill in a new record, with the timeline and whatever horizon this database has had. */
+void
+horizon_start_record(bool after_1_0)
+{
+	Draft draft;
+
+	(void) begin(&draft, WAIT_FOR_DDL);
+	draft.record.in_use = after_1_0 && draft.horizon.limit_ms > 0;
+	draft.record.beside_1_0 |= after_1_0;
+	draft_publish(&draft);
+	end(&draft);
 }

@@ -5,31 +5,42 @@
 #ifndef SNOWFLAKE_HORIZON_H
 #define SNOWFLAKE_HORIZON_H
 
+#include "base/settings.h"
 #include "base/shared_state.h"
+
+/* Longer means fewer WAL flushes, but a larger lead after a restart. */
+#define RESERVATION_MS INT64CONST(1000)
 
 typedef struct PublishedHorizon
 {
 	uint64 version;
 	Horizon horizon;
+	Flushes flushes;
+	int64 excused_ms; /* the part of the lead that a failover margin made */
 } PublishedHorizon;
 
-/* This transaction has locked and checked the sequence.  Only horizon.c sets it. */
-extern bool horizon_is_open;
+/* This connection has compared the store with shared memory.  Only horizon.c sets it. */
+extern bool horizon_is_checked;
 
 extern void horizon_init(void);
 extern PublishedHorizon horizon_current(void);
+extern Horizon horizon_preview(int64 clock_ms);
 
-/*
- * For the generator, which tries to open the horizon before each id if it is not open.
- * An "extension_function" is any that lives in the extension's schema, like the sequence.
- */
-extern void horizon_try_open(Oid extension_function);
-extern bool horizon_renew(Oid extension_function, const PublishedHorizon *seen, int64 stamp_ms);
+/* For the generator, which has checked the clock that it passes. */
+extern void horizon_check(int64 clock_ms);
+extern bool horizon_renew(const PublishedHorizon *seen, int64 stamp_ms, int64 clock_ms);
 
-/* For the controls, which open it first. */
-extern Oid horizon_open(Oid extension_function);
+/* For the controls and the extension's scripts. */
 extern void horizon_advance(int64 stamp_ms);
 extern bool horizon_rewind(int64 *old_limit_ms, int64 *new_limit_ms);
+extern void horizon_start_record(bool after_1_0);
+
+/* The latest that an id is stamped unless the clock stepped back, or the floor was raised. */
+static inline int64
+horizon_usual_limit_ms(int64 clock_ms)
+{
+	return clock_ms + settings.burst_window_ms + RESERVATION_MS;
+}
 
 /*
  * The version as it stood at some moment after the caller's earlier reads.  A

@@ -1,27 +1,104 @@
 /*
  * store.c
- *		The sequence snowflake_horizon, as one durable number.
+ *		The two durable copies of the horizon: our own record, and the sequence.
  *
- * A sequence ignores rollbacks, reaches standbys, and survives pg_dump and
- * pg_upgrade, so the server does all our storage.  It is read and written as its
- * owner: whoever generates ids needs no rights on it.
+ * Each is the one row of a relation, and is changed in place, both in one WAL record.
+ * That takes no transaction id and no rights, ignores a rollback, and reaches standbys.
+ * The record is in a materialized view, which tools neither write, dump nor publish.
+ * The sequence is what people read, and what a dump carries.
  */
 #include "postgres.h"
 
+#include "access/genam.h"
+#include "access/generic_xlog.h"
+#include "access/htup_details.h"
 #include "access/relation.h"
+#include "access/table.h"
 #include "access/xlog.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_am.h"
 #include "catalog/pg_extension.h"
 #include "commands/extension.h"
+#include "commands/sequence.h"
+#include "miscadmin.h"
+#include "storage/bufmgr.h"
 #include "storage/lmgr.h"
-#include "utils/fmgrprotos.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
-#include "utils/resowner.h"
+#include "utils/rel.h"
 
-#include "base/compat.h"
 #include "horizon/store.h"
 
+/* A row has no padding at its end. */
+#define RECORD_BYTES (offsetof(Record, beside_1_0) + sizeof(bool))
+
+typedef struct Relations
+{
+	Oid sequence;
+	Oid view;
+} Relations;
+
+static Oid
+find_relation(Oid schema, const char *name, char kind)
+{
+	Oid relation = get_relname_relid(name, schema);
+
+	if (get_rel_relkind(relation) != kind)
+		ereport(ERROR,
+				(errcode(ERRCODE_UNDEFINED_TABLE),
+				 kind == RELKIND_SEQUENCE
+					 ? errmsg("sequence \"%s\" does not exist", name)
+					 : errmsg("materialized view \"snowflake_internal.%s\" does not exist", name),
+				 errdetail("It was renamed or moved, or the extension was just dropped.")));
+	return relation;
+}
+
+/* Whatever search_path and schema rights say. */
+static Relations
+find_relations(void)
+{
+	Relation catalog = table_open(ExtensionRelationId, AccessShareLock);
+	ScanKeyData name;
+	SysScanDesc scan;
+	HeapTuple row;
+	Oid schema = InvalidOid;
+	bool at_1_0 = true;
+	Relations found = {InvalidOid, InvalidOid};
+
+	ScanKeyInit(&name, Anum_pg_extension_extname, BTEqualStrategyNumber, F_NAMEEQ,
+				CStringGetDatum("snowflake"));
+	scan = systable_beginscan(catalog, ExtensionNameIndexId, true, NULL, 1, &name);
+	row = systable_getnext(scan);
+	if (HeapTupleIsValid(row))
+	{
+		bool isnull;
+		char *version = TextDatumGetCString(
+			heap_getattr(row, Anum_pg_extension_extversion, RelationGetDescr(catalog), &isnull));
+
+		schema = ((Form_pg_extension) GETSTRUCT(row))->extnamespace;
+		at_1_0 = strcmp(version, "1.0") == 0;
+	}
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+
+	found.sequence = find_relation(schema, "snowflake_horizon", RELKIND_SEQUENCE);
+
+	/* Until the update, a schema of that name may be anyone's. */
+	if (!at_1_0)
+		found.view = find_relation(get_namespace_oid("snowflake_internal", true), "horizon",
+								   RELKIND_MATVIEW);
+	return found;
+}
+
+Oid
+store_sequence(void)
+{
+	return find_relations().sequence;
+}
+
 /*
- * DROP EXTENSION ... CASCADE locks the sequence before the tables, and an INSERT
+ * DROP EXTENSION ... CASCADE locks the store before the tables, and an INSERT
  * does the reverse, so waiting for it would deadlock.  It would also be in vain,
  * unless the drop fails.  Only a drop locks the extension itself exclusively.
  */
@@ -39,97 +116,147 @@ give_way_to_drop(void)
 	(void) LockRelease(&extension, AccessShareLock, false);
 }
 
-/*
- * Keep DDL off the sequence until the transaction ends, as nextval() does.  False
- * if that would mean waiting and "wait" is false.
- */
-bool
-store_lock(Oid sequence, bool wait)
+/* NULL if it is gone, or if locking would mean waiting and "wait" is false. */
+static Relation
+open_relation(Oid oid, bool wait)
 {
-	ResourceOwner previous = CurrentResourceOwner;
-	bool locked;
-
-	CurrentResourceOwner = TopTransactionResourceOwner;
-	locked = ConditionalLockRelationOid(sequence, RowExclusiveLock);
-	if (!locked && wait)
-	{
-		give_way_to_drop();
-		LockRelationOid(sequence, RowExclusiveLock);
-	}
-	CurrentResourceOwner = previous;
-	return locked || wait;
-}
-
-/* The sequence lives beside the function, whatever search_path and schema rights say. */
-static Oid
-find_sequence(Oid extension_function)
-{
-	Oid sequence = get_relname_relid("snowflake_horizon", get_func_namespace(extension_function));
-
-	if (!OidIsValid(sequence))
-		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_TABLE),
-						errmsg("sequence \"snowflake_horizon\" does not exist"),
-						errdetail("It was renamed or moved, or the extension was just dropped.")));
-	return sequence;
-}
-
-/* Leaves *store alone unless the lock is had. */
-bool
-store_find_and_lock(Oid extension_function, bool wait, Store *store)
-{
-	Oid sequence;
 	Relation relation;
 
-	/* Look again once the lock is ours, since it may bring news of DDL. */
+	if (!ConditionalLockRelationOid(oid, RowExclusiveLock))
+	{
+		if (!wait)
+			return NULL;
+		give_way_to_drop();
+		LockRelationOid(oid, RowExclusiveLock);
+	}
+	relation = try_relation_open(oid, NoLock);
+	if (relation == NULL)
+		UnlockRelationOid(oid, RowExclusiveLock);
+	return relation;
+}
+
+/* Keep DDL off until store_close().  False if that means waiting and "wait" is false. */
+bool
+store_open(Store *store, bool wait)
+{
 	do
 	{
-		sequence = find_sequence(extension_function);
-		if (!store_lock(sequence, wait))
-			return false;
-	} while (sequence != find_sequence(extension_function));
+		Relations found = find_relations();
 
-	relation = relation_open(sequence, NoLock);
-	if (!RelationIsPermanent(relation))
+		*store = (Store){.sequence = open_relation(found.sequence, wait)};
+		if (store->sequence != NULL && OidIsValid(found.view))
+			store->view = open_relation(found.view, wait);
+		if (store->sequence != NULL && (store->view != NULL) == OidIsValid(found.view))
+			return true;
+		store_close(store);
+	} while (wait);
+	return false;
+}
+
+void
+store_close(const Store *store)
+{
+	if (store->view != NULL)
+		relation_close(store->view, RowExclusiveLock);
+	if (store->sequence != NULL)
+		relation_close(store->sequence, RowExclusiveLock);
+}
+
+static Buffer
+lock_page(Relation relation, int mode)
+{
+	Buffer buffer = ReadBuffer(relation, 0);
+
+	LockBuffer(buffer, mode);
+	return buffer;
+}
+
+/* The data of the page's one row. */
+static void *
+row_on(Page page, size_t bytes)
+{
+	ItemId item = PageGetItemId(page, FirstOffsetNumber);
+
+	if (PageGetMaxOffsetNumber(page) == FirstOffsetNumber && ItemIdIsNormal(item))
+	{
+		HeapTupleHeader row = (HeapTupleHeader) PageGetItem(page, item);
+
+		if (ItemIdGetLength(item) >= row->t_hoff + bytes)
+			return (char *) row + row->t_hoff;
+	}
+	ereport(ERROR, (errcode(ERRCODE_DATA_CORRUPTED),
+					errmsg("the stored horizon of extension \"snowflake\" is damaged")));
+}
+
+static Form_pg_sequence_data
+sequence_on(Page page)
+{
+	return row_on(page, offsetof(FormData_pg_sequence_data, is_called) + sizeof(bool));
+}
+
+void
+store_read(Store *store)
+{
+	Buffer buffer;
+
+	if (!RelationIsPermanent(store->sequence))
 		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 						errmsg("sequence \"snowflake_horizon\" is unlogged"),
 						errdetail("A crash would reset it, and ids could then repeat."),
 						errhint("Use ALTER SEQUENCE ... SET LOGGED.")));
-	*store = (Store){sequence, compat_relation_file(relation), relation->rd_rel->relowner};
-	relation_close(relation, NoLock);
-	return true;
+
+	/* Whatever is_called says: a restore may have cleared it. */
+	buffer = lock_page(store->sequence, BUFFER_LOCK_SHARE);
+	store->sequence_ms = sequence_on(BufferGetPage(buffer))->last_value;
+	UnlockReleaseBuffer(buffer);
+
+	/* REFRESH ... WITH NO DATA leaves no page. */
+	store->has_record = store->view != NULL && store->view->rd_rel->relam == HEAP_TABLE_AM_OID &&
+						RelationGetNumberOfBlocks(store->view) > 0;
+	if (store->has_record)
+	{
+		buffer = lock_page(store->view, BUFFER_LOCK_SHARE);
+		memcpy(&store->record, row_on(BufferGetPage(buffer), RECORD_BYTES), RECORD_BYTES);
+		UnlockReleaseBuffer(buffer);
+	}
 }
 
-/* Call a sequence function; NULL reads as 0.  An abort restores the user by itself. */
-static int64
-call_as_owner(const Store *store, PGFunction function, short argument_count, int64 value)
+/* Would store_write() leave things as they were read? */
+bool
+store_holds(const Store *store, const Record *record)
 {
-	LOCAL_FCINFO(fcinfo, 2);
-	Oid user;
-	int security_context;
-	Datum result;
-
-	InitFunctionCallInfoData(*fcinfo, NULL, argument_count, InvalidOid, NULL, NULL);
-	fcinfo->args[0] = (NullableDatum){ObjectIdGetDatum(store->sequence), false};
-	fcinfo->args[1] = (NullableDatum){Int64GetDatum(value), false};
-
-	GetUserIdAndSecContext(&user, &security_context);
-	SetUserIdAndSecContext(store->owner, security_context | SECURITY_LOCAL_USERID_CHANGE);
-	result = function(fcinfo);
-	SetUserIdAndSecContext(user, security_context);
-
-	return fcinfo->isnull ? 0 : DatumGetInt64(result);
+	return store->sequence_ms == record->limit_ms &&
+		   (!store->has_record || memcmp(&store->record, record, RECORD_BYTES) == 0);
 }
 
-int64
-store_read(const Store *store)
+/* Flushes, since the caller may hand out ids and never commit.  Returns how far. */
+XLogRecPtr
+store_write(const Store *store, const Record *record)
 {
-	return call_as_owner(store, pg_sequence_last_value, 1, 0);
-}
+	GenericXLogState *change = GenericXLogStart(store->has_record ? store->view : store->sequence);
+	Buffer sequence_buffer = lock_page(store->sequence, BUFFER_LOCK_EXCLUSIVE);
+	Buffer view_buffer = InvalidBuffer;
+	Form_pg_sequence_data sequence;
+	XLogRecPtr lsn;
 
-/* Flush now: the caller may hand out ids and never commit. */
-void
-store_write(const Store *store, int64 value)
-{
-	(void) call_as_owner(store, setval_oid, 2, value);
-	XLogFlush(XactLastRecEnd);
+	/* Whole pages, which are nearly empty: nextval() changes a sequence without logging it. */
+	sequence =
+		sequence_on(GenericXLogRegisterBuffer(change, sequence_buffer, GENERIC_XLOG_FULL_IMAGE));
+	sequence->last_value = record->limit_ms;
+	sequence->log_cnt = 0;
+	sequence->is_called = true;
+	if (store->has_record)
+	{
+		view_buffer = lock_page(store->view, BUFFER_LOCK_EXCLUSIVE);
+		memcpy(row_on(GenericXLogRegisterBuffer(change, view_buffer, GENERIC_XLOG_FULL_IMAGE),
+					  RECORD_BYTES),
+			   record, RECORD_BYTES);
+	}
+	lsn = GenericXLogFinish(change);
+
+	if (store->has_record)
+		UnlockReleaseBuffer(view_buffer);
+	UnlockReleaseBuffer(sequence_buffer);
+	XLogFlush(lsn);
+	return lsn;
 }

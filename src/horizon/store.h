@@ -1,20 +1,40 @@
 /*
  * store.h
- *		The sequence snowflake_horizon, as one durable number.
+ *		The two durable copies of the horizon: our own record, and the sequence.
  */
 #ifndef SNOWFLAKE_STORE_H
 #define SNOWFLAKE_STORE_H
 
+#include "access/xlogdefs.h"
+#include "utils/relcache.h"
+
+/* The row of snowflake_internal.horizon, as it lies on the page.  Blank if all zeros. */
+typedef struct Record
+{
+	int64 limit_ms;
+	int64 excused_ms;		 /* the part of the lead that a failover margin made */
+	int64 system_identifier; /* with the timeline, the last history that needs no margin */
+	int64 timeline;
+	bool in_use;	 /* an id has been generated since the extension was created */
+	bool beside_1_0; /* the library of 1.0 may be writing the sequence alone */
+} Record;
+
 typedef struct Store
 {
-	Oid sequence;
-	Oid file; /* changes with ALTER SEQUENCE ... RESTART */
-	Oid owner;
+	Relation sequence;
+	Relation view; /* of the record; NULL in a database that is still at version 1.0 */
+
+	/* From store_read(). */
+	int64 sequence_ms;
+	bool has_record; /* if not, it reads as blank, and cannot be written */
+	Record record;
 } Store;
 
-extern bool store_lock(Oid sequence, bool wait);
-extern bool store_find_and_lock(Oid extension_function, bool wait, Store *store);
-extern int64 store_read(const Store *store);
-extern void store_write(const Store *store, int64 value);
+extern Oid store_sequence(void);
+extern bool store_open(Store *store, bool wait);
+extern void store_read(Store *store);
+extern bool store_holds(const Store *store, const Record *record);
+extern XLogRecPtr store_write(const Store *store, const Record *record);
+extern void store_close(const Store *store);
 
 #endif

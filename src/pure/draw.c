@@ -13,17 +13,18 @@ earlier(int64_t a, int64_t b)
 /* The layout must cover the clock. */
 Window
 window_make(const Layout *layout, const Horizon *horizon, int64_t clock_ms, int64_t burst_window_ms,
-			int64_t quiet_lead_ms)
+			int64_t quiet_lead_ms, int64_t replicated_ms)
 {
-	int64_t after_floor_ms = horizon->floor_ms + layout_tick_ms(layout);
 	Window window = {
 		.sequence_bits = layout->sequence_bits,
-		.now_tick = layout_ticks_in(layout, clock_ms > after_floor_ms ? clock_ms : after_floor_ms),
+		.now_tick =
+			layout_ticks_in(layout, horizon_earliest_ms(horizon, layout_tick_ms(layout), clock_ms)),
 		.last_tick[LIMIT_LAYOUT] = earlier(layout_ticks_in(layout, layout_last_stamp_ms(layout)),
 										   word_last_tick(layout->sequence_bits)),
 		.last_tick[LIMIT_BURST] = layout_ticks_in(layout, clock_ms + burst_window_ms),
 		.last_tick[LIMIT_LEAD] = layout_ticks_in(layout, clock_ms + quiet_lead_ms),
 		.last_tick[LIMIT_RENEWAL] = layout_ticks_in(layout, horizon->renew_ms),
+		.last_tick[LIMIT_STANDBY] = layout_ticks_in(layout, replicated_ms),
 	};
 	int64_t last_tick = INT64_MAX;
 

@@ -22,13 +22,14 @@ typedef struct Horizon
 /* In the order that the generator deals with them. */
 typedef enum TickLimit
 {
-	LIMIT_LAYOUT, /* past it, the layout or the word is used up */
-	LIMIT_BURST,  /* past it, borrowing a tick means waiting */
-	LIMIT_LEAD,	  /* past it, the lead over the clock is logged or refused */
-	LIMIT_RENEWAL /* past it, the horizon is renewed */
+	LIMIT_LAYOUT,  /* past it, the layout or the word is used up */
+	LIMIT_BURST,   /* past it, borrowing a tick means waiting */
+	LIMIT_LEAD,	   /* past it, the lead over the clock is logged or refused */
+	LIMIT_RENEWAL, /* past it, the horizon is renewed */
+	LIMIT_STANDBY  /* past it, the id is held back until the standbys have the horizon */
 } TickLimit;
 
-#define LIMIT_COUNT (LIMIT_RENEWAL + 1)
+#define LIMIT_COUNT (LIMIT_STANDBY + 1)
 
 /* The limits for one layout, horizon and millisecond of the clock. */
 typedef struct Window
@@ -51,8 +52,15 @@ typedef struct Packer
 } Packer;
 
 extern Window window_make(const Layout *layout, const Horizon *horizon, int64_t clock_ms,
-						  int64_t burst_window_ms, int64_t quiet_lead_ms);
+						  int64_t burst_window_ms, int64_t quiet_lead_ms, int64_t replicated_ms);
 extern Packer packer_make(const Layout *layout);
+
+/* The earliest tick that may be issued is the one that holds this time. */
+static inline int64_t
+horizon_earliest_ms(const Horizon *horizon, int64_t tick_ms, int64_t clock_ms)
+{
+	return clock_ms > horizon->floor_ms + tick_ms ? clock_ms : horizon->floor_ms + tick_ms;
+}
 
 /* A word that is past the horizon can only be left from before a rewind, and counts as 0. */
 static inline uint64_t

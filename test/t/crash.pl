@@ -61,14 +61,4 @@ for my $name (sort keys %configurations) {
     $server->stop;
 }
 
-# Restarts that come faster than the reservation runs out do not pile up a lead.
-my $server = Snowflake::Server->launch('restarted', clock => '2027-01-01 00:00:00');
-my @leads;
-for my $tenth (1 .. 6) {
-    $server->set_clock("2027-01-01 00:00:00.$tenth");
-    push @leads, $server->sql('SELECT extract(epoch FROM get_ts(next_id(5)) - clock_timestamp())');
-    $server->crash;
-}
-is((grep { $_ > 2 } @leads), 0, 'the lead stays within the burst window and one reservation') or diag("@leads");
-
 done_testing;

@@ -53,18 +53,28 @@ check_copy('parallel', %copy);
 command_ok([ @restore, $server->connection(%copy), '--no-owner' ], 'so does a role that only has CREATE');
 check_copy('granted', %copy);
 
-# Here the restore's setval() lands on a horizon that is already in use.
+# Here the restore's setval() lands on a horizon that is already in use, and is ignored.
 %copy = empty_database('used', 'owner');
 $server->set_clock('2026-12-31 00:00:00');
 $server->sql('CREATE EXTENSION snowflake; SELECT next_id(5)', %copy);
 command_ok([ @restore, $server->connection(%copy) ], 'a restore into a database that has issued ids');
-check_copy('used', %copy);
+is($server->sql('SELECT get_ts(next_id(5))::date', %copy), '2026-12-31', 'does not move its horizon');
+my $last_id = $server->sql('SELECT max_id(to_timestamp(last_value / 1000.0)) FROM snowflake_horizon', %app);
+$server->sql("SELECT snowflake_advance($last_id, force => true)", %copy);
+check_copy('used and advanced', %copy);
 $server->set_clock('2027-01-01 00:00:00');
 
 %copy = empty_database('prepared', 'owner');
 $server->sql('CREATE EXTENSION snowflake', db => 'prepared');
 command_ok([ @restore, $server->connection(%copy), '--no-comments' ], 'the owner restores where a superuser made the extension');
 check_copy('prepared', %copy);
+
+# Some tools restore a sequence as "the next value is n".  Looking at the status does not spoil a restore.
+%copy = empty_database('uncalled', 'owner');
+my $horizon = $server->sql('SELECT last_value FROM snowflake_horizon', %app);
+$server->sql("CREATE EXTENSION snowflake; TABLE snowflake_status; SELECT snowflake_advance(1), setval('snowflake_horizon', $horizon, false)", %copy);
+$server->crash;
+$witness->copy->draw($server, 'a horizon that is restored with is_called = false', %copy);
 
 $server->sql('CREATE DATABASE cloned TEMPLATE app');
 check_copy('template', db => 'cloned', user => 'owner');

@@ -24,7 +24,6 @@ sub pass_the_horizon {
 # Each change is followed by ids from a connection that has relied on the old sequence.
 my @changes = (
     'DROP and CREATE EXTENSION' => sub { $server->sql($recreate) },
-    'ALTER SEQUENCE RESTART' => sub { $server->sql($restart) },
     'a restart in the same transaction' => sub {
         $witness->check($_[0]->sql("BEGIN; $query"), 'ids before the restart');
         $witness->check($_[0]->sql("$restart; $query; COMMIT"), 'ids after it');
@@ -58,36 +57,49 @@ while (my ($name, $change) = splice @changes, 0, 2) {
     $witness->draw($server, "after $name and a crash");
 }
 
-# DDL waits for a transaction that relies on the sequence, and nothing deadlocks.
+# The extension is created again and the server crashes, with no id in between.
+pass_the_horizon();
+$witness->draw($server, 'before the extension is made again');
+$server->sql($recreate);
+$server->crash;
+$witness->draw($server, 'the new one starts with the horizon of the old');
+
+# Maintenance that gives the record a new file keeps its row.
+for my $command ('REFRESH MATERIALIZED VIEW', 'VACUUM FULL', 'VACUUM FREEZE') {
+    pass_the_horizon();
+    $witness->draw($server, "before $command");
+    $server->sql("$command snowflake_internal.horizon; $restart");
+    $server->crash;
+    $witness->draw($server, "after $command, a reset sequence and a crash");
+}
+$server->sql('REFRESH MATERIALIZED VIEW snowflake_internal.horizon WITH NO DATA');
+pass_the_horizon();
+$witness->draw($server, 'with the record emptied');
+$server->crash;
+$witness->draw($server, 'the sequence alone serves');
+$server->sql('REFRESH MATERIALIZED VIEW snowflake_internal.horizon');
+$server->crash;
+$witness->draw($server, 'and fills a blank record');
+is($server->sql('SELECT limit_ms = last_value AND in_use FROM snowflake_internal.horizon, snowflake_horizon'), 't', 'which is then in use');
+$server->refuses('BEGIN; ALTER MATERIALIZED VIEW snowflake_internal.horizon RENAME TO other; SELECT next_id(5)',
+    qr/42P01: materialized view "snowflake_internal.horizon" does not exist/, 'a renamed record is an error');
+
+# Ids within the horizon do not wait for DDL, nor DDL for a transaction that has drawn some.
 $server->sql('CREATE TABLE t (id bigint DEFAULT next_id(5))');
 my ($user, $admin) = map { $server->session } 1 .. 2;
-for my $ddl ($restart, $drop) {
-    $user->sql('SELECT next_id(5); BEGIN; INSERT INTO t DEFAULT VALUES');
-    $admin->submit($ddl);
-    $server->wait_until_waiting($admin, 'Lock');
-    is($server->sql('INSERT INTO t DEFAULT VALUES RETURNING get_shard(id)'), '5', "an insert does not queue behind $ddl");
-    pass_the_horizon();
-    is($user->sql('INSERT INTO t DEFAULT VALUES RETURNING get_shard(id); COMMIT'), '5', 'nor does a renewal that it waits for');
-    unlike(($admin->outcome)[1], qr/ERROR/, 'and the DDL finishes');
-}
+pass_the_horizon();
+$user->sql('BEGIN; INSERT INTO t DEFAULT VALUES');
+$admin->sql("BEGIN; $restart");
+is($server->sql('INSERT INTO t DEFAULT VALUES RETURNING get_shard(id)'), '5', 'an insert does not queue behind DDL');
+is($server->sql('SELECT count(*) > 0 FROM snowflake_status'), 't', 'nor does the status');
+$admin->sql('COMMIT');
 
-# A drop locks the sequence before the tables, and an INSERT the other way round, so the INSERT gives way.
-my $bystander = $server->session;
-for my $case ([ 'holds the sequence', 'SELECT' ], [ 'waits for the sequence', 'SELECT next_id(5)' ]) {
-    my ($name, $earlier) = @$case;
-
-    $server->sql('CREATE EXTENSION snowflake; ALTER TABLE t ALTER id SET DEFAULT next_id(5)');
-    $bystander->sql("BEGIN; $earlier");
-    $user->sql('BEGIN; LOCK t IN ROW EXCLUSIVE MODE');
-    $admin->submit($drop);
-    $server->wait_until_waiting($admin, 'Lock');
-    pass_the_horizon();
-    $user->submit('INSERT INTO t DEFAULT VALUES; ROLLBACK');
-    $server->wait_until_idle_or_blocked($user);
-    $bystander->sql('COMMIT');
-    like(($user->outcome)[1], qr/55P03: .* is being dropped/, "a renewal gives way to a drop that $name");
-    unlike(($admin->outcome)[1], qr/ERROR/, 'and the drop finishes');
-}
+# A drop locks the store before the tables, and an INSERT the other way round, so the INSERT gives way.
+$admin->submit($drop);
+$server->wait_until_waiting($admin, 'Lock');
+pass_the_horizon();
+like(($user->submit('INSERT INTO t DEFAULT VALUES; ROLLBACK')->outcome)[1], qr/55P03: .* is being dropped/, 'a renewal gives way to a drop');
+unlike(($admin->outcome)[1], qr/ERROR/, 'and the drop finishes');
 
 # An id that needs a renewal waits for other DDL, and is then covered by the new sequence.
 $server->sql('CREATE EXTENSION snowflake');

@@ -68,6 +68,38 @@ SKIP: {
         $server->kill_backend;
         $witness->draw($server, 'and nothing repeats after a crash');
     }
+
+    # The old library writes only the sequence.  The horizon is far ahead, where a stray value would be ignored.
+    my $ahead = q{SELECT snowflake_advance(min_id(now() + interval '1 hour'))};
+    for my $case ('has not yet drawn', 'drew before the extension was made again') {
+        my %db = (db => 'late' . length $case);
+        my $local = Snowflake::Witness->new;
+
+        $installation->install($release);
+        $server->restart;
+        $server->sql("CREATE DATABASE $db{db}");
+        my $old = $server->session(%db);
+        $old->sql('CREATE EXTENSION snowflake; SELECT get_shard(1)');
+        $old->sql('SELECT next_id(5)') if $case =~ /again/;
+        $installation->install;
+        $server->sql($case =~ /again/ ? 'DROP EXTENSION snowflake; CREATE EXTENSION snowflake' : 'ALTER EXTENSION snowflake UPDATE', %db);
+        $server->sql('SELECT next_id(5)', %db);
+        $local->check($old->sql("$ahead \\gset\n" . Snowflake::Witness::query()), "an old connection that $case moves the horizon");
+        $server->kill_backend;
+        $local->draw($server, 'and is believed after a crash', %db);
+
+        $server->sql(q{SELECT setval('snowflake_horizon', last_value + 1000000) FROM snowflake_horizon}, %db);
+        $server->crash;
+        is($server->sql(q{SELECT get_ts(next_id(5)) < now() + interval '61 min'}, %db), 't', 'but from then on the sequence is not');
+    }
+
+    $installation->install($release);
+    $server->restart;
+    $server->set_clock(sprintf '2027-01-01 00:%02d:00', ++$minute);
+    $witness->draw($server, 'the old library is installed again');
+    $installation->install;
+    $server->crash;
+    $witness->draw($server, 'and nothing repeats on the way back');
 }
 
 # Later libraries, which have changed what is shared.
@@ -95,6 +127,7 @@ for my $change (sort keys %changes) {
 
         $installation->install($earlier);
         $server->restart;
+        $server->set_clock(sprintf '2027-01-01 00:%02d:00', ++$minute);
         my $old = $server->session;
         $witness->draw($old, "before $name");
 

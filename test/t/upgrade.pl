@@ -21,6 +21,7 @@ $old->sql(slurp_file('test/every_feature.sql'), %app);
 my $contents = $old->sql('TABLE contents', %app);
 my $witness = Snowflake::Witness->new;
 $witness->draw($old, 'ids before the upgrade', %app);
+$old->sql(q{SELECT setval('snowflake_horizon', 1)}, %app);
 
 # Roles that were granted something as the extension was created, and have been dropped since.
 for my $version (qw(1.0 1.1)) {
@@ -47,7 +48,8 @@ chdir $ENV{TESTDIR} or BAIL_OUT("cannot go back: $!");
 $new->set_clock('2026-12-31 23:00:00');
 $new->start;
 is($new->sql('TABLE contents', %app), $contents, 'every row is in its place');
-$witness->draw($new, "ids are past the old server's", %app);
+$witness->draw($new, "ids are past the old server's, whatever its sequence said", %app);
+is($new->sql(q{SELECT get_ts(next_id(6)) < '2027-01-01 00:00:03'}, %app), 't', 'with no failover margin');
 is(($new->attempt('CALL insert_everywhere(); SELECT snowflake_advance(1)', %app))[1], '', 'every DEFAULT and grant works');
 
 done_testing;

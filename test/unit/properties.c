@@ -214,6 +214,7 @@ shortcut_and_generator_agree(const Layout *layout)
 	int64_t limit_ms = near(layout, clock_ms);
 	Horizon horizon = {between(0, 3) ? 0 : limit_ms, limit_ms,
 					   between(0, 3) ? limit_ms : limit_ms / 2};
+	int64_t replicated_ms = between(0, 3) ? limit_ms : near(layout, clock_ms);
 	int64_t found_tick = near(layout, clock_ms) / tick_ms;
 	uint64_t found =
 		found_tick > word_last_tick(bits)
@@ -221,7 +222,7 @@ shortcut_and_generator_agree(const Layout *layout)
 			: (uint64_t) found_tick << bits | (uint64_t) between(0, layout_max_sequence(layout));
 	int32_t shard = (int32_t) between(0, layout_max_shard(layout));
 
-	Window window = window_make(layout, &horizon, clock_ms, burst_ms, lead_ms);
+	Window window = window_make(layout, &horizon, clock_ms, burst_ms, lead_ms, replicated_ms);
 	Packer packer = packer_make(layout);
 	uint64_t word = word_unless_rewound(found, bits, tick_ms, &horizon);
 	int64_t tick = word_step_tick(word, window.now_tick, bits);
@@ -231,6 +232,7 @@ shortcut_and_generator_agree(const Layout *layout)
 		[LIMIT_BURST] = stamp_ms > clock_ms + burst_ms,
 		[LIMIT_LEAD] = stamp_ms > clock_ms + lead_ms,
 		[LIMIT_RENEWAL] = stamp_ms > horizon.renew_ms,
+		[LIMIT_STANDBY] = stamp_ms > replicated_ms,
 	};
 	bool any_passed = false;
 	uint64_t by_generator;

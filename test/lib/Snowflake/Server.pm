@@ -35,6 +35,19 @@ sub launch {
     return $self;
 }
 
+# A standby of this server, from its backup "base".  Options: clock, conf, and init (a list of
+# options for init_from_backup, by default those for streaming).
+sub launch_copy {
+    my ($self, $name, %options) = @_;
+    my $copy = (ref $self)->new($name);
+
+    $copy->init_from_backup($self, 'base', @{ $options{init} // [ has_streaming => 1 ] });
+    $copy->append_conf('postgresql.conf', join "\n", @{ $options{conf} // [] });
+    $copy->set_clock($options{clock}) if defined $options{clock};
+    $copy->start;
+    return $copy;
+}
+
 # '2027-01-01 00:00:00' freezes the clock, and '-3600' sets it an hour behind.
 sub set_clock {
     my ($self, $time) = @_;

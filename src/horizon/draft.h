@@ -1,0 +1,24 @@
+/*
+ * draft.h
+ *		The next horizon, as it is worked out under the renewal lock.
+ */
+#ifndef SNOWFLAKE_DRAFT_H
+#define SNOWFLAKE_DRAFT_H
+
+#include "horizon/store.h"
+#include "pure/draw.h"
+
+typedef struct Draft
+{
+	Store store; /* open */
+	Horizon horizon;
+	Record record;		/* its limit_ms is filled in when it is published */
+	bool foreign_write; /* the sequence holds someone else's value, which is ignored */
+} Draft;
+
+extern void draft_reconcile(Draft *draft);
+extern void draft_raise_floor(Draft *draft, int64 floor_ms);
+extern void draft_put_in_use(Draft *draft, int64 clock_ms);
+extern void draft_publish(Draft *draft);
+
+#endif
