@@ -222,8 +222,9 @@ sub insert_for_a_second {
     return (@timed * $MILLION / (max(map { $_->{end} } @timed) - $start), quantile(0.999, map { $_->{latency} } @timed) / 1000);
 }
 
-sub single_rows {
-    my @cases = (@keys, '`bigserial` again, to show the noise' => 'bigserial');
+sub compare_inserts {
+    my ($title, @compared) = @_;
+    my @cases = (@compared, '`bigserial` again, to show the noise' => 'bigserial');
     my @rows;
 
     for my $clients (1, 8, 64) {
@@ -238,7 +239,18 @@ sub single_rows {
             [ $clients, $_, fixed(0, median($rate)), ratio($rate, $base_rate), fixed(2, median($tail)), ratio($tail, $base_tail) ]
         } pairkeys @cases;
     }
-    return table('Single-row inserts', [ 'Clients', '', 'A second', 'Ratio', '99.9th percentile, ms', 'Ratio' ], @rows);
+    return table($title, [ 'Clients', '', 'A second', 'Ratio', '99.9th percentile, ms', 'Ratio' ], @rows);
+}
+
+sub single_rows {
+    return compare_inserts('Single-row inserts', @keys);
+}
+
+# The standby stays, so this section comes last.  tools/bench exports the shell function.
+sub standby {
+    output('', qw(bash -c start_standby));
+    sql(q{ALTER SYSTEM SET synchronous_standby_names = '*'; SELECT pg_reload_conf(), pg_sleep(1)});
+    return compare_inserts('Single-row inserts with a synchronous standby', @keys[ 0 .. 3 ]);
 }
 
 # Ids a second, once an untimed first query has used up the burst window.
@@ -289,6 +301,6 @@ sub time_range {
         [ 'the same, rewrite on', $microseconds->('on', 1000, $join), $unrelated ]);
 }
 
-my @sections = qw(calls first_call shards decoders scaling bulk single_rows sustained time_range);
+my @sections = qw(calls first_call shards decoders scaling bulk single_rows sustained time_range standby);
 print sql('SELECT version()'), "\n";
 main->can($_)->() for @wanted ? @wanted : @sections;

@@ -173,9 +173,9 @@ inline read_horizon()
 
 #define STEP(from) MAX(MAX((from) + 1, my_floor + 1), clock)
 
+/* The client sees the id. */
 inline issue()
 {
-	word = id;
 	if
 	:: id <= REWOUND || !(forgiven & BIT(me)) ->
 		duplicate = ((seen & ~imported | before[me]) & BIT(id)) != 0;
@@ -255,7 +255,7 @@ draw:
 			atomic {
 				if
 				:: id <= my_renew || locked && (id <= my_limit || WITHOUT(late_renewal_waits)) ->
-					if :: id <= replicated -> goto swap :: else -> goto standbys fi
+					goto swap
 				:: id > my_renew && (!locked || WITHOUT(renewal_lock)) ->
 					d_step {
 						begin_locked(); reconcile(true);
@@ -272,20 +272,25 @@ draw:
 			publish(true);
 			goto draw;
 
-standbys:
-			atomic {
-				if
-				:: standby.lsn >= my_lsn -> forget(); goto draw
-				:: else -> /* cancelled, or timed out */
-					if :: !WITHOUT(cancel_is_error) -> end_call(); goto next :: else fi
-				fi
-			};
-
 swap:
 			atomic {
 				if
-				:: word == found || WITHOUT(atomic_swap) -> d_step { issue(); has_shortcut = true; end_call() }
+				:: word == found || WITHOUT(atomic_swap) ->
+					word = id;
+					if
+					:: id <= replicated -> d_step { issue(); has_shortcut = true; end_call() }; goto next
+					:: else -> found = 0
+					fi
 				:: else -> forget(); goto draw
+				fi
+			};
+
+standbys:
+			atomic {
+				if
+				:: standby.lsn >= my_lsn || WITHOUT(cancel_is_error) ->
+					d_step { issue(); has_shortcut = true; end_call() }
+				:: else -> d_step { has_shortcut = false; end_call() } /* cancelled, or timed out */
 				fi;
 next:
 				skip
