@@ -34,7 +34,8 @@ sub stall {
 }
 
 sub resume {
-    return kill 'CONT', delete @stalled{@_};
+    my ($name) = @_;
+    return kill 'CONT', delete $stalled{$name};
 }
 
 sub require_standbys {
