@@ -9,13 +9,14 @@ use Snowflake::Installation;
 use Snowflake::Witness;
 
 my $installation = Snowflake::Installation->new;
-my $server = $installation->launch('replaced', clock => '2027-01-01 00:00:00');
+my $server = $installation->launch('replaced', clock => '2027-01-01 00:00:00', init => [ allows_streaming => 1 ]);
 my $witness = Snowflake::Witness->new;
 my $release = Snowflake::Installation::release_1_0();
 my $minute = 0;
 
 sub loaded_session {
-    my $session = $server->session;
+    my ($where) = @_;
+    my $session = ($where // $server)->session;
     $session->sql(q{LOAD 'snowflake'});
     return $session;
 }
@@ -100,6 +101,34 @@ SKIP: {
     $installation->install;
     $server->crash;
     $witness->draw($server, 'and nothing repeats on the way back');
+
+    # Old connections to a primary and its synchronous standby.
+    $installation->install($release);
+    $server->restart;
+    $server->sql('DROP EXTENSION snowflake CASCADE; CREATE EXTENSION snowflake; SELECT next_id(5)');
+    $server->backup('base');
+    my $standby = $server->launch_copy('standby', clock => '2027-01-01 00:00:00');
+    my ($old, $old_on_standby) = map { loaded_session($_) } $server, $standby;
+    $installation->install;
+    my $new = $server->session;
+    $new->sql(q{ALTER EXTENSION snowflake UPDATE; ALTER SYSTEM SET synchronous_standby_names = '*'});
+    $server->reload_for($new, 'synchronous_standby_names', '*');
+    $new->sql('SELECT next_id(5)');
+    $standby->promote;
+
+    $server->set_clock(sprintf '2027-01-01 00:%02d:00', ++$minute);
+    $old->sql('SET synchronous_commit = local; SELECT next_id(5)');
+    $new->submit('SELECT next_id(5)');
+    $server->wait_until_waiting($new, 'Extension');
+    $server->sql('ALTER SYSTEM RESET synchronous_standby_names; SELECT pg_reload_conf()');
+    like($new->rows, qr/^\d+$/, 'a new connection waits for the standbys to have what an old one reserved');
+
+    my $promoted = Snowflake::Witness->new;
+    $standby->sql('SELECT next_id(5)');
+    $promoted->check($old_on_standby->sql("$ahead \\gset\n" . Snowflake::Witness::query()), 'an old connection outlasts a promotion');
+    $standby->kill_backend;
+    $promoted->draw($standby, 'and is believed after a crash');
+    $standby->stop;
 }
 
 # Later libraries, which have changed what is shared.

@@ -13,8 +13,10 @@ use Snowflake::Witness;
 my $old = Snowflake::Server->launch('old',
     bare => 1,
     clock => '2027-01-01 00:00:00',
-    init => [ extra => [ '--data-checksums', '--no-locale' ] ],
+    init => [ allows_streaming => 1, extra => [ '--data-checksums', '--no-locale' ] ],
     install_path => $ENV{OLD_BINDIR} && dirname($ENV{OLD_BINDIR}));
+$old->start_new_timeline;
+$old->sql('CREATE EXTENSION snowflake; SELECT next_id(5)');
 $old->sql('CREATE ROLE owner LOGIN; CREATE DATABASE app OWNER owner');
 my %app = (db => 'app', user => 'owner');
 $old->sql(slurp_file('test/every_feature.sql'), %app);
@@ -36,7 +38,7 @@ for my $version (qw(1.0 1.1)) {
 $old->stop;
 
 my $new = Snowflake::Server->new('new');
-$new->init(extra => [ '--data-checksums', '--no-locale' ]);
+$new->init(allows_streaming => 1, extra => [ '--data-checksums', '--no-locale' ]);
 my $bindir = dirname((run_command([ 'sh', '-c', 'command -v postgres' ]))[0]);
 chdir $new->basedir or BAIL_OUT("cannot enter the server's folder: $!");
 command_ok(
@@ -51,5 +53,8 @@ is($new->sql('TABLE contents', %app), $contents, 'every row is in its place');
 $witness->draw($new, "ids are past the old server's, whatever its sequence said", %app);
 is($new->sql(q{SELECT get_ts(next_id(6)) < '2027-01-01 00:00:03'}, %app), 't', 'with no failover margin');
 is(($new->attempt('CALL insert_everywhere(); SELECT snowflake_advance(1)', %app))[1], '', 'every DEFAULT and grant works');
+
+$new->start_new_timeline;
+is($new->sql('SELECT get_ts(next_id(5))'), '2027-01-01 00:00:06.001+00', "a timeline with the old server's number is new all the same");
 
 done_testing;

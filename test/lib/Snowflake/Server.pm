@@ -39,7 +39,7 @@ sub launch {
 # options for init_from_backup, by default those for streaming).
 sub launch_copy {
     my ($self, $name, %options) = @_;
-    my $copy = (ref $self)->new($name);
+    my $copy = (ref $self)->new($name, install_path => $self->{_install_path});
 
     $copy->init_from_backup($self, 'base', @{ $options{init} // [ has_streaming => 1 ] });
     $copy->append_conf('postgresql.conf', join "\n", @{ $options{conf} // [] });
@@ -79,6 +79,14 @@ sub crash {
     my ($self) = @_;
     $self->stop('immediate');
     return $self->start;
+}
+
+sub start_new_timeline {
+    my ($self) = @_;
+    $self->stop;
+    $self->set_standby_mode;
+    $self->start;
+    return $self->promote;
 }
 
 # Kill one of the server's own backends, and wait until it has recovered.
