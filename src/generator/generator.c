@@ -58,7 +58,7 @@ check_lead(const Layout *layout, const PublishedHorizon *seen, int64 stamp_ms)
 	int64 lead_ms = stamp_ms - clock_now_ms();
 	int64 blamed_ms = lead_ms;
 
-	/* A failover margin comes with a reservation before it and one after, and is rounded up. */
+	/* What is excused comes with a reservation before it and one after, and is rounded up. */
 	if (seen->excused_ms > 0)
 		blamed_ms -= seen->excused_ms + 2 * RESERVATION_MS + layout_tick_ms(layout);
 

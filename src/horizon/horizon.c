@@ -137,12 +137,15 @@ reserve(Draft *draft, int64 stamp_ms)
 	int64 ahead_ms = Min(RESERVATION_MS, room_ms >= 0 ? room_ms : stamp_ms - horizon->floor_ms);
 
 	/* Or the limit would have passed when it reached the standbys, and each id would wait. */
-	ahead_ms += 4 * standbys_lag_ms(clock_ms);
+	int64 for_lag_ms = 4 * standbys_lag_ms(clock_ms);
 
+	ahead_ms += for_lag_ms;
 	horizon->limit_ms = Max(horizon->limit_ms, stamp_ms + ahead_ms);
 	horizon->renew_ms = Max(horizon->renew_ms, stamp_ms + ahead_ms - ahead_ms / 4);
-	if (stamp_ms <= clock_ms)
+
+	if (stamp_ms <= clock_ms && horizon->limit_ms <= horizon_usual_limit_ms(clock_ms))
 		draft->record.excused_ms = 0;
+	draft->record.excused_ms = Max(draft->record.excused_ms, for_lag_ms);
 	clock_watch_renewal(&shared_state()->clock_watch, clock_ms, room_ms >= 0);
 }
 

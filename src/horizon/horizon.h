@@ -16,7 +16,7 @@ typedef struct PublishedHorizon
 	uint64 version;
 	Horizon horizon;
 	Flushes flushes;
-	int64 excused_ms; /* the part of the lead that a failover margin made */
+	int64 excused_ms; /* the lead that a failover margin or lagging standbys explain */
 } PublishedHorizon;
 
 /* This connection has compared the store with shared memory.  Only horizon.c sets it. */

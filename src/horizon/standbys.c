@@ -85,7 +85,7 @@ standbys_wait(const Flushes *flushes)
 	{
 		if (naps % 8 == 0)
 			nap_ms = Min(2 * nap_ms, MAX_NAP_MS);
-		if (naps == 32) /* after about 100 ms */
+		if (naps % 32 == 0) /* after about 100 ms, and then every 2 s */
 			prompt_standbys();
 
 		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, nap_ms,

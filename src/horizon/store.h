@@ -12,7 +12,7 @@
 typedef struct Record
 {
 	int64 limit_ms;
-	int64 excused_ms;		 /* the part of the lead that a failover margin made */
+	int64 excused_ms;		 /* the lead that a failover margin or lagging standbys explain */
 	int64 system_identifier; /* with the timeline, the last history that needs no margin */
 	int64 timeline;
 	bool in_use;	 /* an id has been generated since the extension was created */

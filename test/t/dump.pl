@@ -62,6 +62,13 @@ is($server->sql('SELECT get_ts(next_id(5))::date', %copy), '2026-12-31', 'does n
 my $last_id = $server->sql('SELECT max_id(to_timestamp(last_value / 1000.0)) FROM snowflake_horizon', %app);
 $server->sql("SELECT snowflake_advance($last_id, force => true)", %copy);
 check_copy('used and advanced', %copy);
+
+# But with a new extension it is believed, also by a connection that is drawing under the old horizon.
+%copy = empty_database('replaced', 'owner');
+my $early = $server->session(%copy);
+$early->sql('CREATE EXTENSION snowflake; SELECT next_id(5)');
+command_ok([ @restore, $server->connection(%copy), '--clean', '--if-exists' ], 'a restore that makes the extension again');
+$witness->copy->draw($early, "an open connection's ids are past the original's");
 $server->set_clock('2027-01-01 00:00:00');
 
 %copy = empty_database('prepared', 'owner');

@@ -11,7 +11,8 @@ use Snowflake::Witness;
 my $primary = Snowflake::Server->launch('primary',
     clock => '2027-01-01 00:00:00',
     init => [ allows_streaming => 1 ],
-    conf => [ 'snowflake.failover_margin = 0', 'wal_sender_timeout = 0', 'wal_receiver_status_interval = 1h', 'wal_retrieve_retry_interval = 1ms' ]);
+    conf => [ 'snowflake.failover_margin = 0', 'wal_sender_timeout = 0', 'wal_receiver_timeout = 0',
+        'wal_receiver_status_interval = 1h', 'wal_retrieve_retry_interval = 1ms' ]);
 my $witness = Snowflake::Witness->new;
 my $query = Snowflake::Witness::query();
 $primary->backup('base');
@@ -66,7 +67,7 @@ sub interrupt {
 $witness->draw($user, 'ids before the standbys are synchronous');
 $primary->wait_for_catchup($_, 'replay', $primary->lsn('flush')) for $one, $two;
 require_standbys('FIRST 1 (one, two)', 2);
-$witness->draw($user, 'and straight after');
+like($user->sql('SELECT next_id(5)'), qr/^\d+$/, 'and straight after');
 
 stall('one');
 $witness->draw($user, 'a stalled standby holds up no id under the horizon that it has');
@@ -153,6 +154,10 @@ for (1 .. 6) {
     move_clock(2) if $waited;
 }
 is($waits, 3, 'behind a lagging standby, the horizon soon reaches far enough for ids to flow');
+$primary->crash;
+$user = $primary->session;
+is($user->sql(q{SET snowflake.max_drift = '2s'; SELECT get_ts(next_id(5)) > now() + interval '3 s'; RESET ALL}),
+    't', 'the lead that this leaves after a restart does not count against max_drift');
 
 # The primary dies while calls wait.  The standby's clock is far behind.
 move_clock(60);

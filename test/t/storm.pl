@@ -53,11 +53,12 @@ sub next_second {
 sub fail_over {
     my ($how) = @_;
     my $walsender;
+    my $heir_offset = $offset - 10;
 
     step_clock(0);
     $server->backup('base');
     my $heir = $server->launch_copy('storm' . ++$generation,
-        clock => sprintf('%+.3f', $offset - 10),
+        clock => sprintf('%+.3f', $heir_offset),
         init => $how eq 'restore' ? [ has_restoring => 1 ] : undef,
         conf => [ 'snowflake.failover_margin = ' . ($how =~ /^(?:clean|synchronous)/ ? 0 : '2min') ]);
 
@@ -66,9 +67,10 @@ sub fail_over {
         $server->wait_until(q{sync_state = 'sync' FROM pg_stat_replication});
         $clients->wait_for_ids;
     }
+    my $past_the_horizon = next_second() + 3 - time - $offset;
     $server->wait_for_catchup($heir) if $how ne 'restore';
     kill 'STOP', $walsender = admin('SELECT pid FROM pg_stat_replication') if $how =~ /synchronous/;
-    step_clock($how eq 'clean' ? 0 : 3);
+    step_clock($past_the_horizon);
     sleep 0.1;
     kill 'KILL', $walsender if $walsender && $heir->stop;
     $server->stop($how eq 'clean' ? 'fast' : 'immediate');    # a clean stop hands the standby all the WAL
@@ -76,7 +78,7 @@ sub fail_over {
     $heir->promote;
 
     File::Path::rmtree([ $server->data_dir, $server->backup_dir ]);
-    ($server, $offset) = ($heir, $offset - 10);
+    ($server, $offset) = ($heir, $heir_offset);
     $server->crash if rand() < 0.5;
     return $clients->point_at($server->connection(db => $database));
 }
