@@ -59,8 +59,7 @@ attach_dsa(Registry *registry)
 	return attached;
 }
 
-/* Only 1.0 leaves an area without a label.  It has these sizes on a 64-bit machine, and no annex.
- */
+/* Only 1.0 leaves an area without a label.  These are its 64-bit sizes; it has no annex. */
 static SharedFormat
 unlabelled_format(uint32 annex_bytes)
 {
