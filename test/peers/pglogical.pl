@@ -37,11 +37,10 @@ sub subscribe {
 
 sub send_horizon {
     my ($from, $to) = @_;
-    my $sent = $server{$from}->sql(<<~'SQL');
-        SELECT pglogical.synchronize_sequence('snowflake_horizon') \gset
-        SELECT last_value FROM pglogical.sequence_state
-        SQL
 
+    # This fails if it meets pglogical's own round of the sequences.
+    $server{$from}->poll_query_until('postgres', q{SELECT pglogical.synchronize_sequence('snowflake_horizon')});
+    my $sent = $server{$from}->sql('SELECT last_value FROM pglogical.sequence_state');
     return $server{$to}->wait_until("last_value >= $sent AND last_value < $sent + 1000000 FROM snowflake_horizon");
 }
 
@@ -63,6 +62,7 @@ check('late', 'and a crash follows');
 subscribe('late', 'early');
 for my $round (1 .. 2) {
     for my $way ([ 'late', 'early' ], [ 'early', 'late' ]) {
+        $server{ $way->[1] }->crash if $round == 2;    # on a frozen clock, only this revives a worker that lost its provider
         send_horizon(@$way);
         $server{ $way->[1] }->crash if $round == 2;
         check($way->[1], "both ways, to $way->[1]" . ($round == 2 ? ', with a crash' : ''));
