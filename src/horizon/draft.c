@@ -24,7 +24,7 @@ sequence_was_replaced(const Store *store)
 static bool
 last_published_by_1_0(void)
 {
-	return shared_annex()->horizon_version != pg_atomic_read_u64(&shared_state()->horizon_version);
+	return shared_annex()->horizon_version != horizon_version(shared_state());
 }
 
 /* pg_upgrade loses no WAL, and starts a new system on the first timeline. */
@@ -60,7 +60,7 @@ sequence_is_believed(const Store *store)
 	 * 1.0 may have had the last word before a restart.  If it was installed again, the
 	 * record does not know that, so a value that causes no unusual lead counts as well.
 	 */
-	return pg_atomic_read_u64(&state->horizon_version) == 0 &&
+	return horizon_version(state) == 0 &&
 		   (store->record.beside_1_0 ||
 			(store->sequence_ms > store->record.limit_ms &&
 			 store->sequence_ms <= horizon_usual_limit_ms(clock_now_ms())));
