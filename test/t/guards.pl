@@ -38,7 +38,7 @@ $server->reload_for($session, 'snowflake.enable_time_rewrite', 'off');
 like(($session->submit('SELECT next_id(9)')->outcome)[1], $rejected, 'a reload does not clear the rejection');
 $server->sql('ALTER DATABASE postgres RESET snowflake.allowed_shards');
 
-for my $setting (qw(shard allowed_shards burst_window max_drift)) {
+for my $setting (qw(shard allowed_shards burst_window max_drift failover_margin)) {
     $server->sql("ALTER ROLE app SET snowflake.$setting = '1 fortnight'");
     $server->refuses('SELECT next_id(5)', qr/ERROR: .* "1 fortnight" for snowflake[.]$setting was rejected/,
         "a bad $setting stops generation", user => 'app');

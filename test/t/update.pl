@@ -10,7 +10,7 @@ use Snowflake::Witness;
 
 my $release = Snowflake::Installation::release_1_0() or plan skip_all => Snowflake::Installation::no_release();
 my $installation = Snowflake::Installation->new;
-my $server = $installation->launch('updated', bare => 1, clock => '2027-01-01 00:00:00');
+my $server = $installation->launch('updated', bare => 1, clock => '2027-01-01 00:00:00', init => [ allows_streaming => 1 ]);
 my $update = 'ALTER EXTENSION snowflake UPDATE';
 my $dump = $server->basedir . '/dump';
 
@@ -137,5 +137,22 @@ for my $pair ([qw(app waiting)], [qw(waiting app)]) {
 
 $server->sql('CREATE SCHEMA snowflake_internal AUTHORIZATION creator', db => 'waiting');
 $server->refuses($update, qr/42P06/, "someone else's schema snowflake_internal stops the update", db => 'waiting');
+$server->sql(<<~'SQL', db => 'waiting', user => 'creator');
+    CREATE MATERIALIZED VIEW snowflake_internal.horizon AS
+        SELECT 1900000000000 AS a, 0::bigint AS b, 0::bigint AS c, 1::bigint AS d, true AS e, false AS f
+    SQL
+my $next_ts = q{SELECT date_trunc('minute', get_ts(next_id(6)))};
+is($server->sql($next_ts, db => 'waiting'), '2027-01-01 00:00:00+00', 'and a view in it is not taken for the record');
+
+# The record serves an updated database as it does a new one.
+$server->sql(q{SELECT setval('snowflake_horizon', last_value + 1000000) FROM snowflake_horizon}, %app);
+is($server->sql($next_ts, %app), '2027-01-01 00:00:00+00', 'updated: a raised sequence makes no lead');
+$witness->draw($server, 'updated: ids before a reset', %app);
+$server->sql(q{SELECT setval('snowflake_horizon', 1)}, %app);
+$server->crash;
+$witness->draw($server, 'updated: a reset sequence and a crash make no repeat', %app);
+$server->start_new_timeline;
+$server->set_clock('2027-01-01 01:00:00');
+is($server->sql('SELECT get_ts(next_id(6))', %app), '2027-01-01 01:00:05.001+00', 'updated: a new timeline takes the margin');
 
 done_testing;
