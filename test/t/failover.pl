@@ -38,7 +38,7 @@ $primary->set_clock('2027-01-01 00:02:00');
 my $uncommitted = $primary->session;
 $uncommitted->sql('BEGIN');
 $witness->draw($uncommitted, 'ids in an open transaction');
-$primary->wait_for_catchup($standby, 'replay', $primary->lsn('flush'));
+$primary->wait_for_catchup($standby, 'flush', $primary->lsn('flush'));
 
 my $segment = $primary->sql('SELECT pg_walfile_name(pg_switch_wal())');
 $primary->wait_until("last_archived_wal >= '$segment' FROM pg_stat_archiver");

@@ -65,7 +65,7 @@ sub interrupt {
 
 # The standbys have had the horizon since before they counted, and have nothing to report.
 $witness->draw($user, 'ids before the standbys are synchronous');
-$primary->wait_for_catchup($_, 'replay', $primary->lsn('flush')) for $one, $two;
+$primary->wait_for_catchup($_, 'flush', $primary->lsn('flush')) for $one, $two;
 require_standbys('FIRST 1 (one, two)', 2);
 like($user->sql('SELECT next_id(5)'), qr/^\d+$/, 'and straight after');
 
