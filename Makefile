@@ -4,7 +4,7 @@ OBJS = $(patsubst $(top)%.c,%.o,$(sort $(wildcard $(top)src/*.c $(top)src/*/*.c)
 DATA = sql/extension/snowflake--1.0.sql
 DATA_built = $(patsubst $(top)sql/extension/%.in,build/%.sql,$(wildcard $(top)sql/extension/*.in))
 REGRESS = setup generate decode layouts id_text controls shard_ops time_rewrite \
-	time_differential bind_schema adopt columns catalog
+	time_differential bind_schema adopt columns claims leases catalog
 REGRESS_OPTS = --load-extension=snowflake --encoding=UTF8 --no-locale
 EXTRA_CLEAN = build
 PG_CPPFLAGS = -I$(top)src
@@ -12,8 +12,8 @@ PG_CPPFLAGS = -I$(top)src
 top := $(dir $(firstword $(MAKEFILE_LIST)))
 
 # These work on a private copy of the server, and install one if there is none.
-TOOLS = demo test test-model test-pglogical test-patroni test-clients test-sanitizers test-packages \
-	soak fuzz bench lint dist deb
+TOOLS = demo test test-model test-pglogical test-patroni test-citus test-clients test-sanitizers \
+	test-packages soak fuzz bench lint dist deb
 .PHONY: $(TOOLS)
 
 ifneq ($(filter-out $(TOOLS),$(or $(MAKECMDGOALS),all)),)

@@ -6,9 +6,9 @@
 
 #include "base/compat.h"
 #include "base/settings.h"
+#include "base/watch.h"
 #include "horizon/horizon.h"
 #include "planner/key_check.h"
-#include "planner/time_rewrite.h"
 
 PG_MODULE_MAGIC;
 
@@ -16,7 +16,7 @@ void
 _PG_init(void)
 {
 	settings_init();
+	watch_init();
 	horizon_init();
-	time_rewrite_init();
 	key_check_init();
 }

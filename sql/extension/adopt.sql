@@ -104,6 +104,37 @@ BEGIN ATOMIC
 END;
 COMMENT ON FUNCTION snowflake_internal.column_sequences IS 'internal: the owned sequences that snowflake_adopt may drop';
 
+-- Citus would refuse these halfway through, and without the way round.  Returns whether it manages the table.
+CREATE FUNCTION snowflake_internal.check_citus_allows(target regclass, attribute pg_attribute, shard_is_constant boolean)
+    RETURNS boolean LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    culprits text;
+BEGIN
+    IF NOT (snowflake_internal.citus_table(target)).managed THEN
+        RETURN false;
+    END IF;
+
+    SELECT string_agg(DISTINCT format('%s.%I', l.relid, l.attname), ', ') INTO culprits
+    FROM (SELECT relid, attname FROM snowflake_internal.linked_columns(target, attribute.attnum, true) WHERE narrow
+          UNION SELECT target, attribute.attname) l,
+        snowflake_internal.citus_table(l.relid)
+    WHERE distributed_by = l.attname OR l.relid = target AND attribute.attidentity <> '';
+    IF culprits IS NOT NULL THEN
+        RAISE feature_not_supported USING
+            MESSAGE = format('Citus cannot alter %s, as it is a distribution column or an identity', culprits),
+            HINT = 'Run undistribute_table(), adopt the column, and distribute the table again.';
+    END IF;
+
+    IF shard_is_constant THEN
+        RAISE WARNING 'with a constant shard, an INSERT into % will fail wherever a Citus worker evaluates the DEFAULT', target
+            USING HINT = 'Adopt it with current_shard().';
+    END IF;
+    RETURN true;
+END
+$$;
+COMMENT ON FUNCTION snowflake_internal.check_citus_allows IS 'internal: refuses a column that Citus would not let us adopt';
+
 CREATE OR REPLACE FUNCTION @extschema@.snowflake_adopt("table" regclass, "column" text, shard bigint,
         layout @extschema@.snowflake_layout DEFAULT 'instagram', dry_run boolean DEFAULT false)
     RETURNS SETOF text LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
@@ -112,12 +143,14 @@ DECLARE
     target ALIAS FOR $1;
     column_name ALIAS FOR $2;
     horizon CONSTANT regclass := format('%s.snowflake_horizon', snowflake_internal.extension_schema());
+    shard_sql CONSTANT text := snowflake_internal.shard_argument(shard);
+    on_citus boolean;
     attribute pg_attribute;
     owned record;
     statements text[] := '{}';
     run_as oid[];  -- for each statement that is not run as the caller
     widening record;
-    drops text[];
+    switch text[];  -- sets the DEFAULT, and drops the sequences
     highest bigint;
 BEGIN
     IF num_nulls(target, column_name, shard, layout, dry_run) > 0 THEN
@@ -148,6 +181,7 @@ BEGIN
     IF attribute.attgenerated <> '' THEN
         RAISE generated_always USING MESSAGE = format('column %s.%I is a generated column', target, column_name);
     END IF;
+    on_citus := snowflake_internal.check_citus_allows(target, attribute, shard_sql = shard::text);
 
     FOR owned IN SELECT * FROM snowflake_internal.column_sequences(target, column_name) ORDER BY sequence::text LOOP
         IF owned.is_identity AND owned.other_users IS NOT NULL THEN
@@ -157,23 +191,27 @@ BEGIN
         ELSIF owned.is_identity THEN
             statements := statements || format('ALTER TABLE %s ALTER COLUMN %I DROP IDENTITY', owned.owner_table, column_name);
         ELSIF owned.other_users IS NULL AND pg_has_role((SELECT relowner FROM pg_class WHERE oid = owned.sequence), 'USAGE') THEN
-            drops := drops || format('DROP SEQUENCE %s', owned.sequence);
+            switch := switch || format('DROP SEQUENCE %s', owned.sequence);
         END IF;
     END LOOP;
 
+    IF switch IS NOT NULL OR NOT EXISTS (
+        SELECT FROM pg_attrdef d, snowflake_internal.inspect_default(d.adbin) present
+        WHERE d.adrelid = target AND d.adnum = attribute.attnum
+          AND present.shard = snowflake_adopt.shard AND present.layout::text = snowflake_adopt.layout::text
+          AND (shard_sql = present.shard::text OR strpos(pg_get_expr(d.adbin, target), shard_sql) > 0))
+    THEN
+        switch := format('ALTER TABLE %s ALTER COLUMN %I SET DEFAULT %s', target, column_name,
+                         snowflake_internal.exact_call('next_id', shard_sql, layout)) || switch;
+    END IF;
+
+    -- Citus widens no column that still has a sequence.
+    statements := statements || CASE WHEN on_citus THEN switch END;
     FOR widening IN SELECT * FROM snowflake_internal.plan_widening(target, attribute.attnum) LOOP
         statements := statements || widening.statement;
         run_as[cardinality(statements)] := widening.owner;
     END LOOP;
-    IF NOT EXISTS (
-        SELECT FROM pg_attrdef d, snowflake_internal.inspect_default(d.adbin) present
-        WHERE d.adrelid = target AND d.adnum = attribute.attnum AND drops IS NULL
-          AND present.shard = snowflake_adopt.shard AND present.layout::text = snowflake_adopt.layout::text)
-    THEN
-        statements := statements || format('ALTER TABLE %s ALTER COLUMN %I SET DEFAULT %s', target, column_name,
-                                           snowflake_internal.exact_call('next_id', shard::text, layout));
-    END IF;
-    statements := statements || drops;
+    statements := statements || CASE WHEN NOT on_citus THEN switch END;
 
     -- Last, because a rollback does not undo it.  Old serial values decode to years ago,
     -- so a table's owner can adopt those without the right to advance.

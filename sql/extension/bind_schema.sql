@@ -110,7 +110,7 @@ CREATE OR REPLACE FUNCTION @extschema@.snowflake_bind_schema(schema text, shard 
     RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    bound_call CONSTANT text := snowflake_internal.exact_call('next_id', shard::text, layout);
+    bound_call CONSTANT text := snowflake_internal.exact_call('next_id', snowflake_internal.shard_argument(shard), layout);
     namespace regnamespace;
     existing record;
     callable_bare boolean := false;

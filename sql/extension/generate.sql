@@ -24,4 +24,4 @@ COMMENT ON FUNCTION next_ids(bigint, bigint, snowflake_layout) IS 'a block of ne
 
 CREATE FUNCTION current_shard() RETURNS integer
     AS 'MODULE_PATHNAME', 'snowflake_current_shard' LANGUAGE C STABLE PARALLEL RESTRICTED;
-COMMENT ON FUNCTION current_shard() IS 'the setting snowflake.shard';
+COMMENT ON FUNCTION current_shard() IS 'the setting snowflake.shard, or on Citus the node''s group number';

@@ -25,3 +25,15 @@ record_result(FunctionCallInfo fcinfo, Datum *values, bool *nulls)
 	}
 	return HeapTupleGetDatum(heap_form_tuple(fcinfo->flinfo->fn_extra, values, nulls));
 }
+
+/* A required and finite timestamptz, rounded down. */
+int64
+time_arg_ms(FunctionCallInfo fcinfo, int n, const char *name)
+{
+	TimestampTz time = DatumGetTimestampTz(required_arg(fcinfo, n, name));
+
+	if (TIMESTAMP_NOT_FINITE(time))
+		ereport(ERROR,
+				(errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE), errmsg("%s must be finite", name)));
+	return timestamp_to_ms(time);
+}

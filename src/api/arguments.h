@@ -13,6 +13,7 @@
 #define PG_GETARG_LAYOUT(n) DatumGetLayout(PG_GETARG_DATUM(n))
 
 extern Datum record_result(FunctionCallInfo fcinfo, Datum *values, bool *nulls);
+extern int64 time_arg_ms(FunctionCallInfo fcinfo, int n, const char *name);
 
 static inline Datum
 required_arg(FunctionCallInfo fcinfo, int n, const char *name)

@@ -6,15 +6,11 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
-#include "utils/acl.h"
 
 #include "api/arguments.h"
+#include "base/citus.h"
 #include "base/clock.h"
 #include "horizon/horizon.h"
-#include "horizon/store.h"
-
-/* An id this far ahead more likely comes from another layout than from a fast clock. */
-#define MAX_UNFORCED_ADVANCE_MS (USECS_PER_DAY / 1000)
 
 PG_FUNCTION_INFO_V1(snowflake_advance);
 PG_FUNCTION_INFO_V1(snowflake_rewind);
@@ -28,8 +24,7 @@ snowflake_advance(PG_FUNCTION_ARGS)
 	int64 stamp_ms;
 
 	check_can_write(fcinfo->flinfo->fn_oid);
-	if (pg_class_aclcheck(store_sequence(), GetUserId(), ACL_UPDATE) != ACLCHECK_OK)
-		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_SEQUENCE, "snowflake_horizon");
+	horizon_check_right();
 
 	/* The max(id) of an empty table leaves nothing to get past. */
 	if (PG_ARGISNULL(0))
@@ -43,6 +38,7 @@ snowflake_advance(PG_FUNCTION_ARGS)
 						errhint("Check the layout. To stamp every later id in this database after "
 								"that time, pass force => true.")));
 	horizon_advance(stamp_ms);
+	citus_advance_workers(PG_GETARG_INT64(0), layout);
 	PG_RETURN_VOID();
 }
 

@@ -77,7 +77,8 @@ typedef struct Block
 {
 	IdRun drawn;
 	int64 undrawn;
-	int64 stride; /* from one id of a run to the next */
+	uint64 horizon_version; /* a release changes it, and ends a run that is drawn already */
+	int64 stride;			/* from one id of a run to the next */
 } Block;
 
 static pg_noinline void
@@ -120,7 +121,11 @@ snowflake_next_ids(PG_FUNCTION_ARGS)
 			SRF_RETURN_DONE(call);
 		block->drawn = draw(fcinfo, PG_GETARG_LAYOUT(2), PG_GETARG_INT64(0), block->undrawn);
 		block->undrawn -= block->drawn.count;
+		block->horizon_version = shortcut.horizon_version;
 	}
+	else if (unlikely(horizon_version(shortcut.state) != block->horizon_version))
+		block->horizon_version = generator_check_again(
+			&(Request){fcinfo->flinfo->fn_oid, PG_GETARG_LAYOUT(2), PG_GETARG_INT64(0), 0});
 
 	id = block->drawn.first_id;
 	if (--block->drawn.count > 0)
@@ -128,8 +133,30 @@ snowflake_next_ids(PG_FUNCTION_ARGS)
 	SRF_RETURN_NEXT(call, Int64GetDatum(id));
 }
 
+/* What current_shard() last returned.  A DEFAULT calls it for every row. */
+static struct
+{
+	uint64 watch_version;
+	uint32 settings_version;
+	int32 shard;
+} current;
+
+static pg_noinline Datum
+look_up_current_shard(void)
+{
+	uint64 version = watch_version;
+
+	current.shard = holdings_current_shard();
+	current.watch_version = version;
+	current.settings_version = settings.version;
+	return Int32GetDatum(current.shard);
+}
+
 Datum
 snowflake_current_shard(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_INT32(settings_current_shard());
+	if (unlikely(current.watch_version != watch_version) ||
+		unlikely(current.settings_version != settings.version))
+		return look_up_current_shard();
+	PG_RETURN_INT32(current.shard);
 }

@@ -37,10 +37,12 @@
 #define compat_setter(role_field) InvalidOid /* not recorded, and not needed */
 #define compat_timeline() ThisTimeLineID
 #define compat_flushed_lsn() GetFlushRecPtr()
+#define COMPAT_UPGRADE_KEEPS_DATABASE_OID false
 #else
 #define compat_setter(role_field) (role_field)
 #define compat_timeline() GetWALInsertionTimeLine()
 #define compat_flushed_lsn() GetFlushRecPtr(NULL)
+#define COMPAT_UPGRADE_KEEPS_DATABASE_OID true
 #endif
 
 /* Minor releases before November 2024 lack it, and guard.c notices what they then lose. */

@@ -4,9 +4,10 @@
  *
  * They are heavyweight locks, because their holders read catalogs, flush WAL or
  * sleep: waiters queue in order, can be cancelled, and are seen by the deadlock
- * detector.  Each is released before the SQL function that took it returns, or by
- * the abort that follows an error.  The order is: a throttle queue, the horizon's
- * store, the renewal lock, the registry lock.
+ * detector.  The claims lock lasts to the end of the transaction.  Each other is
+ * released before the SQL function that took it returns, or by the abort that follows
+ * an error.  The order is: the claims lock, a throttle queue, the horizon's store, the
+ * renewal lock, the registry lock.
  */
 #ifndef SNOWFLAKE_LOCKS_H
 #define SNOWFLAKE_LOCKS_H
@@ -29,23 +30,11 @@ lock_tag(Oid database, uint32 kind, uint32 number)
 #define REGISTRY_LOCK lock_tag(InvalidOid, 0, 0)
 #define RENEWAL_LOCK lock_tag(MyDatabaseId, 1, 0)
 #define THROTTLE_LOCK(counter_number) lock_tag(MyDatabaseId, 2, counter_number)
+#define CLAIMS_LOCK lock_tag(MyDatabaseId, 3, 0)
 
-static inline void
-lock_take(LOCKTAG tag)
-{
-	(void) LockAcquire(&tag, ExclusiveLock, false, false);
-}
-
-static inline bool
-lock_try(LOCKTAG tag)
-{
-	return LockAcquire(&tag, ExclusiveLock, false, true) != LOCKACQUIRE_NOT_AVAIL;
-}
-
-static inline void
-lock_release(LOCKTAG tag)
-{
-	(void) LockRelease(&tag, ExclusiveLock, false);
-}
+extern void lock_take(LOCKTAG tag);
+extern bool lock_try(LOCKTAG tag);
+extern void lock_release(LOCKTAG tag);
+extern void lock_for_transaction(LOCKTAG tag);
 
 #endif

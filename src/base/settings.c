@@ -28,7 +28,7 @@ parse_shard_setting(const char *value, int32 *shard)
 {
 	Span text = span_trim(span_of(value));
 
-	*shard = SHARD_UNSET;
+	*shard = NO_SHARD;
 	return text.length == 0 || shard_parse(text, shard);
 }
 
@@ -190,14 +190,28 @@ settings_check_guards(void)
 		guard_check(&guards[i]);
 }
 
-int32
-settings_current_shard(void)
+void
+settings_check_shard(void)
 {
 	guard_check(&guards[GUARD_SHARD]);
-	if (settings.shard == SHARD_UNSET)
-		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-						errmsg("snowflake.shard is not set"),
-						errhint("Give each server its own, in postgresql.conf or with "
-								"ALTER DATABASE ... SET snowflake.shard.")));
-	return settings.shard;
+}
+
+static SettingScope
+scope_of(const Guard *guard)
+{
+	if (guard->setting->source < PGC_S_ENV_VAR)
+		return SCOPE_DEFAULT;
+	return guard->setting->source <= PGC_S_ARGV ? SCOPE_SERVER : SCOPE_SHARED;
+}
+
+SettingScope
+settings_shard_scope(void)
+{
+	return scope_of(&guards[GUARD_SHARD]);
+}
+
+SettingScope
+settings_allowed_shards_scope(void)
+{
+	return scope_of(&guards[GUARD_ALLOWED_SHARDS]);
 }

@@ -7,11 +7,9 @@
 
 #include "pure/shard_list.h"
 
-#define SHARD_UNSET (-1)
-
 typedef struct Settings
 {
-	int32 shard;
+	int32 shard; /* NO_SHARD if unset */
 	const ShardList *allowed_shards;
 	char *allowed_shards_text;
 	int burst_window_ms;
@@ -25,8 +23,17 @@ typedef struct Settings
 /* Only settings.c writes to it. */
 extern Settings settings;
 
+typedef enum SettingScope
+{
+	SCOPE_DEFAULT,
+	SCOPE_SERVER, /* its configuration files or command line */
+	SCOPE_SHARED  /* a database, role or session, whose settings Citus gives to every node */
+} SettingScope;
+
 extern void settings_init(void);
 extern void settings_check_guards(void);
-extern int32 settings_current_shard(void);
+extern void settings_check_shard(void);
+extern SettingScope settings_shard_scope(void);
+extern SettingScope settings_allowed_shards_scope(void);
 
 #endif

@@ -19,15 +19,6 @@
 #include "horizon/horizon.h"
 
 static void
-report_not_allowed(int32 shard)
-{
-	ereport(ERROR, (errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-					errmsg("generating ids for shard %d is not allowed here", shard),
-					errdetail("snowflake.allowed_shards is \"%s\".",
-							  abbreviate(settings.allowed_shards_text))));
-}
-
-static void
 report_exhausted(const Layout *layout, int64 stamp_ms)
 {
 	ereport(ERROR,
@@ -71,20 +62,16 @@ check_lead(const Layout *layout, const PublishedHorizon *seen, int64 stamp_ms)
 						errhint("The clock may have moved backwards.")));
 }
 
-/* Returns the range of allowed shards that holds the one asked for. */
-static const ShardRange *
+static Permit
 check_request(const Request *request)
 {
-	int32 shard = checked_field("shard", request->shard, layout_max_shard(request->layout));
-	const ShardRange *allowed;
+	int32 max_shard = layout_max_shard(request->layout);
+	int32 shard = checked_field("shard", request->shard, max_shard);
 
 	/* Always, or the error would come only when WAL is due. */
 	check_can_write(request->function);
 	settings_check_guards();
-	allowed = shard_list_find(settings.allowed_shards, shard);
-	if (allowed == NULL)
-		report_not_allowed(shard);
-	return allowed;
+	return holdings_permit(shard, max_shard);
 }
 
 static int64
@@ -152,7 +139,7 @@ IdRun
 generator_draw(const Request *request, Shortcut *shortcut)
 {
 	const Layout *layout = request->layout;
-	const ShardRange *allowed = check_request(request);
+	Permit permit = check_request(request);
 	Throttle throttle = {0};
 	Shortcut attempt;
 	Counter *counter;
@@ -163,10 +150,8 @@ generator_draw(const Request *request, Shortcut *shortcut)
 	attempt = (Shortcut){
 		.layout = *layout,
 		.clock_ms = checked_clock_ms(layout),
-		.settings_version = settings.version,
 		.commit_level = standbys_commit_level(),
-		.first_shard = allowed->first,
-		.last_shard = Min(allowed->last, layout_max_shard(layout)),
+		.permit = permit,
 		.state = shared_state(),
 		.packer = packer_make(layout),
 	};
@@ -189,6 +174,12 @@ generator_draw(const Request *request, Shortcut *shortcut)
 		uint64 first;
 		uint64 last;
 
+		if (holdings_catch_up(seen.version))
+		{
+			attempt.permit = check_request(request);
+			continue;
+		}
+
 		attempt.horizon_version = seen.version;
 		attempt.window =
 			window_make(layout, &seen.horizon, attempt.clock_ms, settings.burst_window_ms,
@@ -207,9 +198,20 @@ generator_draw(const Request *request, Shortcut *shortcut)
 		if (throttle.queued)
 			throttle_leave(&throttle);
 		if (word_tick(last, layout->sequence_bits) > attempt.window.last_tick[LIMIT_STANDBY])
-			standbys_wait(&seen.flushes);
+			standbys_wait(seen.flushes.latest.lsn);
 		*shortcut = attempt;
 		return (IdRun){packer_id(&attempt.packer, first, request->shard),
 					   (int64) (last - first) + 1};
 	}
+}
+
+/* For ids that were drawn under an earlier horizon.  Returns the version that they are good for. */
+uint64
+generator_check_again(const Request *request)
+{
+	uint64 version = horizon_current().version;
+
+	(void) holdings_catch_up(version);
+	(void) check_request(request);
+	return version;
 }

@@ -23,5 +23,6 @@ typedef struct IdRun
 } IdRun;
 
 extern IdRun generator_draw(const Request *request, Shortcut *shortcut);
+extern uint64 generator_check_again(const Request *request);
 
 #endif

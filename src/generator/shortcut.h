@@ -3,9 +3,9 @@
  *		next_id() at the cost of a clock read and a compare-and-swap.
  *
  * The generator's checks depend only on the layout, the clock's millisecond, the
- * horizon and the settings.  It leaves its Window here after each id, and that
- * serves again while none of those changes.  The shortcut never waits or raises an
- * error: in any doubt it declines.
+ * horizon, the settings and the shards held.  It leaves its Window here after each id,
+ * and that serves again while none of those changes.  The shortcut never waits or
+ * raises an error: in any doubt it declines.
  */
 #ifndef SNOWFLAKE_SHORTCUT_H
 #define SNOWFLAKE_SHORTCUT_H
@@ -13,6 +13,8 @@
 #include "base/clock.h"
 #include "base/errors.h"
 #include "base/settings.h"
+#include "base/watch.h"
+#include "generator/holdings.h"
 #include "horizon/horizon.h"
 #include "horizon/standbys.h"
 
@@ -22,10 +24,8 @@ typedef struct Shortcut
 	Layout layout;
 	int64 clock_ms;
 	uint64 horizon_version;
-	uint32 settings_version;
 	int commit_level;
-	int64 first_shard; /* these are all allowed, and in the layout */
-	int64 last_shard;
+	Permit permit;
 
 	DatabaseState *state;
 	Counter *counters;
@@ -41,10 +41,11 @@ shortcut_next_id(const Shortcut *shortcut, const Layout *layout, int64 shard, in
 	uint64 next;
 
 	if (unlikely(!can_write()) || unlikely(!horizon_is_checked) ||
-		unlikely(settings.version != shortcut->settings_version) ||
+		unlikely(settings.version != shortcut->permit.settings_version) ||
+		unlikely(watch_version != shortcut->permit.watch_version) ||
 		unlikely(standbys_commit_level() != shortcut->commit_level) ||
 		unlikely(memcmp(layout, &shortcut->layout, sizeof(Layout)) != 0) ||
-		unlikely(shard < shortcut->first_shard) || unlikely(shard > shortcut->last_shard) ||
+		unlikely(!permit_covers(&shortcut->permit, shard)) ||
 		unlikely(clock_now_ms() != shortcut->clock_ms))
 		return false;
 

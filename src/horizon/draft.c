@@ -85,6 +85,7 @@ draft_reconcile(Draft *draft)
 	store_read(store);
 	draft->horizon = shared_state()->horizon;
 	draft->record = store->record;
+	draft->needs_version = false;
 	if (draft->record.timeline == 0)
 		note_timeline(&draft->record);
 
@@ -140,7 +141,8 @@ draft_publish(Draft *draft)
 	draft->record.limit_ms = horizon.limit_ms;
 	must_write = !store_holds(store, &draft->record) || sequence_was_replaced(store) ||
 				 horizon.limit_ms != flushes.latest.limit_ms || last_published_by_1_0();
-	if (!must_write && memcmp(&horizon, &state->horizon, sizeof(Horizon)) == 0)
+	if (!must_write && !draft->needs_version &&
+		memcmp(&horizon, &state->horizon, sizeof(Horizon)) == 0)
 		return;
 
 	/* A value stored but not published would pass for another life's, and become the floor. */

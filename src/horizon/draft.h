@@ -14,6 +14,7 @@ typedef struct Draft
 	Horizon horizon;
 	Record record;		/* its limit_ms is filled in when it is published */
 	bool foreign_write; /* the sequence holds someone else's value, which is ignored */
+	bool needs_version; /* a new one, even if nothing else changes */
 } Draft;
 
 extern void draft_reconcile(Draft *draft);

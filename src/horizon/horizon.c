@@ -175,12 +175,19 @@ horizon_renew(const PublishedHorizon *seen, int64 stamp_ms, int64 clock_ms)
 static void
 publish_everywhere(Draft *draft)
 {
-	Flushes flushes;
+	XLogRecPtr lsn;
 
 	draft_publish(draft);
-	flushes = shared_annex()->flushes;
+	lsn = shared_annex()->flushes.latest.lsn;
 	end(draft);
-	standbys_wait(&flushes);
+	standbys_wait(lsn);
+}
+
+void
+horizon_check_right(void)
+{
+	if (!store_may_advance(GetUserId()))
+		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_SEQUENCE, "snowflake_horizon");
 }
 
 /* From now on, and after any crash, stamp ids later than stamp_ms. */
@@ -219,6 +226,47 @@ horizon_rewind(int64 *old_limit_ms, int64 *new_limit_ms)
 	}
 	publish_everywhere(&draft);
 	return far_ahead;
+}
+
+/*
+ * Publish a new version, so that each call from now on first hears of all that has been
+ * committed.  Returns a time that no call which has not heard of it can pass.
+ */
+int64
+horizon_fence(int64 clock_ms)
+{
+	Draft draft;
+
+	(void) begin(&draft, WAIT_FOR_DDL);
+	draft_put_in_use(&draft, clock_ms);
+	draft.needs_version = true;
+	draft_publish(&draft);
+	end(&draft);
+	return draft.horizon.limit_ms;
+}
+
+/* Has horizon_join() been done for this group?  Without a record, it cannot be. */
+bool
+horizon_has_joined(int32 citus_group)
+{
+	Draft draft;
+
+	(void) begin(&draft, WAIT_FOR_DDL);
+	end(&draft);
+	return !draft.store.has_record || draft.record.citus_group == citus_group;
+}
+
+/* An advance that a Citus worker makes once, when it has been given its number. */
+void
+horizon_join(int32 citus_group, int64 after_ms)
+{
+	Draft draft;
+
+	(void) begin(&draft, WAIT_FOR_DDL);
+	draft_raise_floor(&draft, after_ms);
+	draft.record.citus_group = citus_group;
+	draft_publish(&draft);
+	end(&draft);
 }
 
 /* Fill in a new record, with the timeline and whatever horizon this database has had. */

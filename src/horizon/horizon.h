@@ -11,6 +11,9 @@
 /* Longer means fewer WAL flushes, but a larger lead after a restart. */
 #define RESERVATION_MS INT64CONST(1000)
 
+/* A time this far ahead more likely comes from a mistake than from a fast clock. */
+#define MAX_UNFORCED_ADVANCE_MS INT64CONST(86400000)
+
 typedef struct PublishedHorizon
 {
 	uint64 version;
@@ -31,9 +34,15 @@ extern void horizon_check(int64 clock_ms);
 extern bool horizon_renew(const PublishedHorizon *seen, int64 stamp_ms, int64 clock_ms);
 
 /* For the controls and the extension's scripts. */
+extern void horizon_check_right(void);
 extern void horizon_advance(int64 stamp_ms);
 extern bool horizon_rewind(int64 *old_limit_ms, int64 *new_limit_ms);
 extern void horizon_start_record(bool after_1_0);
+
+/* For a shard that changes hands. */
+extern int64 horizon_fence(int64 clock_ms);
+extern bool horizon_has_joined(int32 citus_group);
+extern void horizon_join(int32 citus_group, int64 after_ms);
 
 /* The latest that an id is stamped unless the clock stepped back, or the floor was raised. */
 static inline int64

@@ -74,14 +74,14 @@ prompt_standbys(void)
 	XLogFlush(XLogInsert(RM_XLOG_ID, XLOG_NOOP));
 }
 
-/* Until they have the latest limit, or a reload makes them asynchronous.  Hold no lock of ours. */
+/* Until they have this WAL, or a reload makes them asynchronous.  Hold no lock that ids need. */
 void
-standbys_wait(const Flushes *flushes)
+standbys_wait(XLogRecPtr lsn)
 {
 	int64 began_ms = clock_now_ms();
 	long nap_ms = 1;
 
-	for (int naps = 1; commit_would_wait() && !standbys_have(flushes->latest.lsn); naps++)
+	for (int naps = 1; commit_would_wait() && !standbys_have(lsn); naps++)
 	{
 		if (naps % 8 == 0)
 			nap_ms = Min(2 * nap_ms, MAX_NAP_MS);

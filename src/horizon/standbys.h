@@ -18,7 +18,7 @@ standbys_commit_level(void)
 }
 
 extern int64 standbys_limit_ms(const Flushes *flushes);
-extern void standbys_wait(const Flushes *flushes);
+extern void standbys_wait(XLogRecPtr lsn);
 extern int64 standbys_lag_ms(int64 clock_ms);
 
 #endif

@@ -9,130 +9,27 @@
  */
 #include "postgres.h"
 
-#include "access/genam.h"
 #include "access/generic_xlog.h"
 #include "access/htup_details.h"
 #include "access/relation.h"
-#include "access/table.h"
 #include "access/xlog.h"
-#include "catalog/namespace.h"
 #include "catalog/pg_am.h"
-#include "catalog/pg_extension.h"
-#include "commands/extension.h"
 #include "commands/sequence.h"
-#include "miscadmin.h"
 #include "storage/bufmgr.h"
-#include "storage/lmgr.h"
-#include "utils/builtins.h"
-#include "utils/fmgroids.h"
-#include "utils/lsyscache.h"
+#include "utils/acl.h"
 #include "utils/rel.h"
 
+#include "base/own_relations.h"
 #include "horizon/store.h"
 
 /* A row has no padding at its end. */
 #define RECORD_BYTES (offsetof(Record, beside_1_0) + sizeof(bool))
 
-typedef struct Relations
+/* The right to move the horizon, and to claim and release. */
+bool
+store_may_advance(Oid role)
 {
-	Oid sequence;
-	Oid view;
-} Relations;
-
-static Oid
-find_relation(Oid schema, const char *name, char kind)
-{
-	Oid relation = get_relname_relid(name, schema);
-
-	if (get_rel_relkind(relation) != kind)
-		ereport(ERROR,
-				(errcode(ERRCODE_UNDEFINED_TABLE),
-				 kind == RELKIND_SEQUENCE
-					 ? errmsg("sequence \"%s\" does not exist", name)
-					 : errmsg("materialized view \"snowflake_internal.%s\" does not exist", name),
-				 errdetail("It was renamed or moved, or the extension was just dropped.")));
-	return relation;
-}
-
-/* Whatever search_path and schema rights say. */
-static Relations
-find_relations(void)
-{
-	Relation catalog = table_open(ExtensionRelationId, AccessShareLock);
-	ScanKeyData name;
-	SysScanDesc scan;
-	HeapTuple row;
-	Oid schema = InvalidOid;
-	bool at_1_0 = true;
-	Relations found = {InvalidOid, InvalidOid};
-
-	ScanKeyInit(&name, Anum_pg_extension_extname, BTEqualStrategyNumber, F_NAMEEQ,
-				CStringGetDatum("snowflake"));
-	scan = systable_beginscan(catalog, ExtensionNameIndexId, true, NULL, 1, &name);
-	row = systable_getnext(scan);
-	if (HeapTupleIsValid(row))
-	{
-		bool isnull;
-		char *version = TextDatumGetCString(
-			heap_getattr(row, Anum_pg_extension_extversion, RelationGetDescr(catalog), &isnull));
-
-		schema = ((Form_pg_extension) GETSTRUCT(row))->extnamespace;
-		at_1_0 = strcmp(version, "1.0") == 0;
-	}
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
-
-	found.sequence = find_relation(schema, "snowflake_horizon", RELKIND_SEQUENCE);
-
-	/* Until the update, a schema of that name may be anyone's. */
-	if (!at_1_0)
-		found.view = find_relation(get_namespace_oid("snowflake_internal", true), "horizon",
-								   RELKIND_MATVIEW);
-	return found;
-}
-
-Oid
-store_sequence(void)
-{
-	return find_relations().sequence;
-}
-
-/*
- * DROP EXTENSION ... CASCADE locks the store before the tables, and an INSERT
- * does the reverse, so waiting for it would deadlock.  It would also be in vain,
- * unless the drop fails.  Only a drop locks the extension itself exclusively.
- */
-static void
-give_way_to_drop(void)
-{
-	LOCKTAG extension;
-
-	/* Early minor releases lack ConditionalLockDatabaseObject(). */
-	SET_LOCKTAG_OBJECT(extension, MyDatabaseId, ExtensionRelationId,
-					   get_extension_oid("snowflake", false), 0);
-	if (LockAcquire(&extension, AccessShareLock, false, true) == LOCKACQUIRE_NOT_AVAIL)
-		ereport(ERROR, (errcode(ERRCODE_LOCK_NOT_AVAILABLE),
-						errmsg("extension \"snowflake\" is being dropped")));
-	(void) LockRelease(&extension, AccessShareLock, false);
-}
-
-/* NULL if it is gone, or if locking would mean waiting and "wait" is false. */
-static Relation
-open_relation(Oid oid, bool wait)
-{
-	Relation relation;
-
-	if (!ConditionalLockRelationOid(oid, RowExclusiveLock))
-	{
-		if (!wait)
-			return NULL;
-		give_way_to_drop();
-		LockRelationOid(oid, RowExclusiveLock);
-	}
-	relation = try_relation_open(oid, NoLock);
-	if (relation == NULL)
-		UnlockRelationOid(oid, RowExclusiveLock);
-	return relation;
+	return pg_class_aclcheck(own_sequence(), role, ACL_UPDATE) == ACLCHECK_OK;
 }
 
 /* Keep DDL off until store_close().  False if that means waiting and "wait" is false. */
@@ -141,12 +38,13 @@ store_open(Store *store, bool wait)
 {
 	do
 	{
-		Relations found = find_relations();
+		Oid sequence = own_sequence();
+		Oid view = own_view("horizon");
 
-		*store = (Store){.sequence = open_relation(found.sequence, wait)};
-		if (store->sequence != NULL && OidIsValid(found.view))
-			store->view = open_relation(found.view, wait);
-		if (store->sequence != NULL && (store->view != NULL) == OidIsValid(found.view))
+		*store = (Store){.sequence = own_relation_open(sequence, RowExclusiveLock, wait)};
+		if (store->sequence != NULL && OidIsValid(view))
+			store->view = own_relation_open(view, RowExclusiveLock, wait);
+		if (store->sequence != NULL && (store->view != NULL) == OidIsValid(view))
 			return true;
 		store_close(store);
 	} while (wait);

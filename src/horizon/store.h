@@ -15,8 +15,9 @@ typedef struct Record
 	int64 excused_ms;		 /* the lead that a failover margin or lagging standbys explain */
 	int64 system_identifier; /* with the timeline, the last history that needs no margin */
 	int64 timeline;
-	bool in_use;	 /* an id has been generated since the extension was created */
-	bool beside_1_0; /* the library of 1.0 may be writing the sequence alone */
+	int64 citus_group; /* the worker's number that it has taken over from the coordinator */
+	bool in_use;	   /* an id has been generated since the extension was created */
+	bool beside_1_0;   /* the library of 1.0 may be writing the sequence alone */
 } Record;
 
 typedef struct Store
@@ -30,7 +31,7 @@ typedef struct Store
 	Record record;
 } Store;
 
-extern Oid store_sequence(void);
+extern bool store_may_advance(Oid role);
 extern bool store_open(Store *store, bool wait);
 extern void store_read(Store *store);
 extern bool store_holds(const Store *store, const Record *record);

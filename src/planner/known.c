@@ -15,8 +15,8 @@
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 
-#include "base/settings.h"
 #include "base/sql_values.h"
+#include "generator/holdings.h"
 #include "planner/known.h"
 #include "pure/layout_text.h"
 
@@ -177,8 +177,8 @@ known_call(FuncExpr *call, Scope scope, int32 *value)
 		return known_make_shard(call, scope, value);
 	if (function == OWN_CURRENT_SHARD)
 	{
-		*value = settings.shard;
-		return settings.shard != SHARD_UNSET;
+		*value = holdings_own_shard();
+		return *value != NO_SHARD;
 	}
 	if (scope.wrapper != NULL || !own_call_is((Node *) call, OWN_GET_SHARD, &decoder))
 		return false;

@@ -21,15 +21,6 @@
 
 static get_relation_info_hook_type previous_hook;
 
-/* Until this process has planned a call of get_ts(), the hook has nothing to look for. */
-static bool awake;
-
-void
-time_rewrite_wake(void)
-{
-	awake = true;
-}
-
 /* Does a table behind this entry, or behind any arm if it is a UNION ALL, use get_ts()? */
 static bool
 entry_uses_get_ts(PlannerInfo *root, Index relid)
@@ -156,7 +147,7 @@ on_relation_info(PlannerInfo *root, Oid table, bool inhparent, RelOptInfo *rel)
 
 	if (previous_hook != NULL)
 		previous_hook(root, table, inhparent, rel);
-	if (!awake || !settings.enable_time_rewrite)
+	if (!settings.enable_time_rewrite)
 		return;
 
 	if (rel->reloptkind == RELOPT_BASEREL)
@@ -176,9 +167,18 @@ on_relation_info(PlannerInfo *root, Oid table, bool inhparent, RelOptInfo *rel)
 	}
 }
 
+/*
+ * Until this process plans a call of get_ts(), the hook has nothing to look for.  And if
+ * it were set at preload, Citus would replace it without ever calling it.
+ */
 void
-time_rewrite_init(void)
+time_rewrite_wake(void)
 {
+	static bool awake;
+
+	if (awake)
+		return;
+	awake = true;
 	time_usage_init();
 	previous_hook = get_relation_info_hook;
 	get_relation_info_hook = on_relation_info;

@@ -5,7 +5,6 @@
 #ifndef SNOWFLAKE_TIME_REWRITE_H
 #define SNOWFLAKE_TIME_REWRITE_H
 
-extern void time_rewrite_init(void);
 extern void time_rewrite_wake(void);
 
 #endif

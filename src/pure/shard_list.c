@@ -1,6 +1,6 @@
 /*
  * shard_list.c
- *		The text of a set of shards.
+ *		Sets of shards, and their text.
  */
 #include "pure/shard_list.h"
 
@@ -44,8 +44,13 @@ sort_and_merge(ShardList *list)
 		ShardRange *previous = &list->ranges[kept - 1];
 
 		if (list->ranges[i].first > previous->last)
+		{
 			list->ranges[kept++] = list->ranges[i];
-		else if (list->ranges[i].last > previous->last)
+			continue;
+		}
+		if (list->named_twice == NO_SHARD)
+			list->named_twice = list->ranges[i].first;
+		if (list->ranges[i].last > previous->last)
 			previous->last = list->ranges[i].last;
 	}
 	list->count = kept;
@@ -67,7 +72,7 @@ shard_list_parse(Span text, ShardList *list, Problem *out)
 		return false;
 
 	text = span_trim(text);
-	list->count = 0;
+	*list = (ShardList){.named_twice = NO_SHARD};
 	if (span_is(text, "none"))
 		return true;
 	if (span_is(text, "all"))
@@ -93,6 +98,48 @@ shard_list_parse(Span text, ShardList *list, Problem *out)
 
 	sort_and_merge(list);
 	return true;
+}
+
+/* The nth shard at which the list begins or ceases to hold; after an odd number, it holds. */
+static int64_t
+edge(const ShardList *list, int n)
+{
+	if (n == 2 * list->count)
+		return INT64_MAX;
+	return n % 2 == 0 ? list->ranges[n / 2].first : (int64_t) list->ranges[n / 2].last + 1;
+}
+
+static bool
+in_result(bool in_a, Combination operation, bool in_b)
+{
+	return operation == SET_OR ? in_a || in_b : in_a && in_b == (operation == SET_AND);
+}
+
+void
+shard_list_combine(const ShardList *a, Combination operation, const ShardList *b, ShardList *result)
+{
+	int passed_a = 0;
+	int passed_b = 0;
+	bool inside = false;
+
+	*result = (ShardList){.named_twice = NO_SHARD};
+	while (passed_a < 2 * a->count || passed_b < 2 * b->count)
+	{
+		int64_t at = edge(a, passed_a) < edge(b, passed_b) ? edge(a, passed_a) : edge(b, passed_b);
+
+		while (edge(a, passed_a) == at)
+			passed_a++;
+		while (edge(b, passed_b) == at)
+			passed_b++;
+		if (inside == in_result(passed_a % 2, operation, passed_b % 2))
+			continue;
+
+		inside = !inside;
+		if (inside)
+			result->ranges[result->count].first = (int32_t) at;
+		else
+			result->ranges[result->count++].last = (int32_t) (at - 1);
+	}
 }
 
 static int

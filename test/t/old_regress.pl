@@ -17,6 +17,12 @@ $installation->install;
 $server->sql('ALTER EXTENSION snowflake UPDATE', db => 'updated');
 $server->sql(q{CREATE EXTENSION snowflake VERSION '1.0'}, db => 'fixed');
 
+# catalog.sql lists the functions that are not marked as internal, and must find those of 1.0 unchanged.
+my $names = $server->sql('SELECT array_agg(DISTINCT proname) FROM pg_proc', db => 'waiting');
+$server->sql(<<~"SQL", db => 'updated');
+    SELECT format('COMMENT ON ROUTINE %s IS %L', oid::regprocedure, 'internal') FROM pg_proc WHERE proname <> ALL ('$names') \\gexec
+    SQL
+
 # The two corrected results.  First, the view no longer runs a function in a partition key.
 sub without_user_code {
     my ($output) = @_;

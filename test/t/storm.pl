@@ -17,10 +17,10 @@ my $id_count = $ENV{STORM_IDS} // 0;
 my $seed = $ENV{STORM_SEED} // 1;
 srand $seed;
 
-my $server = Snowflake::Server->launch('storm0',
-    clock => '+0',
+my %set_up = (
     init => [ allows_streaming => 1 ],
     conf => [ 'max_prepared_transactions = 10', 'synchronous_commit = off', 'wal_writer_delay = 10s' ]);
+my $server = Snowflake::Server->launch('storm0', %set_up, clock => '+0');
 my $clients = Snowflake::Clients->new($server->connection);
 my $folder = PostgreSQL::Test::Utils::tempdir;
 my ($database, $generation, $offset, $leads) = ('postgres', 0, 0, 0);
@@ -93,8 +93,29 @@ sub dump_and_restore {
     $server->wait_until("count(pg_terminate_backend(pid)) = 0 FROM pg_stat_activity WHERE datname = '$old'", db => $database);
     system_or_bail('pg_dump', '-f', "$folder/dump", $server->connection(db => $old));
     admin(slurp_file("$folder/dump"));
+    admin(q{SELECT snowflake_claim('5-6', force => true) WHERE NOT EXISTS (TABLE snowflake_shards)});
     admin("DROP DATABASE $old") if $old ne 'postgres';
     return $clients->point_at($server->connection(db => $database));
+}
+
+# To a server whose clock is an hour behind.  Clients stay on the old one until it refuses them.
+sub hand_over {
+    my $heir = Snowflake::Server->launch('storm' . ++$generation, %set_up, clock => sprintf '%+.3f', $offset - 3600);
+    my $maybe_crash = sub { $_->crash for grep { rand() < 0.3 } $server, $heir };
+
+    $heir->sql(q{SELECT snowflake_claim('none')});
+    $clients->point_at($heir->connection);
+    $maybe_crash->();
+    my $handover = admin(q{CALL snowflake_release('5-6')});
+    $maybe_crash->();
+    $heir->sql("SELECT snowflake_claim('5-6', '$handover', force => true)");
+    $maybe_crash->();
+    $clients->wait_for_ids;
+
+    $server->stop('immediate');
+    File::Path::rmtree($server->data_dir);
+    ($server, $database, $offset) = ($heir, 'postgres', $offset - 3600);
+    return;
 }
 
 # Half of them are followed at once by a crash on a frozen clock.
@@ -133,6 +154,7 @@ my @faults = (
     sub { fail_over('synchronous') },
     sub { fail_over('asynchronous') },
     sub { fail_over('restore') },
+    \&hand_over,
     \&dump_and_restore);
 
 # Every fault comes once before any comes again.

@@ -94,7 +94,8 @@ sub check_database {
 # A dump shows each grant that differs from those that the extension came with.
 sub users_definitions {
     my ($schema) = run_command([ 'pg_dump', '--schema-only', $server->connection(db => 'app') ]);
-    return [ sort grep { !/^\\(?:un)?restrict|^--|^$|snowflake_internal/ } split /\n/, $schema ];
+    my $new_in_1_1 = qr/snowflake_(?:internal|claim|release)/;
+    return [ sort grep { !/^\\(?:un)?restrict|^--|^$|$new_in_1_1/ } split /\n/, $schema ];
 }
 
 my $definitions = users_definitions();

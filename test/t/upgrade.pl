@@ -25,6 +25,17 @@ my $witness = Snowflake::Witness->new;
 $witness->draw($old, 'ids before the upgrade', %app);
 $old->sql(q{SELECT setval('snowflake_horizon', 1)}, %app);
 
+# A database with claims, and a copy of it.
+$old->sql('CREATE DATABASE holder');
+$old->sql(<<~'SQL', db => 'holder');
+    CREATE EXTENSION snowflake;
+    SELECT snowflake_claim('0-9');
+    CALL snowflake_release('8-9');
+    CALL snowflake_lease('9', '1 hour');
+    SQL
+my $shards = $old->sql('TABLE snowflake_shards', db => 'holder');
+$old->sql('CREATE DATABASE copy TEMPLATE holder');
+
 # Roles that were granted something as the extension was created, and have been dropped since.
 for my $version (qw(1.0 1.1)) {
     my $db = 'orphaned' . $version =~ tr/.//dr;
@@ -53,6 +64,9 @@ is($new->sql('TABLE contents', %app), $contents, 'every row is in its place');
 $witness->draw($new, "ids are past the old server's, whatever its sequence said", %app);
 is($new->sql(q{SELECT get_ts(next_id(6)) < '2027-01-01 00:00:03'}, %app), 't', 'with no failover margin');
 is(($new->attempt('CALL insert_everywhere(); SELECT snowflake_advance(1)', %app))[1], '', 'every DEFAULT and grant works');
+is($new->sql('TABLE snowflake_shards', db => 'holder'), $shards, 'claims and leases stay');
+is($new->sql('SELECT get_shard(next_id(7))', db => 'holder'), 7, 'and the holder generates');
+$new->refuses('SELECT next_id(7)', qr/42501: this database is a copy/, 'while its copy is still one', db => 'copy');
 
 $new->start_new_timeline;
 is($new->sql('SELECT get_ts(next_id(5))'), '2027-01-01 00:00:06.001+00', "a timeline with the old server's number is new all the same");

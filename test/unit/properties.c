@@ -253,29 +253,80 @@ shortcut_and_generator_agree(const Layout *layout)
 	return true;
 }
 
-static bool
-shard_lists_hold_their_ranges(const Layout *layout)
+/* Shards from "base" on, as a list that has room for any other, and as bits. */
+typedef struct Sample
 {
-	char text[128] = "";
-	uint64_t members = 0;
-	uint64_t found = 0;
 	ShardList *list;
+	uint64_t members;
+	uint64_t named_twice;
+} Sample;
+
+static Sample
+random_shards(int32_t base)
+{
+	char text[512] = "";
+	Sample sample = {malloc(sizeof(ShardList) + sizeof(text) * sizeof(ShardRange)), 0, 0};
 	Problem problem;
 
 	for (int64_t count = between(1, 12); count > 0; count--)
 	{
-		int first = (int) between(0, 55);
+		int first = (int) between(0, 57);
 		int last = first + (int) between(0, 6);
+		uint64_t range = low_bits(last - first + 1) << first;
 
-		(void) snprintf(text + strlen(text), 10, "%d-%d, ", first, last);
-		members |= low_bits(last - first + 1) << first;
+		(void) snprintf(text + strlen(text), 30, "%d-%d, ", base + first, base + last);
+		sample.named_twice |= sample.members & range;
+		sample.members |= range;
 	}
-	list = malloc(shard_list_size(span_of(text)));
-	if (shard_list_parse(span_of(text), list, &problem))
-		for (int shard = 0; shard < 64; shard++)
-			found |= (uint64_t) (shard_list_find(list, shard) != NULL) << shard;
-	free(list);
-	REQUIRE(found == members);
+	if (!shard_list_parse(span_of(text), sample.list, &problem))
+		abort();
+	return sample;
+}
+
+static uint64_t
+members_of(const ShardList *list, int32_t base)
+{
+	uint64_t found = 0;
+
+	for (int shard = 0; shard < 64; shard++)
+		found |= (uint64_t) (shard_list_find(list, base + shard) != NULL) << shard;
+	return found;
+}
+
+static bool
+shard_lists_hold_their_ranges(const Layout *layout)
+{
+	Sample sample = random_shards(0);
+	uint64_t found = members_of(sample.list, 0);
+	int32_t named_twice = sample.list->named_twice;
+
+	free(sample.list);
+	REQUIRE(found == sample.members);
+	REQUIRE(named_twice == (sample.named_twice ? __builtin_ctzll(sample.named_twice) : NO_SHARD));
+	return true;
+}
+
+static bool
+shard_lists_combine_like_bits(const Layout *layout)
+{
+	int32_t base = between(0, 1) ? 0 : INT32_MAX - 63;
+	Sample a = random_shards(base);
+	Sample b = random_shards(base);
+	Sample result = random_shards(base);
+	Combination how = (Combination) between(SET_OR, SET_MINUS);
+	uint64_t wanted[] = {[SET_OR] = a.members | b.members,
+						 [SET_AND] = a.members & b.members,
+						 [SET_MINUS] = a.members & ~b.members};
+	int ranges;
+
+	shard_list_combine(a.list, how, b.list, result.list);
+	result.members = members_of(result.list, base);
+	ranges = result.list->count;
+	free(a.list);
+	free(b.list);
+	free(result.list);
+	REQUIRE(result.members == wanted[how]);
+	REQUIRE(ranges == __builtin_popcountll(wanted[how] & ~(wanted[how] << 1)));
 	return true;
 }
 
@@ -302,7 +353,7 @@ check(const char *name, bool (*property)(const Layout *))
 int
 main(void)
 {
-	printf("1..9\n");
+	printf("1..10\n");
 	CHECK(packing_and_decoding_are_inverses);
 	CHECK(only_ids_are_held);
 	CHECK(order_follows_time);
@@ -312,5 +363,6 @@ main(void)
 	CHECK(counter_steps_rise);
 	CHECK(shortcut_and_generator_agree);
 	CHECK(shard_lists_hold_their_ranges);
+	CHECK(shard_lists_combine_like_bits);
 	return 0;
 }

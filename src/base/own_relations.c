@@ -1,0 +1,140 @@
+/*
+ * own_relations.c
+ *		Finds and locks the relations in which the extension keeps its state.
+ *
+ * They are the sequence snowflake_horizon, and materialized views in snowflake_internal,
+ * which tools neither write, dump nor publish.  They are found whatever search_path and
+ * the rights on schemas say.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/relation.h"
+#include "access/table.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_extension.h"
+#include "commands/extension.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+
+#include "base/own_relations.h"
+
+typedef struct Installation
+{
+	Oid schema;
+	bool at_1_0;
+} Installation;
+
+static Installation
+find_installation(void)
+{
+	Relation catalog = table_open(ExtensionRelationId, AccessShareLock);
+	Installation found = {InvalidOid, true};
+	ScanKeyData name;
+	SysScanDesc scan;
+	HeapTuple row;
+
+	ScanKeyInit(&name, Anum_pg_extension_extname, BTEqualStrategyNumber, F_NAMEEQ,
+				CStringGetDatum("snowflake"));
+	scan = systable_beginscan(catalog, ExtensionNameIndexId, true, NULL, 1, &name);
+	row = systable_getnext(scan);
+	if (HeapTupleIsValid(row))
+	{
+		bool isnull;
+		char *version = TextDatumGetCString(
+			heap_getattr(row, Anum_pg_extension_extversion, RelationGetDescr(catalog), &isnull));
+
+		found.schema = ((Form_pg_extension) GETSTRUCT(row))->extnamespace;
+		found.at_1_0 = strcmp(version, "1.0") == 0;
+	}
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return found;
+}
+
+static Oid
+find_relation(Oid schema, const char *name, char kind)
+{
+	Oid relation = get_relname_relid(name, schema);
+
+	if (get_rel_relkind(relation) != kind)
+		ereport(ERROR,
+				(errcode(ERRCODE_UNDEFINED_TABLE),
+				 kind == RELKIND_SEQUENCE
+					 ? errmsg("sequence \"%s\" does not exist", name)
+					 : errmsg("materialized view \"snowflake_internal.%s\" does not exist", name),
+				 errdetail("It was renamed or moved, or the extension was just dropped.")));
+	return relation;
+}
+
+Oid
+own_sequence(void)
+{
+	return find_relation(find_installation().schema, "snowflake_horizon", RELKIND_SEQUENCE);
+}
+
+Oid
+own_view(const char *name)
+{
+	/* Until the update, a schema of that name may be anyone's. */
+	if (find_installation().at_1_0)
+		return InvalidOid;
+	return find_relation(get_namespace_oid("snowflake_internal", true), name, RELKIND_MATVIEW);
+}
+
+/*
+ * DROP EXTENSION ... CASCADE locks our relations before the tables, and an INSERT
+ * does the reverse, so waiting for it would deadlock.  It would also be in vain,
+ * unless the drop fails.  Only a drop locks the extension itself exclusively.
+ */
+static void
+give_way_to_drop(void)
+{
+	LOCKTAG extension;
+
+	/* Early minor releases lack ConditionalLockDatabaseObject(). */
+	SET_LOCKTAG_OBJECT(extension, MyDatabaseId, ExtensionRelationId,
+					   get_extension_oid("snowflake", false), 0);
+	if (LockAcquire(&extension, AccessShareLock, false, true) == LOCKACQUIRE_NOT_AVAIL)
+		ereport(ERROR, (errcode(ERRCODE_LOCK_NOT_AVAILABLE),
+						errmsg("extension \"snowflake\" is being dropped")));
+	(void) LockRelease(&extension, AccessShareLock, false);
+}
+
+/* NULL if it is gone, or if locking would mean waiting and "wait" is false. */
+Relation
+own_relation_open(Oid oid, LOCKMODE mode, bool wait)
+{
+	Relation relation;
+
+	if (!ConditionalLockRelationOid(oid, mode))
+	{
+		if (!wait)
+			return NULL;
+		give_way_to_drop();
+		LockRelationOid(oid, mode);
+	}
+	relation = try_relation_open(oid, NoLock);
+	if (relation == NULL)
+		UnlockRelationOid(oid, mode);
+	return relation;
+}
+
+/* NULL in a database that is still at 1.0. */
+Relation
+own_view_open(const char *name, LOCKMODE mode)
+{
+	for (;;)
+	{
+		Oid oid = own_view(name);
+		Relation view = OidIsValid(oid) ? own_relation_open(oid, mode, true) : NULL;
+
+		if (view != NULL || !OidIsValid(oid))
+			return view;
+	}
+}

@@ -1,0 +1,18 @@
+/*
+ * own_relations.h
+ *		Finds and locks the relations in which the extension keeps its state.
+ */
+#ifndef SNOWFLAKE_OWN_RELATIONS_H
+#define SNOWFLAKE_OWN_RELATIONS_H
+
+#include "storage/lockdefs.h"
+#include "utils/relcache.h"
+
+/* Each raises an error if the relation should be there, and is not. */
+extern Oid own_sequence(void);
+extern Oid own_view(const char *name); /* InvalidOid in a database that is still at 1.0 */
+
+extern Relation own_relation_open(Oid oid, LOCKMODE mode, bool wait);
+extern Relation own_view_open(const char *name, LOCKMODE mode);
+
+#endif
