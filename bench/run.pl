@@ -130,6 +130,30 @@ sub first_call {
         [ '`next_id(5)`', $first->('next_id(5)'), '`nextval`' ]);
 }
 
+# Each case has a database of its own, which holds every shard or only the even ones.
+sub holders {
+    my $wide = q{'epoch=2026-01-01, time=39, shard=14, sequence=10'};
+    my $in = sub {
+        my ($database, $expression) = @_;
+        my $measure = per_row($expression, $MILLION);
+        return sub {
+            local $ENV{PGDATABASE} = $database;
+            local $ENV{PGOPTIONS} = '-c snowflake.shard=' . 2 * (1000 + $_[0]);
+            return $measure->(@_);
+        };
+    };
+    my ($constant, $hopping) = ('a constant shard', '8,192 shards in turn');
+
+    sql("CREATE DATABASE $_ TEMPLATE postgres") for qw(unclaimed claimed);
+    sql("\\connect claimed\nSELECT snowflake_claim(string_agg(n::text, ',')) FROM generate_series(0, 16382, 2) n");
+    return compare('Claims, and current_shard()', 'ns a row', 41,
+        [ $constant, $in->('unclaimed', 'next_id(2 * SHARD)') ],
+        [ '`next_id(current_shard())`', $in->('unclaimed', 'next_id(current_shard())'), $constant ],
+        [ 'a constant shard among 8,192 claimed ranges', $in->('claimed', 'next_id(2 * SHARD)'), $constant ],
+        [ $hopping, $in->('unclaimed', "next_id(g % 8192 * 2, $wide)") ],
+        [ '8,192 claimed ranges in turn', $in->('claimed', "next_id(g % 8192 * 2, $wide)"), $hopping ]);
+}
+
 sub shards {
     my ($one, $few) = ('1 shard', '1,000,000 rows on 16 shards');
     return compare('More shards and more rows', 'ns a row', 15,
@@ -301,6 +325,6 @@ sub time_range {
         [ 'the same, rewrite on', $microseconds->('on', 1000, $join), $unrelated ]);
 }
 
-my @sections = qw(calls first_call shards decoders scaling bulk single_rows sustained time_range standby);
+my @sections = qw(calls first_call holders shards decoders scaling bulk single_rows sustained time_range standby);
 print sql('SELECT version()'), "\n";
 main->can($_)->() for @wanted ? @wanted : @sections;

@@ -27,6 +27,10 @@ SELECT try_each('next_id(2)', 'next_id(2::smallint)', 'next_id(2.0)', 'next_ids(
 CALL snowflake_release('2', NULL) \gset again_
 SELECT :'again_handover'::timestamptz >= :'handover' AS as_good;
 
+CREATE TABLE moved (id bigint DEFAULT next_id(2));
+SELECT problem FROM snowflake_columns WHERE table_name = 'moved'::regclass;
+DROP TABLE moved;
+
 -- allowed_shards applies on top.
 SET snowflake.allowed_shards = '1-2, 4';
 SELECT generates(0, 1, 2, 3, 4, 5);

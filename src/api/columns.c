@@ -10,7 +10,7 @@
 #include "utils/builtins.h"
 
 #include "api/arguments.h"
-#include "base/settings.h"
+#include "generator/holdings.h"
 #include "planner/known.h"
 #include "planner/partition_fit.h"
 #include "pure/layout_text.h"
@@ -30,7 +30,7 @@ describe_generator(FunctionCallInfo fcinfo, const OwnCall *next_id)
 		Int32GetDatum(shard),
 		PointerGetDatum(layout),
 		ObjectIdGetDatum(next_id->wrapper ? next_id->wrapper->funcid : InvalidOid),
-		BoolGetDatum(shard_list_find(settings.allowed_shards, shard) != NULL),
+		BoolGetDatum(holdings_is_permitted(shard)),
 	};
 	bool nulls[] = {!has_shard, layout == NULL, next_id->wrapper == NULL, !has_shard};
 

@@ -147,6 +147,12 @@ current_holdings(void)
 	return &cached;
 }
 
+bool
+holdings_is_permitted(int32 shard)
+{
+	return shard_list_find(current_holdings()->permitted, shard) != NULL;
+}
+
 void
 holdings_check_not_foreign(const Claims *claims)
 {
@@ -215,9 +221,9 @@ holdings_permit(int32 shard, int32 max_shard)
 		AcceptInvalidationMessages();
 		holdings = current_holdings();
 		range = shard_list_find(holdings->permitted, shard);
-		if (range == NULL)
-			report_not_permitted(shard, &holdings->claims);
 	}
+	if (range == NULL)
+		report_not_permitted(shard, &holdings->claims);
 	take_over_from_coordinator();
 	return (Permit){holdings->watch_version,	 holdings->settings_version,		range->first,
 					Min(range->last, max_shard), Min(LAST_MAPPED_SHARD, max_shard), holdings->map};

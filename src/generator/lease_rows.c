@@ -2,15 +2,18 @@
  * lease_rows.c
  *		Reads and writes snowflake_internal.leases, which has at most one row for a shard.
  *
- * Like the claims, it is a materialized view that we write as if it were a catalog.
- * Having no index, it is pruned as it is read, and so stays small without VACUUM.
+ * Like the claims, it is a materialized view whose rows we add and delete as in a catalog.
+ * But a row is changed in place, like the horizon, so that renewals leave nothing for
+ * VACUUM, and no old snapshot can make it grow.
  */
 #include "postgres.h"
 
 #include "access/genam.h"
+#include "access/generic_xlog.h"
 #include "access/htup_details.h"
 #include "access/relation.h"
 #include "catalog/indexing.h"
+#include "storage/bufmgr.h"
 #include "utils/snapmgr.h"
 
 #include "base/compat.h"
@@ -65,9 +68,31 @@ lease_rows_read(const ShardList *shards, bool locked)
 		leases = lappend(leases, lease);
 	}
 	systable_endscan(scan);
-	relation_close(view, AccessShareLock);
+
+	/* Keep VACUUM FULL from moving a row that is about to be written. */
+	relation_close(view, locked ? NoLock : AccessShareLock);
 	list_sort(leases, compare_shards);
 	return leases;
+}
+
+/* No column is null or of varying length.  Flushes, since the commit may have nothing to write. */
+static void
+overwrite(Relation view, ItemPointer place, HeapTuple row)
+{
+	GenericXLogState *change = GenericXLogStart(view);
+	Buffer buffer = ReadBuffer(view, ItemPointerGetBlockNumber(place));
+	size_t header_bytes = row->t_data->t_hoff;
+	XLogRecPtr lsn;
+	Page page;
+	char *old;
+
+	LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
+	page = GenericXLogRegisterBuffer(change, buffer, 0);
+	old = (char *) PageGetItem(page, PageGetItemId(page, ItemPointerGetOffsetNumber(place)));
+	memcpy(old + header_bytes, GETSTRUCT(row), row->t_len - header_bytes);
+	lsn = GenericXLogFinish(change);
+	UnlockReleaseBuffer(buffer);
+	XLogFlush(lsn);
 }
 
 void
@@ -83,7 +108,7 @@ lease_row_write(Lease *lease)
 	HeapTuple row = heap_form_tuple(RelationGetDescr(view), values, nulls);
 
 	if (ItemPointerIsValid(&lease->row))
-		CatalogTupleUpdate(view, &lease->row, row);
+		overwrite(view, &lease->row, row);
 	else
 		CatalogTupleInsert(view, row);
 	relation_close(view, NoLock);

@@ -42,13 +42,19 @@ sub example {
     return is(join('', map {"$_\n"} grep {length} $rows, $messages) =~ s/ +$//gmr, $expected, $name);
 }
 
-# Go on up to a heading, or to the end.
+# Pass over the text up to a heading or a bold step, or to the end, and return it.
+sub skip_until {
+    my ($self, $heading) = @_;
+    my $end = !defined $heading ? length $self->{unread} : $self->{unread} =~ /^(?:#+ \Q$heading\E$|[*]{2}\Q$heading\E)/m ? $-[0] : -1;
+
+    BAIL_OUT("$self->{page} has no heading \"$heading\"") if $end < 0;
+    return substr $self->{unread}, 0, $end, '';
+}
+
 sub run_until {
     my ($self, $heading) = @_;
-    my $end = defined $heading ? index $self->{unread}, "# $heading\n" : length $self->{unread};
-    BAIL_OUT("$self->{page} has no heading \"$heading\"") if $end < 0;
+    my $text = $self->skip_until($heading);
 
-    my $text = substr $self->{unread}, 0, $end, '';
     $self->example($1, $2) while $text =~ /^```sql\n(.*?)^```\n(?:\n```text\n(.*?)^```\n)?/msg;
     return;
 }

@@ -104,7 +104,7 @@ sub sql {
     my ($self, $sql, %options) = @_;
     my ($rows, $error) = $self->attempt($sql, %options);
 
-    croak "$error\nin: $sql" if $error =~ /ERROR|FATAL|error/;
+    croak "$error\nin: " . substr $sql, 0, 2000 if $error =~ /ERROR|FATAL|error/;
     return $rows;
 }
 

@@ -1,0 +1,168 @@
+# A real Citus coordinator and its workers, with no setting of ours.
+use strict;
+use warnings;
+
+use PostgreSQL::Test::Utils;
+use Test::More;
+
+use Snowflake::Manual;
+use Snowflake::Server;
+
+sub node {
+    my ($name, $libraries, $clock) = @_;
+    my $node = Snowflake::Server->launch($name,
+        bare => 1,
+        clock => $clock,
+        init => [ allows_streaming => 'logical' ],
+        conf => [ "shared_preload_libraries = '$libraries'", "listen_addresses = '127.0.0.1'", 'max_connections = 100',
+            'max_worker_processes = 24', 'shared_buffers = 32MB', 'citus.enable_statistics_collection = off',
+            "citus.local_hostname = '127.0.0.1'", "citus.node_conninfo = 'sslmode=prefer'",
+            'citus.shard_count = 8', 'deadlock_timeout = 100ms' ]);
+
+    $node->sql('CREATE EXTENSION citus');
+    return $node;
+}
+
+sub address {
+    my ($node) = @_;
+    return "'127.0.0.1', " . $node->port;
+}
+
+my $coordinator = node('citus', 'snowflake, citus');
+my @workers = (node('worker1', 'snowflake, citus'), node('worker2', 'citus', '-3600'));
+$coordinator->sql(join ';', 'SELECT citus_set_coordinator_host(' . address($coordinator) . ')',
+    map { 'SELECT citus_add_node(' . address($_) . ')' } @workers);
+
+my $manual = Snowflake::Manual->new('docs/servers.md', $coordinator);
+$manual->run_until('Several masters');
+
+# No table has a unique key, so a repeat would be stored and counted.
+$coordinator->sql(<<~'SQL');
+    CREATE ROLE app LOGIN;
+    GRANT ALL ON SCHEMA public TO app;
+    SET ROLE app;
+    CREATE TABLE source AS SELECT generate_series(1, 200000) AS t;
+    CREATE TABLE drawn (t integer, id bigint DEFAULT next_id(current_shard()));
+    CREATE TABLE constant (t integer, id bigint DEFAULT next_id(5));
+    SELECT create_distributed_table(name, 't') FROM unnest('{source,drawn,constant}'::regclass[]) name;
+    SQL
+my %app = (user => 'app');
+my $total = 0;
+
+# So many more rows have ids, from these shards, and all ids in the table differ.
+sub drew {
+    my ($name, $rows, $shards) = @_;
+    local $Test::Builder::Level = $Test::Builder::Level + 1;
+    my $found = $coordinator->sql(<<~'SQL');
+        CREATE TEMP TABLE ids AS SELECT t, id FROM drawn;
+        SELECT count(*), count(*) - count(DISTINCT id), string_agg(DISTINCT get_shard(id)::text, ' ' ORDER BY get_shard(id)::text) FROM ids
+        SQL
+
+    $total += $rows;
+    diag(sprintf '%s: %d rows more, %d in all, %d duplicates', $name, $rows, (split /[|]/, $found)[ 0, 1 ]);
+    return is($found, "$total|0|$shards", $name);
+}
+
+sub write_everywhere {
+    my @sessions = map { $_->session(%app) } @_;
+
+    $_->submit(join ';', 'INSERT INTO drawn SELECT generate_series(1, 20000)', 'INSERT INTO drawn SELECT t FROM source WHERE t <= 20000',
+        ('INSERT INTO drawn VALUES (1), (2)') x 50) for @sessions;
+    $_->rows for @sessions;
+    return 40_100 * @sessions;
+}
+
+$coordinator->sql('PREPARE one (integer) AS INSERT INTO drawn VALUES ($1);' . join('', map {"EXECUTE one($_);"} 1 .. 100)
+      . 'INSERT INTO drawn VALUES ' . join(', ', map {"($_)"} 1 .. 900), %app);
+drew('VALUES', 1000, '0');
+$coordinator->sql(join("\n", 'COPY drawn (t) FROM STDIN;', 1 .. 100_000, '\.', ''), %app);
+drew('COPY', 100_000, '0');
+$coordinator->sql('INSERT INTO drawn SELECT t FROM source', %app);
+drew('INSERT ... SELECT on the workers', 200_000, '0 1 2');
+$coordinator->sql('INSERT INTO drawn SELECT t + 1 FROM source; INSERT INTO drawn SELECT t FROM source ORDER BY t LIMIT 50000', %app);
+drew('to other workers, and through the coordinator', 250_000, '0 1 2');
+$coordinator->sql('PREPARE one (integer) AS INSERT INTO drawn SELECT t FROM source WHERE t = $1;' . join('', map {"EXECUTE one($_);"} 1 .. 20), %app);
+drew('routed to one shard', 20, '0 1 2');
+drew('writes on every node', write_everywhere($coordinator, @workers), '0 1 2');
+is($coordinator->sql('ALTER TABLE source ADD id bigint DEFAULT next_id(current_shard()); SELECT count(DISTINCT id) FROM source', %app),
+    200_000, 'ADD COLUMN');
+
+# Several connections of one transaction queue for the throttle, for far longer than Citus takes to look for deadlocks.
+is(($coordinator->attempt(<<~'SQL'))[1], '', 'waiting for our locks is no distributed deadlock');
+    SET citus.force_max_query_parallelization = on;
+    BEGIN;
+    INSERT INTO constant SELECT t, next_id(current_shard(), 'instagram, sequence=2') FROM source WHERE t <= 30000;
+    ROLLBACK;
+    SQL
+
+my $hint = qr/42501: shard \d+ does not belong to this Citus node\n.*\nHINT: .*next_id[(]current_shard[(][)][)]/;
+is($coordinator->sql('INSERT INTO constant SELECT generate_series(1, 5000); SELECT count(DISTINCT id) FROM constant'), 5000,
+    'a constant shard works on the coordinator');
+$coordinator->refuses($_, $hint, "and is an error in $_")
+  for 'INSERT INTO constant SELECT t FROM source', 'ALTER TABLE constant ADD other bigint DEFAULT next_id(5)', 'SELECT next_id(1)';
+$workers[0]->refuses('INSERT INTO constant VALUES (1)', $hint, 'and on a worker');
+
+$coordinator->sql('ALTER DATABASE postgres SET snowflake.shard = 7');
+$_->refuses('SELECT current_shard()', qr/55000: snowflake.shard cannot be set/, $_->name . ' refuses a shard for the database')
+  for $coordinator, @workers;
+$coordinator->sql('ALTER DATABASE postgres RESET snowflake.shard');
+
+like($workers[0]->sql(q{CREATE TEMP TABLE local (id bigint); EXPLAIN SELECT FROM local WHERE get_ts(id) > '2026-01-01'}),
+    qr/id >= '\d+'/, 'the time rewrite works when we are preloaded before Citus');
+
+# Schema-based sharding.
+$coordinator->sql(<<~'SQL');
+    SET citus.enable_schema_based_sharding = on;
+    SELECT snowflake_bind_schema('tenant', current_shard());
+    CREATE TABLE tenant.notes (n integer, id bigint DEFAULT tenant.next_id());
+    INSERT INTO tenant.notes SELECT generate_series(1, 10000);
+    SQL
+for my $home (@workers) {
+    $coordinator->sql(q{SELECT citus_schema_move('tenant', nodename, nodeport, 'block_writes') FROM pg_dist_node WHERE nodeport = }
+          . $home->port . q{ AND nodeport <> (SELECT nodeport FROM citus_shards WHERE table_name = 'tenant.notes'::regclass)});
+    $_->sql('INSERT INTO tenant.notes SELECT generate_series(1, 10000); INSERT INTO tenant.notes SELECT n FROM tenant.notes LIMIT 10000')
+      for $coordinator, @workers;
+}
+is($coordinator->sql('SELECT count(*), count(DISTINCT id), count(DISTINCT get_shard(id)) FROM tenant.notes'), '130000|130000|3',
+    'a bound schema, written from every node as it moves');
+
+# The third worker gets a number that the coordinator has used as a constant, and its clock is behind.
+my $used = $coordinator->sql('SELECT next_id(3)');
+push @workers, node('worker3', 'citus', '-3600');
+$coordinator->sql('SELECT citus_add_node(' . address($workers[2]) . ')');
+cmp_ok($workers[2]->sql('SELECT next_id(3)', %app), '>', $used, "an added node starts past the coordinator's ids");
+$coordinator->refuses('SELECT next_id(3)', $hint, 'and the coordinator gives the shard up');
+
+$coordinator->sql('ALTER TABLE drawn REPLICA IDENTITY FULL');
+my $writer = $coordinator->session(%app)->submit('INSERT INTO drawn SELECT generate_series(1, 500);' x 200);
+$coordinator->sql(q{SELECT rebalance_table_shards(shard_transfer_mode => 'force_logical', rebalance_strategy => 'by_shard_count')});
+$writer->rows;
+drew('a rebalance under writes', 100_000 + write_everywhere($coordinator, @workers), '0 1 2 3');
+
+SKIP: {
+    skip 'this Citus cannot clone a node', 1 if !$coordinator->sql(q{SELECT to_regproc('citus_add_clone_node')});
+    $workers[0]->backup('base');
+    my $clone = $workers[0]->launch_copy('clone',
+        clock => '-3600',
+        conf => [ "listen_addresses = '127.0.0.1'", "primary_conninfo = 'host=127.0.0.1 port=" . $workers[0]->port . "'" ]);
+
+    $workers[0]->wait_until(q{count(*) = 1 FROM pg_stat_replication WHERE state = 'streaming'});
+    my $id = $coordinator->sql('SELECT citus_add_clone_node(' . address($clone) . ', ' . address($workers[0]) . ')');
+    $coordinator->sql("SELECT citus_promote_clone_and_rebalance($id)");
+    drew('a cloned node', write_everywhere($coordinator, @workers, $clone), '0 1 2 3 4');
+}
+
+$coordinator->sql(q{SELECT citus_drain_node(} . address($workers[2]) . q{, 'block_writes'); SELECT citus_remove_node(} . address($workers[2]) . ')');
+$coordinator->refuses('SELECT next_id(3)', $hint, 'a removed node keeps its number');
+
+my $ahead = $coordinator->sql(q{SELECT max_id(now() + interval '1 hour')});
+$coordinator->sql("SELECT snowflake_advance($ahead)");
+is($coordinator->sql("SELECT bool_and(result::boolean) FROM run_command_on_all_nodes('SELECT next_id(current_shard()) > $ahead')"),
+    't', 'an advance reaches every node');
+$coordinator->refuses('GRANT UPDATE ON SEQUENCE snowflake_horizon TO app; SET ROLE app; SELECT snowflake_advance(1)',
+    qr/55000: could not advance every Citus worker\nDETAIL: .*permission denied/, 'or says where it lacks the right');
+
+is($coordinator->sql('INSERT INTO orders SELECT t FROM source; SELECT count(DISTINCT id) FROM orders'), 200_000, 'an adopted serial');
+$coordinator->refuses(q{SELECT snowflake_adopt('orders', 'tenant', current_shard())}, qr/0A000: Citus cannot alter/, 'but not a distribution column');
+
+done_testing;

@@ -1,0 +1,120 @@
+# Claims stay with the database, and a copy of it holds nothing.
+use strict;
+use warnings;
+
+use PostgreSQL::Test::Utils;
+use Test::More;
+
+use Snowflake::Server;
+
+my $server = Snowflake::Server->launch('original',
+    bare => 1,
+    clock => '2027-01-01 00:00:00',
+    init => [ allows_streaming => 'logical' ],
+    conf => [ 'wal_sender_timeout = 0', 'wal_receiver_timeout = 0', 'wal_retrieve_retry_interval = 1ms' ]);
+my $folder = $server->basedir;
+my $is_copy = qr/42501: this database is a copy, and holds no shard\n.*\nHINT: .*snowflake_claim/;
+my $raise = q{SELECT count(setval(format('%I.%I', schemaname, sequencename), coalesce(last_value, 1) + 1000)) FROM pg_sequences};
+my $restart = q{SELECT format('ALTER SEQUENCE %I.%I RESTART', schemaname, sequencename) FROM pg_sequences \gexec};
+my $ranges = q{SELECT string_agg(concat_ws(' ', first_shard, last_shard, state), ', ') FROM snowflake_shards};
+my $holdings = '0 7 held, 8 8 released, 9 9 leased';
+
+sub database {
+    my ($name) = @_;
+
+    $server->sql("CREATE DATABASE $name OWNER owner; GRANT CREATE ON DATABASE $name TO guest");
+    $server->sql('GRANT CREATE ON SCHEMA public TO guest', db => $name);
+    return (db => $name, user => 'owner');
+}
+
+sub restore {
+    my ($name, $from, $options, $user) = @_;
+    my %copy = (database($name), $user ? (user => $user) : ());
+
+    system_or_bail('pg_dump', '--no-sync', '-f', "$folder/dump", @{$options}, $from);
+    is(($server->attempt("\\i $folder/dump", %copy))[1], '', "$name: restores");
+    return %copy;
+}
+
+$server->sql('CREATE ROLE owner LOGIN; CREATE ROLE guest LOGIN');
+my %app = database('app');
+$server->sql('CREATE EXTENSION snowflake; CREATE TABLE photos (id bigint PRIMARY KEY DEFAULT next_id(5)); INSERT INTO photos DEFAULT VALUES', %app);
+
+# Without claims, all is as under 1.0.
+$server->sql("$raise; $restart", db => 'app');
+my %copy = restore('unclaimed', $server->connection(%app), []);
+is($server->sql($ranges, %{$_}), '0 2147483647 held', "$_->{db}: holds everything") for \%app, \%copy;
+
+$server->sql('CREATE SCHEMA snowflake_claims', db => 'app', user => 'guest');
+is($server->sql('SELECT get_shard(next_id(5))', %app), 5, "another role's schema is no mark");
+$server->refuses(q{SELECT snowflake_claim('0-9')}, qr/42P06/, 'and is not taken for one', %app);
+$server->sql('DROP SCHEMA snowflake_claims', db => 'app', user => 'guest');
+
+$server->sql(q{SELECT snowflake_claim('0-9'); CALL snowflake_release('8-9')}, %app);
+my $lease = join ', ', map {"'$_'"} (split /[|]/, $server->sql(q{CALL snowflake_lease('9', '1 hour')}, %app))[ 0, 1 ];
+$server->sql("$raise; $restart", db => 'app');
+$server->sql('CREATE PUBLICATION everything FOR ALL TABLES', db => 'app');
+is($server->sql('SELECT string_agg(tablename, NULL) FROM pg_publication_tables; DROP PUBLICATION everything', db => 'app'),
+    'photos', 'nothing of ours is published');
+$server->sql('ALTER DATABASE app RENAME TO renamed');
+%app = (db => 'renamed', user => 'owner');
+is($server->sql($ranges, %app), $holdings, 'sequence tools and a new name change no claim');
+
+$server->backup('base');
+my $standby = $server->launch_copy('standby', clock => '2027-01-01 00:00:00');
+is($standby->sql($ranges, %app), $holdings, 'a standby shows the claims');
+$standby->refuses($_, qr/25006/, "but refuses $_", %app) for q{CALL snowflake_release('5')}, q{SELECT snowflake_claim('20')};
+
+$server->sql('CREATE DATABASE app TEMPLATE renamed OWNER owner');
+my %copies = (
+    template => { db => 'app', user => 'owner' },
+    map { $_->[0] => { restore(@{$_}) } } [ 'plain', $server->connection(%app), [] ],
+    [ 'from_standby', $standby->connection(%app), [] ],
+    [ 'schema_only', $server->connection(%app), ['--schema-only'] ],
+    [ 'by_a_guest', $server->connection(%app), [qw(--no-owner --no-acl --no-comments)], 'guest' ]);
+for my $name (sort keys %copies) {
+    $server->sql($restart, db => $copies{$name}{db});
+    $server->refuses('INSERT INTO photos DEFAULT VALUES', $is_copy, "$name: refuses to generate", %{ $copies{$name} });
+    is($server->sql($ranges, %{ $copies{$name} }), '', "$name: shows no shard");
+}
+$server->refuses('SELECT next_id(5)', $is_copy, 'nor does a copy of a copy', restore('second_hand', $server->connection(db => 'app'), []));
+
+for my $name (qw(plain template)) {
+    %copy = %{ $copies{$name} };
+    $server->refuses($_, $is_copy, "$name: refuses $_", %copy)
+      for q{CALL snowflake_lease('8', '1 min')}, "CALL snowflake_renew_lease($lease, '1 min')";
+    $server->refuses(q{CALL snowflake_release('5'); SELECT next_id(6)}, qr/held none.*$is_copy/s, "$name: a release gives it nothing", %copy);
+    $server->refuses(q{SELECT snowflake_claim('5')}, qr/55000: claiming in a copy/, "$name: a claim needs more", %copy);
+    is($server->sql("SELECT snowflake_claim('9', force => true); SELECT get_shard(next_id(9)); $ranges", %copy),
+        "\n9\n9 9 held", "$name: and then gives it just that");
+    $server->refuses(q{SELECT snowflake_claim('5')}, qr/55000: claiming in a copy/, "$name: as does the next claim", %copy);
+}
+
+system_or_bail('pg_dump', '--no-sync', '-Fc', '-f', "$folder/archive", $server->connection(%app));
+my $connected = $server->session(%copy);
+$connected->sql('SELECT next_id(9)');
+command_ok([ qw(pg_restore --clean --exit-on-error -d), $server->connection(%copy), "$folder/archive" ], 'a copy with claims is refreshed');
+like(($connected->submit('SELECT next_id(9)')->outcome)[1], $is_copy, 'and holds nothing again');
+is($server->sql("SELECT snowflake_claim('9', force => true); DROP EXTENSION snowflake CASCADE; SELECT to_regnamespace('snowflake_claims')", %copy),
+    "\n", 'the mark goes with the extension');
+
+# With the standby made synchronous and stopped, nothing is returned that it lacks.
+my $user = $server->session(%app);
+$server->sql(q{ALTER SYSTEM SET synchronous_standby_names = 'standby'});
+$server->reload_for($user, 'synchronous_standby_names', 'standby');
+$standby->stop;
+for my $call (q{snowflake_release('5')}, q{snowflake_release('5')}, q{snowflake_lease('8', '1 hour')}, "snowflake_renew_lease($lease, '2 hours')") {
+    $user->submit("CALL $call");
+    $server->wait_until_waiting($user, 'Extension');
+    $server->sql('SELECT pg_cancel_backend(' . $user->pid . ')');
+    like(join('|', $user->outcome), qr/\A[|]ERROR: +57014/, "$call waits for the standby, and a cancel leaves no result");
+}
+$standby->start;
+$user->sql(q{CALL snowflake_release('5')});
+$server->stop('immediate');
+$standby->promote;
+is($standby->sql($ranges, %app), '0 4 held, 5 5 released, 6 7 held, 8 8 leased, 9 9 leased', 'the promoted standby has it all');
+is($standby->sql('SELECT get_shard(next_id(6))', %app), 6, 'and generates');
+$standby->refuses('SELECT next_id(5)', $is_copy, 'while a copy stays one', db => 'from_standby');
+
+done_testing;

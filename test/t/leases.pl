@@ -1,0 +1,92 @@
+# The spans of a shard's leases stay apart, whatever the clock and the server do.
+use strict;
+use warnings;
+
+use PostgreSQL::Test::Utils;
+use Test::More;
+
+use Snowflake::Server;
+
+my $server = Snowflake::Server->launch('lessor',
+    bare => 1,
+    clock => '2027-01-01 12:00:00',
+    init => [ allows_streaming => 1 ],
+    conf => [ 'synchronous_commit = off', 'wal_writer_delay = 10s', 'default_transaction_isolation = serializable' ]);
+my %app = (db => 'app', user => 'app');
+
+$server->sql('CREATE ROLE owner LOGIN; CREATE ROLE app LOGIN; CREATE DATABASE app OWNER owner');
+$server->sql(<<~'SQL', db => 'app', user => 'owner');
+    CREATE EXTENSION snowflake;
+    GRANT EXECUTE ON PROCEDURE snowflake_lease, snowflake_renew_lease, snowflake_end_lease TO app;
+    SELECT next_id(1);
+    SELECT snowflake_claim('0');
+    SQL
+
+# Times are those of one day, in and out.
+sub call {
+    my ($call) = @_;
+    my ($rows, $error) = $server->attempt('CALL snowflake_' . $call =~ s/(\d\d:[\d:.]+)/'2027-01-01 $1'/gr, %app);
+
+    return ($error =~ /ERROR: +(\w+)/)[0] // $rows =~ s/2027-01-01 |[+]00//gr;
+}
+
+sub at {
+    my ($time) = @_;
+    return $server->set_clock("2027-01-01 $time");
+}
+
+is(call(q{lease('1', '1 min')}), '1|12:00:01.001|12:01:01.001', "a span starts past the database's own ids");
+$server->crash;
+is(call(q{lease('1', '1 min')}), '53400', 'a lease outlasts a crash');
+
+at('12:00:30');
+is(call(q{renew_lease(1, 12:00:01.001, '1 min')}), '12:01:30', 'a renewal counts from now');
+$server->crash;
+at('12:01:29.999');
+is(call(q{lease('1', '1 min')}), '53400', 'and outlasts a crash too');
+at('12:02:00');
+is(call(q{renew_lease(1, 12:00:01.001, '1 min')}), '12:03:00', 'a lease that ran out is renewed if nobody has taken its shard');
+
+at('12:03:00');
+is(call(q{lease('1', '1 min')}), '1|12:03:00|12:04:00', 'but someone may');
+is(call(q{renew_lease(1, 12:00:01.001, '1 min')}), '55000', 'and then it is lost');
+
+at('11:00:00');
+is(call(q{renew_lease(1, 12:03:00, '1 min')}), '12:04:00', 'a clock that steps back shortens nothing');
+is(call(q{end_lease(1, 12:03:00, 12:03:10)}), '', 'the lease ends');
+$server->crash;
+is(call(q{lease('1', '1 min')}), '1|12:03:10.001|12:04:10.001', 'and the next starts after its last id');
+at('11:01:00');
+is(call(q{lease('1', '1 min')}), '1|12:04:10.001|12:05:10.001', 'a span that is ahead of the clock runs out in its duration all the same');
+
+at('12:06:00');
+$server->sql(q{SELECT snowflake_claim('1'); SELECT next_id(1); CALL snowflake_release('1')}, db => 'app');
+is(call(q{renew_lease(1, 12:04:10.001, '1 min')}), '55000', 'no lease reaches across a time in which the database held the shard');
+
+# Eight clients on a pool of a million shards.  None may fail, as under a serialization conflict.
+my $reader = $server->session(%app);
+$reader->sql('BEGIN; TABLE snowflake_shards');
+my $script = $server->basedir . '/script';
+append_to_file($script, <<~'SQL');
+    CALL snowflake_lease('1000-1000000', '1 min') \gset
+    CALL snowflake_renew_lease(:shard, ':valid_from', '2 min');
+    CALL snowflake_end_lease(:shard, ':valid_from', ':valid_from');
+    SQL
+command_like([ qw(pgbench -n -c 8 -t 250 -f), $script, $server->connection(%app) ], qr{processed: 2000/2000}, '2,000 leases are taken');
+is($server->sql(q{SELECT count(*) <= 8, pg_total_relation_size('snowflake_internal.leases') = 8192 FROM snowflake_internal.leases}, db => 'app'),
+    't|t', 'and fit on one page, without VACUUM and behind an old snapshot');
+
+# A failover loses the last lease of shards 1 and 2.
+at('13:00:00');
+is(call(q{lease('2', '1 s')}) . call(q{lease('3', '1 min')}), '2|13:00:00|13:00:013|13:00:00|13:01:00', 'before a backup');
+$server->backup('base');
+at('13:00:01');
+is(call(q{lease('1', '2 s')}) . call(q{lease('2', '2 s')}), '1|13:00:01|13:00:032|13:00:01|13:00:03', 'and after it');
+$server->stop('immediate');
+$server = $server->launch_copy('promoted', clock => '2027-01-01 13:00:00');
+$server->promote;
+is(call(q{renew_lease(2, 13:00:00, '1 min')}), '55000', 'after a failover, a lease that may have been followed by a lost one is over');
+is(call(q{renew_lease(3, 13:00:00, '1 min')}), '13:01:05', 'a longer one goes on');
+is(call(q{lease('1', '1 min')}), '1|13:00:05.001|13:01:05.001', 'and a new one starts past the margin');
+
+done_testing;
