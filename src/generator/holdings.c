@@ -127,7 +127,7 @@ current_holdings(void)
 {
 	static Holdings cached;
 	static MemoryContext memory;
-	Holdings fresh = {watch_version, settings.version};
+	Holdings fresh = {.watch_version = watch_version, .settings_version = settings.version};
 	MemoryContext previous;
 
 	if (cached.watch_version == watch_version && cached.settings_version == settings.version)
@@ -166,7 +166,7 @@ holdings_check_not_foreign(const Claims *claims)
 						 "snowflake_claim(shards, force => true).")));
 }
 
-static void
+__attribute__((noreturn)) static void
 report_not_permitted(int32 shard, const Claims *claims)
 {
 	if (shard_list_find(settings.allowed_shards, shard) == NULL)

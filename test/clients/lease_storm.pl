@@ -63,7 +63,8 @@ sub pause_holders {
 }
 
 sub step_clock {
-    return $server->set_clock(sprintf '%+.3f', $offset += shift);
+    $offset += shift;
+    return $server->set_clock(sprintf '%+.3f', $offset);
 }
 
 my @faults = ((\&pause_holders) x 5, (\&kill_holder) x 2, sub { $server->crash }, sub { step_clock(-0.4) }, sub { step_clock(rand 5) });
@@ -87,6 +88,7 @@ $server->sql(<<~"SQL");
     COPY spans FROM STDIN (DELIMITER ' ');\n$rows{span}\\.
     COPY runs FROM STDIN (DELIMITER ' ');\n$rows{run}\\.
     CREATE INDEX ON spans (holder, shard, from_ms);
+    ANALYZE;
     SQL
 my ($ids, $leases, $repeats, $strays, $size) = split /[|]/, $server->sql(<<~'SQL');
     SELECT sum(last - first + 1), (SELECT count(DISTINCT (shard, from_ms)) FROM spans), count(*) FILTER (WHERE first <= highest_before),
@@ -94,7 +96,7 @@ my ($ids, $leases, $repeats, $strays, $size) = split /[|]/, $server->sql(<<~'SQL
             SELECT FROM spans s WHERE s.holder = r.holder AND shard = get_shard(first) AND shard = get_shard(last)
             AND from_ms <= extract(epoch FROM get_ts(first)) * 1000 AND extract(epoch FROM get_ts(last)) * 1000 < until_ms)),
         pg_total_relation_size('snowflake_internal.leases')
-    FROM (SELECT *, max(last) OVER (ORDER BY first ROWS UNBOUNDED PRECEDING EXCLUDE CURRENT ROW) AS highest_before FROM runs) r
+    FROM (SELECT *, max(last) OVER (ORDER BY first ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS highest_before FROM runs) r
     SQL
 my ($lost, $full) = map { scalar(() = $rows{error} =~ /$_/g) } 'renew_lease 55000', 'snowflake_lease 53400';
 

@@ -64,7 +64,8 @@ sub drew {
 }
 
 sub write_everywhere {
-    my @sessions = map { $_->session(%app) } @_;
+    my @nodes = @_;
+    my @sessions = map { $_->session(%app) } @nodes;
 
     $_->submit(join ';', 'INSERT INTO drawn SELECT generate_series(1, 20000)', 'INSERT INTO drawn SELECT t FROM source WHERE t <= 20000',
         ('INSERT INTO drawn VALUES (1), (2)') x 50) for @sessions;

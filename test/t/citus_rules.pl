@@ -91,6 +91,16 @@ is($coordinator->sql($state), '0|04567', 'a node that was removed keeps its numb
 $server->refuses('DELETE FROM pg_dist_local_group; SELECT next_id(0)', qr/55000: .* does not know its group/,
     'as does a node in the middle of pg_upgrade', db => 'unsynced');
 
+# The clock is frozen, so the first of these waits for a tick, and the second behind it.
+my @throttled = map { $server->session(options => '-c citus.version=14 -c snowflake.burst_window=0') } 1 .. 2;
+for my $event (qw(Extension Lock)) {
+    my $session = $throttled[ $event eq 'Lock' ];
+    $server->wait_until_waiting($session->submit('SELECT count(*) FROM next_ids(0, 2000)'), $event);
+}
+is($server->sql('SELECT wait_event FROM pg_stat_activity WHERE pid = ' . $throttled[1]->pid),
+    'spectoken', 'a call waits for a kind of lock that Citus does not take for a deadlock');
+$server->sql('SELECT pg_cancel_backend(' . $_->pid . ')') for @throttled;
+
 # Settings that Citus would give to every node.
 my $shared = qr/55000: snowflake.shard cannot be set for a database, role or session on Citus/;
 for my $scope ('DATABASE worker', 'ROLE app', 'ROLE ALL') {

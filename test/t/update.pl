@@ -145,6 +145,11 @@ $server->sql(<<~'SQL', db => 'waiting', user => 'creator');
 my $next_ts = q{SELECT date_trunc('minute', get_ts(next_id(6)))};
 is($server->sql($next_ts, db => 'waiting'), '2027-01-01 00:00:00+00', 'and a view in it is not taken for the record');
 
+like(join("\n", $server->attempt(q{CALL snowflake_release('100')}, %app)), qr/WARNING: .*library of 1[.]0 would ignore/,
+    'updated: a release warns of old connections');
+like($server->sql(q{CALL snowflake_lease('100', '1 min')}, %app), qr/\A100[|]/, 'updated: the owner can lease');
+$server->refuses('SELECT next_id(100)', qr/42501/, 'updated: a released shard is refused', %app);
+
 # The record serves an updated database as it does a new one.
 $server->sql(q{SELECT setval('snowflake_horizon', last_value + 1000000) FROM snowflake_horizon}, %app);
 is($server->sql($next_ts, %app), '2027-01-01 00:00:00+00', 'updated: a raised sequence makes no lead');
@@ -152,6 +157,7 @@ $witness->draw($server, 'updated: ids before a reset', %app);
 $server->sql(q{SELECT setval('snowflake_horizon', 1)}, %app);
 $server->crash;
 $witness->draw($server, 'updated: a reset sequence and a crash make no repeat', %app);
+is(($server->attempt(q{CALL snowflake_release('100')}, %app))[1], '', 'updated: after that restart, a release does not warn');
 $server->start_new_timeline;
 $server->set_clock('2027-01-01 01:00:00');
 is($server->sql('SELECT get_ts(next_id(6))', %app), '2027-01-01 01:00:05.001+00', 'updated: a new timeline takes the margin');

@@ -265,7 +265,7 @@ static Sample
 random_shards(int32_t base)
 {
 	char text[512] = "";
-	Sample sample = {malloc(sizeof(ShardList) + sizeof(text) * sizeof(ShardRange)), 0, 0};
+	Sample sample = {malloc(shard_list_size((Span){text, sizeof(text)})), 0, 0};
 	Problem problem;
 
 	for (int64_t count = between(1, 12); count > 0; count--)
