@@ -93,7 +93,10 @@ export class LeasedIds {
     }
 
     const [row] = (await this.#database.query("CALL snowflake_lease($1, $2)", [this.#pool, duration])).rows;
-    if (row.shard > MAX_SHARD) throw new RangeError(`shard ${row.shard} does not fit the layout`);
+    if (row.shard > MAX_SHARD) {
+      await this.#database.query("CALL snowflake_end_lease($1, $2, $2)", [row.shard, row.valid_from]);
+      throw new RangeError(`shard ${row.shard} does not fit the layout`);
+    }
     const nextSlot = row.valid_from.getTime() * IDS_PER_MS;
     this.#lease = { shard: row.shard, from: row.valid_from, nextSlot, ...this.#endingAt(row.valid_until) };
   }

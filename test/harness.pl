@@ -4,7 +4,7 @@ use warnings;
 
 use TAP::Harness;
 
-my $results = TAP::Harness->new({ jobs => $ENV{JOBS} // 2, timer => 1, failures => 1 })->runtests(@ARGV);
+my $results = TAP::Harness->new({ jobs => $ENV{JOBS} // 3, timer => 1, failures => 1 })->runtests(@ARGV);
 
 # A file that dies has failed, whatever it counted before.
 my $died = grep { $_->has_problems && !$_->failed } $results->parsers;

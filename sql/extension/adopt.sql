@@ -104,15 +104,15 @@ BEGIN ATOMIC
 END;
 COMMENT ON FUNCTION snowflake_internal.column_sequences IS 'internal: the owned sequences that snowflake_adopt may drop';
 
--- Citus would refuse these halfway through, and without the way round.  Returns whether it manages the table.
+-- Citus would refuse these halfway through, and without the way round.
 CREATE FUNCTION snowflake_internal.check_citus_allows(target regclass, attribute pg_attribute, shard_is_constant boolean)
-    RETURNS boolean LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp
+    RETURNS void LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     culprits text;
 BEGIN
     IF NOT (snowflake_internal.citus_table(target)).managed THEN
-        RETURN false;
+        RETURN;
     END IF;
 
     SELECT string_agg(DISTINCT format('%s.%I', l.relid, l.attname), ', ') INTO culprits
@@ -126,11 +126,19 @@ BEGIN
             HINT = 'Run undistribute_table(), adopt the column, and distribute the table again.';
     END IF;
 
+    SELECT string_agg(DISTINCT l.relid::text, ', ') INTO culprits
+    FROM snowflake_internal.linked_columns(target, attribute.attnum, true) l JOIN pg_class c ON c.oid = l.relid
+    WHERE l.narrow AND c.relowner <> (SELECT relowner FROM pg_class WHERE oid = target);
+    IF culprits IS NOT NULL THEN
+        RAISE feature_not_supported USING
+            MESSAGE = format('Citus cannot widen %s together with %s, which has another owner', target, culprits),
+            HINT = 'Give them one owner while you adopt.';
+    END IF;
+
     IF shard_is_constant THEN
         RAISE WARNING 'with a constant shard, an INSERT into % will fail wherever a Citus worker evaluates the DEFAULT', target
             USING HINT = 'Adopt it with current_shard().';
     END IF;
-    RETURN true;
 END
 $$;
 COMMENT ON FUNCTION snowflake_internal.check_citus_allows IS 'internal: refuses a column that Citus would not let us adopt';
@@ -144,7 +152,7 @@ DECLARE
     column_name ALIAS FOR $2;
     horizon CONSTANT regclass := format('%s.snowflake_horizon', snowflake_internal.extension_schema());
     shard_sql CONSTANT text := snowflake_internal.shard_argument(shard);
-    on_citus boolean;
+    citus_owner oid;  -- of a table that Citus manages
     attribute pg_attribute;
     owned record;
     statements text[] := '{}';
@@ -163,7 +171,12 @@ BEGIN
     IF NOT pg_has_role((SELECT relowner FROM pg_class WHERE oid = target), 'USAGE') THEN
         RAISE insufficient_privilege USING MESSAGE = format('must be owner of table %s', target);
     END IF;
-    IF NOT dry_run THEN
+
+    -- Citus has connections of its own for each role, which would wait for each other's locks.
+    SELECT relowner INTO citus_owner FROM pg_class WHERE oid = target AND (snowflake_internal.citus_table(target)).managed;
+    IF NOT dry_run AND citus_owner IS NOT NULL THEN
+        PERFORM snowflake_internal.execute_as(citus_owner, format('LOCK TABLE %s IN ACCESS EXCLUSIVE MODE', target));
+    ELSIF NOT dry_run THEN
         EXECUTE format('LOCK TABLE %s IN ACCESS EXCLUSIVE MODE', target);
     END IF;
 
@@ -181,7 +194,7 @@ BEGIN
     IF attribute.attgenerated <> '' THEN
         RAISE generated_always USING MESSAGE = format('column %s.%I is a generated column', target, column_name);
     END IF;
-    on_citus := snowflake_internal.check_citus_allows(target, attribute, shard_sql = shard::text);
+    PERFORM snowflake_internal.check_citus_allows(target, attribute, shard_sql = shard::text);
 
     FOR owned IN SELECT * FROM snowflake_internal.column_sequences(target, column_name) ORDER BY sequence::text LOOP
         IF owned.is_identity AND owned.other_users IS NOT NULL THEN
@@ -206,12 +219,16 @@ BEGIN
     END IF;
 
     -- Citus widens no column that still has a sequence.
-    statements := statements || CASE WHEN on_citus THEN switch END;
+    IF citus_owner IS NOT NULL AND switch IS NOT NULL THEN
+        statements := switch;
+        run_as := array_fill(citus_owner, ARRAY[cardinality(switch)]);
+        switch := NULL;
+    END IF;
     FOR widening IN SELECT * FROM snowflake_internal.plan_widening(target, attribute.attnum) LOOP
         statements := statements || widening.statement;
         run_as[cardinality(statements)] := widening.owner;
     END LOOP;
-    statements := statements || CASE WHEN NOT on_citus THEN switch END;
+    statements := statements || switch;
 
     -- Last, because a rollback does not undo it.  Old serial values decode to years ago,
     -- so a table's owner can adopt those without the right to advance.

@@ -1,35 +1,47 @@
 -- What is particular to a Citus cluster.  The bodies name Citus's objects, and reach them only there.
 
--- Not run_command_on_workers(), which would read a temporary table named pg_dist_node.
-CREATE FUNCTION snowflake_internal.on_citus_nodes(on_workers boolean, command text)
-    RETURNS TABLE (node text, succeeded boolean, answer text) LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp
+-- Not run_command_on_all_nodes(), which would read a temporary table named pg_dist_node.
+CREATE FUNCTION snowflake_internal.on_other_nodes(command text, coordinator_only boolean)
+    RETURNS TABLE (node text, active boolean, succeeded boolean, answer text)
+    LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     RETURN QUERY
-    SELECT format('%s:%s', nodename, nodeport), success, result
+    SELECT format('%s:%s', nodename, nodeport), isactive, success, result
     FROM pg_dist_node, master_run_on_worker(ARRAY[nodename], ARRAY[nodeport], ARRAY[command], false)
-    WHERE isactive AND noderole = 'primary' AND (groupid <> 0) = on_workers;
+    WHERE noderole = 'primary' AND groupid <> (TABLE pg_dist_local_group) AND (groupid = 0 OR NOT coordinator_only);
 END
 $$;
-COMMENT ON FUNCTION snowflake_internal.on_citus_nodes IS 'internal: runs a command on the workers, or on the coordinator';
+COMMENT ON FUNCTION snowflake_internal.on_other_nodes IS 'internal: runs a command on the other Citus nodes';
 
-CREATE FUNCTION snowflake_internal.advance_workers(id bigint, layout @extschema@.snowflake_layout)
-    RETURNS void LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp
+-- What one node asks of another.
+CREATE FUNCTION snowflake_internal.advance_here(stamp_ms bigint) RETURNS void
+    AS 'MODULE_PATHNAME', 'snowflake_advance_here' LANGUAGE C VOLATILE STRICT PARALLEL UNSAFE;
+COMMENT ON FUNCTION snowflake_internal.advance_here IS 'internal: advances this node alone past a time in Unix milliseconds';
+CREATE FUNCTION snowflake_internal.horizon_here() RETURNS bigint
+    AS 'MODULE_PATHNAME', 'snowflake_horizon_here' LANGUAGE C VOLATILE PARALLEL UNSAFE;
+COMMENT ON FUNCTION snowflake_internal.horizon_here IS 'internal: the horizon that the next id would find, in Unix milliseconds';
+
+CREATE FUNCTION snowflake_internal.advance_other_nodes(stamp_ms bigint) RETURNS void
+    LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     failures text;
+    any_active boolean;
 BEGIN
-    SELECT string_agg(format('%s answered: %s', node, answer), E'\n') INTO failures
-    FROM snowflake_internal.on_citus_nodes(true,
-        'SELECT ' || snowflake_internal.exact_call('snowflake_advance', format('%L::bigint', id), layout, 'true'))
+    SELECT string_agg(format('%s answered: %s', node, answer), E'\n'), bool_or(active) INTO failures, any_active
+    FROM snowflake_internal.on_other_nodes(format('SELECT snowflake_internal.advance_here(%s)', stamp_ms), false)
     WHERE NOT succeeded;
-    IF failures IS NOT NULL THEN
-        RAISE object_not_in_prerequisite_state USING MESSAGE = 'could not advance every Citus worker', DETAIL = failures,
-            HINT = 'Citus does not pass on grants on snowflake_horizon: give them with run_command_on_workers(). Then advance again.';
+    IF any_active THEN
+        RAISE object_not_in_prerequisite_state USING MESSAGE = 'could not advance every Citus node', DETAIL = failures,
+            HINT = 'Each must be reachable, CREATE EXTENSION must be committed, and the role needs UPDATE on snowflake_horizon '
+                   'on each, which Citus does not pass on.';
+    ELSIF failures IS NOT NULL THEN
+        RAISE WARNING 'could not advance a disabled Citus node' USING DETAIL = failures, HINT = 'Advance again when it is back.';
     END IF;
 END
 $$;
-COMMENT ON FUNCTION snowflake_internal.advance_workers IS 'internal: snowflake_advance on every Citus worker';
+COMMENT ON FUNCTION snowflake_internal.advance_other_nodes IS 'internal: passes an advance on to the other Citus nodes';
 
 -- A worker must be able to generate without its coordinator, so a failure is only a warning.
 CREATE FUNCTION snowflake_internal.coordinator_horizon() RETURNS bigint
@@ -38,7 +50,7 @@ AS $$
 DECLARE
     coordinator record;
 BEGIN
-    SELECT * INTO coordinator FROM snowflake_internal.on_citus_nodes(false, 'SELECT limit_ms FROM snowflake_internal.horizon');
+    SELECT * INTO coordinator FROM snowflake_internal.on_other_nodes('SELECT snowflake_internal.horizon_here()', true);
     IF coordinator.succeeded THEN
         RETURN coordinator.answer;
     END IF;

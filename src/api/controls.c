@@ -38,7 +38,11 @@ snowflake_advance(PG_FUNCTION_ARGS)
 						errhint("Check the layout. To stamp every later id in this database after "
 								"that time, pass force => true.")));
 	horizon_advance(stamp_ms);
-	citus_advance_workers(PG_GETARG_INT64(0), layout);
+
+	/* No node's clock is that far behind, and adopting old serial values should not need them all.
+	 */
+	if (clock_now_ms() - stamp_ms <= MAX_UNFORCED_ADVANCE_MS)
+		citus_advance_other_nodes(stamp_ms);
 	PG_RETURN_VOID();
 }
 

@@ -8,7 +8,6 @@
 
 #include "api/arguments.h"
 #include "api/procedure.h"
-#include "base/citus.h"
 #include "base/clock.h"
 #include "base/compat.h"
 #include "generator/handover.h"
@@ -19,7 +18,6 @@
 PG_FUNCTION_INFO_V1(snowflake_claim);
 PG_FUNCTION_INFO_V1(snowflake_release);
 PG_FUNCTION_INFO_V1(snowflake_shard_ranges);
-PG_FUNCTION_INFO_V1(snowflake_citus_shard);
 
 Datum
 snowflake_claim(PG_FUNCTION_ARGS)
@@ -109,16 +107,4 @@ snowflake_shard_ranges(PG_FUNCTION_ARGS)
 		put_ranges(result, shards_combine(claims.released, SET_MINUS, put_live_leases(result)),
 				   "released");
 	return (Datum) 0;
-}
-
-/* A single node may be given workers later, but until then a setting means what it does anywhere.
- */
-Datum
-snowflake_citus_shard(PG_FUNCTION_ARGS)
-{
-	int32 shard = holdings_own_shard();
-
-	if (shard == NO_SHARD || (!citus_node().in_cluster && settings.shard != NO_SHARD))
-		PG_RETURN_NULL();
-	PG_RETURN_INT32(shard);
 }

@@ -30,11 +30,10 @@ catalog_named(const char *name)
 	return get_relname_relid(name, PG_CATALOG_NAMESPACE);
 }
 
-/* CITUS_NO_GROUP if the table is empty. */
-static int32
-highest_group_in(Oid table, Watched slot)
+static ShardList *
+groups_in(Oid table, Watched slot)
 {
-	int32 highest = CITUS_NO_GROUP;
+	ShardList *groups = shards_none();
 	Relation relation;
 	SysScanDesc scan;
 	HeapTuple row;
@@ -48,11 +47,20 @@ highest_group_in(Oid table, Watched slot)
 		Datum group =
 			heap_getattr(row, get_attnum(table, "groupid"), RelationGetDescr(relation), &isnull);
 
-		highest = Max(highest, DatumGetInt32(group));
+		groups = shards_combine(groups, SET_OR,
+								shards_between(DatumGetInt32(group), DatumGetInt32(group)));
 	}
 	systable_endscan(scan);
 	table_close(relation, AccessShareLock);
-	return highest;
+	return groups;
+}
+
+static int32
+highest_group_in(Oid table, Watched slot)
+{
+	ShardList *groups = groups_in(table, slot);
+
+	return groups->count == 0 ? CITUS_NO_GROUP : groups->ranges[groups->count - 1].last;
 }
 
 /* A node that was removed keeps its number, and only the coordinator's sequence remembers it. */
@@ -82,7 +90,7 @@ static CitusNode
 read_node(void)
 {
 	Oid local_group = catalog_named("pg_dist_local_group");
-	CitusNode node = {CITUS_NO_GROUP, false, CITUS_NO_GROUP};
+	CitusNode node = {CITUS_NO_GROUP, false};
 	int32 last_listed;
 
 	if (!OidIsValid(local_group))
@@ -97,7 +105,6 @@ read_node(void)
 		node.group = CITUS_NO_GROUP;
 
 	node.in_cluster = node.group != CITUS_COORDINATOR || last_listed > CITUS_COORDINATOR;
-	node.last_group = Max(last_listed, last_group_given());
 	return node;
 }
 
@@ -116,6 +123,18 @@ citus_node(void)
 	return cached;
 }
 
+/* Those that nodes have, or that Citus gave to one that is gone. */
+ShardList *
+citus_groups(void)
+{
+	Oid nodes = catalog_named("pg_dist_node");
+
+	if (!OidIsValid(nodes))
+		return shards_none();
+	return shards_combine(groups_in(nodes, WATCHED_CITUS_NODES), SET_OR,
+						  shards_between(CITUS_COORDINATOR, last_group_given()));
+}
+
 /* One of those in citus.sql. */
 static Oid
 helper_named(char *name)
@@ -130,12 +149,10 @@ citus_coordinator_horizon_ms(void)
 	return DatumGetInt64(OidFunctionCall0(helper_named("coordinator_horizon")));
 }
 
-/* Only from the coordinator, and not in a database that is still at 1.0. */
+/* Not in a database that is still at 1.0. */
 void
-citus_advance_workers(int64 id, const Layout *layout)
+citus_advance_other_nodes(int64 stamp_ms)
 {
-	if (citus_node().group == CITUS_COORDINATOR && citus_node().in_cluster &&
-		OidIsValid(own_view("horizon")))
-		(void) OidFunctionCall2(helper_named("advance_workers"), Int64GetDatum(id),
-								PointerGetDatum(layout));
+	if (citus_node().in_cluster && OidIsValid(own_view("horizon")))
+		(void) OidFunctionCall1(helper_named("advance_other_nodes"), Int64GetDatum(stamp_ms));
 }

@@ -5,7 +5,7 @@
 #ifndef SNOWFLAKE_CITUS_H
 #define SNOWFLAKE_CITUS_H
 
-#include "pure/layout.h"
+#include "base/shard_sets.h"
 
 #define CITUS_COORDINATOR 0
 #define CITUS_NO_GROUP (-1)
@@ -13,15 +13,15 @@
 /* Without Citus it has no group, and is in no cluster. */
 typedef struct CitusNode
 {
-	int32 group;	  /* a node and its standbys have one; unknown without Citus's metadata */
-	bool in_cluster;  /* there are other nodes, which evaluate the same DEFAULTs */
-	int32 last_group; /* nodes have or had the groups from 0 to this */
+	int32 group;	 /* a node and its standbys have one; unknown without Citus's metadata */
+	bool in_cluster; /* there are other nodes, which evaluate the same DEFAULTs */
 } CitusNode;
 
 extern CitusNode citus_node(void);
+extern ShardList *citus_groups(void);
 
 /* These connect to other nodes. */
 extern int64 citus_coordinator_horizon_ms(void);
-extern void citus_advance_workers(int64 id, const Layout *layout);
+extern void citus_advance_other_nodes(int64 stamp_ms);
 
 #endif

@@ -52,33 +52,53 @@ enum
 	COLUMNS
 };
 
-/* Other roles may create schemas too, and must not be able to stop the generator with one. */
-static bool
-has_mark(void)
+/* InvalidOid if there is no mark. */
+static Oid
+mark_owner(void)
 {
 	HeapTuple row = SearchSysCache1(NAMESPACENAME, CStringGetDatum(MARK));
 	Oid owner;
 
 	if (!HeapTupleIsValid(row))
-		return false;
+		return InvalidOid;
 	owner = ((Form_pg_namespace) GETSTRUCT(row))->nspowner;
 	ReleaseSysCache(row);
-	return has_privs_of_role(owner, ROLE_PG_DATABASE_OWNER) || store_may_advance(owner);
+	return owner;
 }
 
-/* Its owner means the same in every database.  It goes when the extension is dropped. */
+static bool
+may_claim(Oid role)
+{
+	return has_privs_of_role(role, ROLE_PG_DATABASE_OWNER) || store_may_advance(role);
+}
+
+/*
+ * A restore may give the mark any owner.  But any role that can create a schema could make
+ * one, so theirs does not stop a database that is generating already.
+ */
+static bool
+is_marked(void)
+{
+	Oid owner = mark_owner();
+
+	return OidIsValid(owner) && (may_claim(owner) || !store_is_in_use());
+}
+
+/* We make it with an owner that every database has, and have it dropped with the extension. */
 static void
 set_mark(void)
 {
 	ObjectAddress mark = {NamespaceRelationId, get_namespace_oid(MARK, true), 0};
 	ObjectAddress extension = {ExtensionRelationId, get_extension_oid("snowflake", false), 0};
 
-	if (!has_mark())
+	if (!OidIsValid(mark.objectId))
 	{
 		mark.objectId = NamespaceCreate(MARK, ROLE_PG_DATABASE_OWNER, false);
 		CreateComments(mark.objectId, NamespaceRelationId, 0,
 					   "makes a restored dump refuse to generate ids until snowflake_claim()");
 	}
+	else if (!may_claim(mark_owner()))
+		return;
 	(void) deleteDependencyRecordsForClass(NamespaceRelationId, mark.objectId, ExtensionRelationId,
 										   DEPENDENCY_AUTO);
 	recordDependencyOn(&mark, &extension, DEPENDENCY_AUTO);
@@ -133,7 +153,7 @@ claims_read(void)
 
 	scan = systable_beginscan(view, InvalidOid, false, NULL, 0, NULL);
 	row = systable_getnext(scan);
-	claims = HeapTupleIsValid(row) ? from_row(view, row) : without_row(has_mark());
+	claims = HeapTupleIsValid(row) ? from_row(view, row) : without_row(is_marked());
 	systable_endscan(scan);
 	relation_close(view, AccessShareLock);
 	return claims;

@@ -24,13 +24,12 @@ check_needs_no_handover(const Claims *claims, const ShardList *shards)
 
 	if (claims->state == CLAIMS_FOREIGN ||
 		(claims->is_copy && shards_combine(shards, SET_MINUS, claims->claimed)->count > 0))
-		ereport(
-			ERROR,
-			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			 errmsg("claiming in a copy of a database needs \"after\" or \"force\""),
-			 errhint("Pass the original's handover as \"after\", or if it is gone, a time later "
-					 "than its last id. For shards that no other database uses, pass "
-					 "force => true.")));
+		ereport(ERROR,
+				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				 errmsg("claiming in a copy of a database needs \"after\" or \"force\""),
+				 errhint("As \"after\", pass the handover of snowflake_release('all') in the "
+						 "original, or a time past its last id and lease. For shards that no other "
+						 "database uses, pass force => true.")));
 	if (released != NO_SHARD)
 		ereport(ERROR,
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -92,8 +91,11 @@ int64
 handover_time_ms(const ShardList *shards)
 {
 	int64 clock_ms = clock_now_ms();
-	int64 fence_ms = horizon_fence(clock_ms);
 	int64 leased_ms = leases_end_ms(shards);
+
+	/* A copy has no call to stop, and must not come to count as in use. */
+	int64 fence_ms = claims_read().state == CLAIMS_FOREIGN ? horizon_preview(clock_ms).limit_ms
+														   : horizon_fence(clock_ms);
 
 	return Max(clock_ms, Max(fence_ms, leased_ms));
 }

@@ -80,12 +80,10 @@ own_shard_as_list(void)
 	return shard == NO_SHARD ? shards_none() : shards_between(shard, shard);
 }
 
-/* The group numbers that Citus has given out, but for this node's shard. */
 ShardList *
 holdings_of_other_nodes(void)
 {
-	return shards_combine(shards_between(0, citus_node().last_group), SET_MINUS,
-						  own_shard_as_list());
+	return shards_combine(citus_groups(), SET_MINUS, own_shard_as_list());
 }
 
 /* What the database would hold with no claim or release. */
@@ -162,8 +160,8 @@ holdings_check_not_foreign(const Claims *claims)
 				 errmsg("this database is a copy, and holds no shard"),
 				 errdetail("The database that it was copied from may still be generating ids."),
 				 errhint("To replace that database, run snowflake_claim(shards, after => a time "
-						 "later than its last id). For shards that no other database uses, run "
-						 "snowflake_claim(shards, force => true).")));
+						 "past its last id and lease). For shards that no other database uses, "
+						 "run snowflake_claim(shards, force => true).")));
 }
 
 __attribute__((noreturn)) static void

@@ -119,6 +119,18 @@ store_read(Store *store)
 	}
 }
 
+/* Has an id been generated since the extension was created? */
+bool
+store_is_in_use(void)
+{
+	Store store;
+
+	(void) store_open(&store, true);
+	store_read(&store);
+	store_close(&store);
+	return store.record.in_use;
+}
+
 /* Would store_write() leave things as they were read? */
 bool
 store_holds(const Store *store, const Record *record)

@@ -32,6 +32,7 @@ typedef struct Store
 } Store;
 
 extern bool store_may_advance(Oid role);
+extern bool store_is_in_use(void);
 extern bool store_open(Store *store, bool wait);
 extern void store_read(Store *store);
 extern bool store_holds(const Store *store, const Record *record);

@@ -157,13 +157,23 @@ $coordinator->sql(q{SELECT citus_drain_node(} . address($workers[2]) . q{, 'bloc
 $coordinator->refuses('SELECT next_id(3)', $hint, 'a removed node keeps its number');
 
 my $ahead = $coordinator->sql(q{SELECT max_id(now() + interval '1 hour')});
-$coordinator->sql("SELECT snowflake_advance($ahead)");
+$coordinator->sql("SELECT snowflake_advance(greatest(max(id), $ahead)) FROM tenant.notes");
 is($coordinator->sql("SELECT bool_and(result::boolean) FROM run_command_on_all_nodes('SELECT next_id(current_shard()) > $ahead')"),
-    't', 'an advance reaches every node');
-$coordinator->refuses('GRANT UPDATE ON SEQUENCE snowflake_horizon TO app; SET ROLE app; SELECT snowflake_advance(1)',
-    qr/55000: could not advance every Citus worker\nDETAIL: .*permission denied/, 'or says where it lacks the right');
+    't', 'an advance reaches every node, though Citus runs it on a worker');
+$coordinator->refuses('GRANT UPDATE ON SEQUENCE snowflake_horizon TO app; SET ROLE app; SELECT snowflake_advance(max_id(now()))',
+    qr/55000: could not advance every Citus node\nDETAIL: .*permission denied/, 'or says where it lacks the right');
 
 is($coordinator->sql('INSERT INTO orders SELECT t FROM source; SELECT count(DISTINCT id) FROM orders'), 200_000, 'an adopted serial');
+$coordinator->sql(<<~'SQL', %app);
+    CREATE TABLE kinds (id serial PRIMARY KEY);
+    CREATE TABLE items (t integer, kind integer);
+    SELECT create_reference_table('kinds'), create_distributed_table('items', 't');
+    ALTER TABLE items ADD FOREIGN KEY (kind) REFERENCES kinds;
+    INSERT INTO kinds DEFAULT VALUES;
+    SQL
+is($coordinator->sql(q{SELECT count(*) FROM snowflake_adopt('kinds', 'id', current_shard())}), 5, "another role's, with a foreign key");
+is($coordinator->sql('WITH kind AS (INSERT INTO kinds DEFAULT VALUES RETURNING id) INSERT INTO items SELECT 1, id FROM kind RETURNING get_shard(kind)', %app),
+    0, 'and that role can insert');
 $coordinator->refuses(q{SELECT snowflake_adopt('orders', 'tenant', current_shard())}, qr/0A000: Citus cannot alter/, 'but not a distribution column');
 
 done_testing;

@@ -22,7 +22,7 @@ $server->sql(<<~'SQL', db => 'template1');
     CREATE TABLE answer AS SELECT true AS success, '0' AS result;
     CREATE FUNCTION pg_catalog.master_run_on_worker(text[], integer[], text[], boolean) RETURNS TABLE (success boolean, result text)
         BEGIN ATOMIC INSERT INTO sent VALUES ($1[1], $3[1]); TABLE answer; END;
-    GRANT ALL ON pg_dist_node, sent, answer TO app;
+    GRANT ALL ON pg_dist_node, pg_dist_local_group, sent, answer TO app;
     CREATE FUNCTION generates() RETURNS text LANGUAGE plpgsql AS $$
     DECLARE
         shards text;
@@ -82,6 +82,8 @@ like(join('|', $server->attempt('SELECT get_shard(next_id(1))', db => 'late', us
 
 $server->sql("SELECT setval('pg_dist_groupid_seq', 3); DELETE FROM pg_dist_node WHERE groupid = 1; $invalidate", db => 'coordinator');
 is($coordinator->sql($state), '0|04567', 'a node that was removed keeps its number');
+$server->sql("INSERT INTO pg_dist_node VALUES (7, 'node7'); $invalidate", db => 'coordinator');
+is($coordinator->sql($state), '0|0456', 'one that is given a number takes no other');
 
 {
     local $ENV{PGAPPNAME} = 'citus_internal gpid=1';
@@ -91,14 +93,12 @@ is($coordinator->sql($state), '0|04567', 'a node that was removed keeps its numb
 $server->refuses('DELETE FROM pg_dist_local_group; SELECT next_id(0)', qr/55000: .* does not know its group/,
     'as does a node in the middle of pg_upgrade', db => 'unsynced');
 
-# The clock is frozen, so the first of these waits for a tick, and the second behind it.
-my @throttled = map { $server->session(options => '-c citus.version=14 -c snowflake.burst_window=0') } 1 .. 2;
-for my $event (qw(Extension Lock)) {
-    my $session = $throttled[ $event eq 'Lock' ];
-    $server->wait_until_waiting($session->submit('SELECT count(*) FROM next_ids(0, 2000)'), $event);
-}
-is($server->sql('SELECT wait_event FROM pg_stat_activity WHERE pid = ' . $throttled[1]->pid),
-    'spectoken', 'a call waits for a kind of lock that Citus does not take for a deadlock');
+# Two ids a second, so one of these queues behind the other.
+my @throttled = map { $server->session(db => 'coordinator', options => '-c citus.version=14') } 1 .. 2;
+$_->submit(q{SELECT count(*) FROM next_ids(0, 1000, 'baidu, epoch=2026-01-01, sequence=1')}) for @throttled;
+my $event;
+$server->wait_for('a queue', 1, sub { !!($event = $server->sql(q{SELECT wait_event FROM pg_stat_activity WHERE wait_event_type = 'Lock'})) });
+is($event, 'spectoken', 'a call waits for a kind of lock that Citus does not take for a deadlock');
 $server->sql('SELECT pg_cancel_backend(' . $_->pid . ')') for @throttled;
 
 # Settings that Citus would give to every node.
@@ -113,18 +113,30 @@ is($worker->sql("SET snowflake.allowed_shards = '2-5'; $state; RESET snowflake.a
 
 # Settings of the server's own.
 set_for_server('snowflake.shard', 1);
-is(join(' ', map { $_->sql($state) } $coordinator, $worker), '1|14567 1|1', "the server's shard takes the place of its number");
+is(join(' ', map { $_->sql($state) } $coordinator, $worker), '1|1456 1|1', "the server's shard takes the place of its number");
 like(error_of($worker, q{SET snowflake.shard = ''; SELECT current_shard(); RESET snowflake.shard}), $shared, 'and a session cannot undo that');
 set_for_server('snowflake.shard', undef, '');
 set_for_server('snowflake.allowed_shards', '2-5');
 is(join(' ', map { $_->sql($state) } $coordinator, $worker), '0|2345 2|2345', "the server's list takes the place of the rule");
 set_for_server('snowflake.allowed_shards', undef, 'all');
 
-# The other nodes are advanced too.
+# The other nodes are advanced too, from wherever Citus runs the call.
 my $advance = q{SELECT snowflake_advance(min_id('2027-01-01 02:00Z'))};
-like($coordinator->sql("$advance; TABLE sent"), qr/\A\nnode2[|]SELECT public[.]snowflake_advance[(]'\d+'::bigint, .*, true[)]\z/, 'an advance reaches the workers');
-like(error_of($coordinator, "UPDATE answer SET success = false, result = 'denied'; $advance; UPDATE answer SET success = true"),
-    qr/55000: could not advance every Citus worker\nDETAIL: +node2:5432 answered: denied/, 'or fails');
+my $sent = q{SELECT string_agg(node, ' ' ORDER BY node), min(command) FROM sent};
+my $command = 'SELECT snowflake_internal.advance_here(1798768800000)';
+is($coordinator->sql("$advance; $sent"), "\nnode2 node7|$command", 'an advance reaches the workers');
+is($worker->sql("DELETE FROM sent; SELECT snowflake_advance(1); $advance; $sent"), "\n\nnode0 node1|$command",
+    'and from a worker the other nodes, unless the id is old');
+is($server->sql("$command; SELECT get_ts(next_id(1)), (SELECT count(*) FROM sent)", db => 'late'), "\n2027-01-01 02:00:00.001+00|1",
+    'which do not pass it on');
+$server->refuses($command, qr/42501/, 'and check the right', db => 'late', user => 'app');
+$server->refuses('SELECT snowflake_internal.advance_here(9223372036854775807)', qr/22008/, 'and the time', db => 'late');
+like(error_of($coordinator, "UPDATE answer SET success = false, result = 'denied'; $advance"),
+    qr/55000: could not advance every Citus node\nDETAIL: +node2:5432 answered: denied/, 'a node that fails is an error');
+like(error_of($coordinator, "UPDATE pg_dist_node SET isactive = false; $advance; UPDATE answer SET success = true"),
+    qr/\AWARNING: .* disabled Citus node/, 'or if it is disabled, a warning');
+is($server->sql(q{SELECT setval('snowflake_horizon', 1800000000000) = snowflake_internal.horizon_here()}, db => 'template1'), 't',
+    'a coordinator that was just restored gives the horizon of the dump');
 
 # Adopting and binding.
 $coordinator->sql(<<~'SQL');
@@ -138,13 +150,20 @@ is($coordinator->sql(q{SELECT count(*) FROM snowflake_adopt('orders', 'fixed', c
 like(error_of($coordinator, q{SELECT snowflake_adopt('orders', 'id', 5, dry_run => true)}), qr/WARNING: .* constant shard/, 'a constant gets a warning');
 like(error_of($coordinator, "SELECT snowflake_adopt('orders', '$_', current_shard())"), qr/0A000: Citus cannot alter public.orders.$_.*\nHINT: .*undistribute_table/,
     "the column $_ is refused, with the way round") for qw(tenant code);
+like(error_of($coordinator, <<~'SQL'), qr/0A000: Citus cannot widen public.parents together with public.children/, 'as are tables of two owners');
+    CREATE TABLE parents (id serial PRIMARY KEY);
+    CREATE TABLE children (parent integer REFERENCES parents);
+    ALTER TABLE children OWNER TO app;
+    INSERT INTO pg_dist_partition VALUES ('parents', NULL);
+    SELECT snowflake_adopt('parents', 'id', current_shard())
+    SQL
 like($coordinator->sql(q{SELECT snowflake_bind_schema('tenant', current_shard()); SELECT pg_get_functiondef('tenant.next_id'::regproc)}),
     qr/next_id[(]current_shard[(][)]/, 'binding keeps current_shard() too');
 
 # Claims.
 like(error_of($worker, q{CALL snowflake_lease('7', '1 min')}), qr/55000: this database has not released the pool/, 'a worker does not lease unasked');
-is($coordinator->sql("CALL snowflake_release('3, 7') \\gset\n$state"), '0|0456', "a release does not give it the other nodes' shards");
-like(error_of($coordinator, q{CALL snowflake_lease('3, 7', '1 min')}), qr/55000: shard 3 of the pool belongs to a Citus node/, 'nor can it lease them');
+is($coordinator->sql("CALL snowflake_release('3, 6') \\gset\n$state"), '0|045', "a release does not give it the other nodes' shards");
+like(error_of($coordinator, q{CALL snowflake_lease('3, 6', '1 min')}), qr/55000: shard 3 of the pool belongs to a Citus node/, 'nor can it lease them');
 is($worker->sql("SELECT snowflake_claim('2, 6') \\gset\n$state"), '2|26', 'a claim takes the place of the rule');
 $server->sql("UPDATE pg_dist_local_group SET groupid = 4; $invalidate", db => 'worker');
 like(error_of($worker, 'SELECT next_id(6)'), qr/42501: this database is a copy/, "a clone does not keep its source's claims");

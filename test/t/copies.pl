@@ -46,8 +46,8 @@ my %copy = restore('unclaimed', $server->connection(%app), []);
 is($server->sql($ranges, %{$_}), '0 2147483647 held', "$_->{db}: holds everything") for \%app, \%copy;
 
 $server->sql('CREATE SCHEMA snowflake_claims', db => 'app', user => 'guest');
-is($server->sql('SELECT get_shard(next_id(5))', %app), 5, "another role's schema is no mark");
-$server->refuses(q{SELECT snowflake_claim('0-9')}, qr/42P06/, 'and is not taken for one', %app);
+is($server->sql('SELECT get_shard(next_id(5))', %app), 5, "another role's schema does not stop a database in use");
+is($server->sql("BEGIN; SELECT snowflake_claim('0-9'); $ranges; ROLLBACK", %app), "\n0 9 held", 'nor does it stop a claim');
 $server->sql('DROP SCHEMA snowflake_claims', db => 'app', user => 'guest');
 
 $server->sql(q{SELECT snowflake_claim('0-9'); CALL snowflake_release('8-9')}, %app);
@@ -78,6 +78,9 @@ for my $name (sort keys %copies) {
     is($server->sql($ranges, %{ $copies{$name} }), '', "$name: shows no shard");
 }
 $server->refuses('SELECT next_id(5)', $is_copy, 'nor does a copy of a copy', restore('second_hand', $server->connection(db => 'app'), []));
+
+$server->attempt(q{CALL snowflake_release('5'); REVOKE UPDATE ON snowflake_horizon FROM guest}, db => 'by_a_guest');
+$server->refuses('SELECT next_id(5)', $is_copy, 'nor one whose restorer has lost its rights', db => 'by_a_guest');
 
 for my $name (qw(plain template)) {
     %copy = %{ $copies{$name} };

@@ -20,13 +20,13 @@ my $waiting = $holder->session;
 $waiting->sql('BEGIN; SELECT next_id(6); PREPARE draw (integer) AS SELECT next_id($1); EXECUTE draw(6)');
 my $handover = $holder->sql(q{CALL snowflake_release('5')});
 like(($running{$_}->submit('FETCH ids')->outcome)[1], $refused, "a release binds a cursor over $_") for sort keys %running;
-is($waiting->sql('EXECUTE draw(6); SELECT 1') =~ tr/\n//, 1, 'and leaves the other shards');
+like($waiting->sql('EXECUTE draw(6)'), qr/\A\d+\z/, 'and leaves the other shards');
 
 my $claimer = $holder->session;
 $claimer->sql("BEGIN; SELECT snowflake_claim('5', '$handover'); PREPARE TRANSACTION 'claim'");
 $holder->refuses('SELECT next_id(5)', $refused, 'a claim binds nobody else until it commits');
 $holder->sql(q{COMMIT PREPARED 'claim'});
-is($waiting->sql('SELECT get_shard(next_id(5)); COMMIT'), 5, 'and then serves an open transaction too');
+like($waiting->sql('EXECUTE draw(5); COMMIT'), qr/\A\d+\z/, 'and then serves an open transaction too');
 
 my $idle = $heir->session;
 $idle->sql('SELECT next_id(5)');

@@ -49,7 +49,7 @@ my $writer = $old_home->session->submit(
 $manual->run_until('3. Verify');
 like(($writer->outcome)[1], qr/released shard 3/, 'the release ends a running writer');
 $old_home->refuses($_, qr/photos_3 has moved/, "the old table refuses $_")
-  for "INSERT INTO photos_3 VALUES ($held)", 'UPDATE photos_3 SET caption = 1', 'DELETE FROM photos_3';
+  for "INSERT INTO photos_3 VALUES ($held)", 'UPDATE photos_3 SET caption = 1', 'DELETE FROM photos_3', 'TRUNCATE photos_3';
 push @stored, split /\n/, $old_home->sql('SELECT id FROM photos_3');
 $manual->run_until('postgres_fdw');
 

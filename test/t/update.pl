@@ -145,6 +145,7 @@ $server->sql(<<~'SQL', db => 'waiting', user => 'creator');
 my $next_ts = q{SELECT date_trunc('minute', get_ts(next_id(6)))};
 is($server->sql($next_ts, db => 'waiting'), '2027-01-01 00:00:00+00', 'and a view in it is not taken for the record');
 
+$server->sql('GRANT EXECUTE ON PROCEDURE snowflake_release TO owner', db => 'app');    # default privileges withheld it
 like(join("\n", $server->attempt(q{CALL snowflake_release('100')}, %app)), qr/WARNING: .*library of 1[.]0 would ignore/,
     'updated: a release warns of old connections');
 like($server->sql(q{CALL snowflake_lease('100', '1 min')}, %app), qr/\A100[|]/, 'updated: the owner can lease');

@@ -2,7 +2,8 @@ import pg from "pg";
 
 import { LeasedIds } from "../../../examples/leased_ids.mjs";
 
-const ids = new LeasedIds(new pg.Pool(), "500-507");
+const database = new pg.Pool().on("error", console.error); // or a lost connection would end the process
+const ids = new LeasedIds(database, "500-507");
 const id = await ids.next(); // a BigInt
 await ids.close();
 
