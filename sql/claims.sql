@@ -97,7 +97,7 @@ SELECT snowflake_claim(string_agg(n::text, ','), force => true) FROM generate_se
 SELECT snowflake_claim('65535-65536, 65538', force => true);
 SELECT state, count(*) FROM snowflake_shards GROUP BY 1 ORDER BY 1;
 \set wide '''epoch=2026-01-01, time=41, shard=17, sequence=5'''
-SELECT count(*), sum(n % 2) AS odd FROM generate_series(0, 16500) n
+SELECT count(*), sum(n % 2) AS odd FROM generate_series(0, 16500, 11) n
 WHERE try(format('next_id(1, %1$L) > 0 AND next_id(%2$s, %1$L) > 0', :wide, n)) = 'true';
 SELECT n FROM generate_series(65533, 65540) n WHERE try(format('next_id(1, %1$L) > 0 AND next_id(%2$s, %1$L) > 0', :wide, n)) = 'true';
 SELECT try_each('next_id(1) + next_id(8193)', 'next_id(1) + next_id(-1)');

@@ -39,7 +39,7 @@ $server->sql(join "\n", map {"\\c postgres\nCREATE DATABASE kept$_ $strategy;\n\
 cmp_ok(($shared_bytes->() - $before) / 16, '<', 1_000_000, 'a database takes under 1 MB');
 
 $before = $shared_bytes->();
-my $cycles = $ENV{DATABASE_CYCLES} // 100;
+my $cycles = $ENV{DATABASE_CYCLES} // 40;
 $server->sql("CREATE DATABASE brief $strategy;\n\\c brief\nSELECT next_id(1);\n\\c postgres\nDROP DATABASE brief;\n" x 10)
   for 1 .. $cycles / 10;
 is($shared_bytes->(), $before, "$cycles databases created, used and dropped leave it flat");

@@ -41,6 +41,7 @@ sub with_exact_calls {
     return $output;
 }
 
+local $ENV{DIFFERENTIAL_ROUNDS} = 100;    # regress.pl runs them all
 for my $db (qw(waiting updated fixed)) {
     my $tree = PostgreSQL::Test::Utils::tempdir_short();
     system_or_bail('cp', '-R', (map {"$release/$_"} qw(Makefile snowflake.control sql)), $tree);

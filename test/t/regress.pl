@@ -25,6 +25,7 @@ for my $mode (qw(stock preloaded jit)) {
         @only = ('REGRESS=setup generate decode layouts id_text');
     }
 
+    local %ENV = (%ENV, $mode eq 'stock' ? () : (DIFFERENTIAL_ROUNDS => 100));
     $server->regress($mode, '.', @only);
     $server->stop;
 }
