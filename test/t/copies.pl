@@ -23,7 +23,7 @@ sub database {
     my ($name) = @_;
 
     $server->sql("CREATE DATABASE $name OWNER owner; GRANT CREATE ON DATABASE $name TO guest");
-    $server->sql('GRANT CREATE ON SCHEMA public TO guest', db => $name);
+    $server->sql('GRANT CREATE ON SCHEMA public TO guest', db => $name) if $name eq 'by_a_guest';
     return (db => $name, user => 'owner');
 }
 
