@@ -36,8 +36,7 @@ snowflake_horizon_here(PG_FUNCTION_ARGS)
 	PG_RETURN_INT64(horizon_preview(clock_now_ms()).limit_ms);
 }
 
-/* A single node may be given workers later, but until then a setting means what it does anywhere.
- */
+/* Until a single node is given workers, a setting means there what it does anywhere. */
 Datum
 snowflake_citus_shard(PG_FUNCTION_ARGS)
 {
