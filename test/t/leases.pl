@@ -63,6 +63,28 @@ at('12:06:00');
 $server->sql(q{SELECT snowflake_claim('1'); SELECT next_id(1); CALL snowflake_release('1')}, db => 'app');
 is(call(q{renew_lease(1, 12:04:10.001, '1 min')}), '55000', 'no lease reaches across a time in which the database held the shard');
 
+# The index holds a lease up between choosing its span and storing it.
+$server->sql('CREATE DATABASE unclaimed');
+my ($blocker, $caller) = map { $server->session(db => 'unclaimed') } 1 .. 2;
+$blocker->sql('CREATE EXTENSION snowflake');
+$blocker->sql('BEGIN; CREATE INDEX ON snowflake_internal.leases (shard)');
+$caller->submit(<<~'SQL');
+    DO $$
+    DECLARE
+        shard integer;
+        valid_from timestamptz;
+        valid_until timestamptz;
+    BEGIN
+        PERFORM snowflake_claim('0');
+        CALL snowflake_lease('1', '1 min', shard, valid_from, valid_until);
+    END $$
+    SQL
+$server->wait_until(q{count(*) = 1 FROM pg_locks WHERE NOT granted AND mode = 'RowExclusiveLock'});
+$server->refuses('SELECT next_id(1)', qr/42501: this database has not claimed shard 1/,
+    "a caller's own claim binds everyone before a span is chosen", db => 'unclaimed');
+$blocker->sql('ROLLBACK');
+$caller->rows;
+
 # Eight clients on a pool of a million shards.  None may fail, as under a serialization conflict.
 my $reader = $server->session(%app);
 $reader->sql('BEGIN; TABLE snowflake_shards');
