@@ -39,8 +39,7 @@ snowflake_advance(PG_FUNCTION_ARGS)
 								"that time, pass force => true.")));
 	horizon_advance(stamp_ms);
 
-	/* No node's clock is that far behind, and adopting old serial values should not need them all.
-	 */
+	/* No node's clock is that far behind, so adopting old serial values needs no other node. */
 	if (clock_now_ms() - stamp_ms <= MAX_UNFORCED_ADVANCE_MS)
 		citus_advance_other_nodes(stamp_ms);
 	PG_RETURN_VOID();
