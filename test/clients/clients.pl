@@ -85,8 +85,8 @@ $pooler->pump until $log =~ /process up/;
 }
 is($server->sql("SELECT count(*) FROM photos WHERE caption = 'pooled'", %app), 3200, 'PgBouncer: each insert got its own id');
 
-# The manual's recipes are excerpts of these programs.
-my $programs = join '', map { slurp_file($_) } glob 'test/clients/{drivers,orms}/*';
+# The manual's recipes are excerpts of these programs, and of those that schema_tools.pl runs.
+my $programs = join '', map { slurp_file($_) } glob 'test/clients/{drivers,orms,projects/*}/*';
 for my $recipe (slurp_file('docs/clients.md') =~ /^```(?:js|python|java|ruby)\n(.*?)^```/msg) {
     my @untested = grep { index($programs, $_) < 0 } map {s/^\s+//r} split /\n/, $recipe;
     is("@untested", '', 'the manual: ' . substr $recipe, 0, 40);
