@@ -40,8 +40,8 @@ COMMENT ON FUNCTION max_id(timestamptz, snowflake_layout) IS 'the last id of the
 
 CREATE FUNCTION id_to_text(id bigint, alphabet text DEFAULT 'base62', layout snowflake_layout DEFAULT 'instagram')
     RETURNS text AS 'MODULE_PATHNAME', 'snowflake_id_to_text' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
-COMMENT ON FUNCTION id_to_text(bigint, text, snowflake_layout) IS 'an id in base62, base64url, base32 or decimal';
+COMMENT ON FUNCTION id_to_text(bigint, text, snowflake_layout) IS 'an id as text, in the given alphabet';
 
 CREATE FUNCTION id_from_text(text text, alphabet text DEFAULT 'base62', layout snowflake_layout DEFAULT 'instagram')
     RETURNS bigint AS 'MODULE_PATHNAME', 'snowflake_id_from_text' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
-COMMENT ON FUNCTION id_from_text(text, text, snowflake_layout) IS 'the id that is written in base62, base64url, base32 or decimal';
+COMMENT ON FUNCTION id_from_text(text, text, snowflake_layout) IS 'the id that is written in the given alphabet';

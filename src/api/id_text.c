@@ -20,6 +20,17 @@ text_span(const text *value)
 	return (Span){VARDATA_ANY(value), VARSIZE_ANY_EXHDR(value)};
 }
 
+static const char *
+alphabet_names(void)
+{
+	const char *names = alphabets[0].name;
+
+	for (int i = 1; i < alphabet_count; i++)
+		names =
+			psprintf("%s%s%s", names, i < alphabet_count - 1 ? ", " : " and ", alphabets[i].name);
+	return names;
+}
+
 static const Alphabet *
 checked_alphabet(const text *name)
 {
@@ -28,7 +39,7 @@ checked_alphabet(const text *name)
 	if (alphabet == NULL)
 		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 						errmsg("unknown alphabet \"%s\"", text_to_cstring(name)),
-						errhint("The alphabets are base62, base64url, base32 and decimal.")));
+						errhint("The alphabets are %s.", alphabet_names())));
 	return alphabet;
 }
 

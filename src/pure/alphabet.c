@@ -7,18 +7,25 @@
 #include <inttypes.h>
 #include <string.h>
 
-static const Alphabet alphabets[] = {
-	{"base62", "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz", 62, 1, false},
-	{"base64url", "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_", 64, 1, false},
-	{"base32", "0123456789ABCDEFGHJKMNPQRSTVWXYZ", 32, 13, true},
-	{"decimal", "0123456789", 10, 1, false},
+const Alphabet alphabets[] = {
+	{"base62", "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz", 62, 1,
+	 READ_EXACTLY},
+	{"base64url", "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_", 64, 1,
+	 READ_EXACTLY},
+	{"base58", "123456789ABCDEFGHJKLMNPQRSTUVWXYZabcdefghijkmnopqrstuvwxyz", 58, 1, READ_EXACTLY},
+	{"base36", "0123456789abcdefghijklmnopqrstuvwxyz", 36, 1, READ_ANY_CASE},
+	{"base32", "0123456789ABCDEFGHJKMNPQRSTVWXYZ", 32, 13, READ_CROCKFORD},
+	{"hex", "0123456789abcdef", 16, 1, READ_ANY_CASE},
+	{"decimal", "0123456789", 10, 1, READ_EXACTLY},
 };
+
+const int alphabet_count = sizeof(alphabets) / sizeof(alphabets[0]);
 
 /* NULL if there is no such alphabet. */
 const Alphabet *
 alphabet_find(Span name)
 {
-	for (size_t i = 0; i < sizeof(alphabets) / sizeof(alphabets[0]); i++)
+	for (int i = 0; i < alphabet_count; i++)
 		if (span_is(span_trim(name), alphabets[i].name))
 			return &alphabets[i];
 	return NULL;
@@ -48,6 +55,16 @@ crockford_digit(int c)
 	return c == 'I' || c == 'L' ? '1' : c;
 }
 
+static int
+as_printed(const Alphabet *alphabet, int c)
+{
+	if (alphabet->reading == READ_CROCKFORD)
+		return crockford_digit(c);
+	if (alphabet->reading == READ_ANY_CASE && c >= 'A' && c <= 'Z')
+		return c + 'a' - 'A';
+	return c;
+}
+
 bool
 alphabet_parse(const Alphabet *alphabet, Span text, uint64_t max, uint64_t *number, Problem *out)
 {
@@ -64,10 +81,9 @@ alphabet_parse(const Alphabet *alphabet, Span text, uint64_t max, uint64_t *numb
 	{
 		const char *digit;
 
-		if (alphabet->crockford && *at == '-')
+		if (alphabet->reading == READ_CROCKFORD && *at == '-')
 			continue;
-		digit = memchr(alphabet->digits, alphabet->crockford ? crockford_digit(*at) : *at,
-					   alphabet->radix);
+		digit = memchr(alphabet->digits, as_printed(alphabet, *at), alphabet->radix);
 		if (digit == NULL)
 			return problem(out, PROBLEM_SYNTAX, "Character %d is not a %s digit.",
 						   (int) (at - text.start) + 1, alphabet->name);

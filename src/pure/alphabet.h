@@ -9,14 +9,25 @@
 
 #define ALPHABET_TEXT_SIZE 20 /* 2^64 - 1 in decimal */
 
+/* What is read besides the digits as they are printed. */
+typedef enum Reading
+{
+	READ_EXACTLY,
+	READ_ANY_CASE, /* the digits are in lower case */
+	READ_CROCKFORD /* any case, look-alike letters and hyphens */
+} Reading;
+
 typedef struct Alphabet
 {
 	const char *name;
 	const char *digits;
 	unsigned radix;
 	int min_length;
-	bool crockford; /* reads any case, look-alike letters and hyphens */
+	Reading reading;
 } Alphabet;
+
+extern const Alphabet alphabets[];
+extern const int alphabet_count;
 
 extern const Alphabet *alphabet_find(Span name);
 extern Span alphabet_print(const Alphabet *alphabet, uint64_t number,

@@ -35,11 +35,9 @@ fuzz_layout(Span text)
 void
 fuzz_id_text(Span text)
 {
-	static const char *const names[] = {"base62", "base64url", "base32", "decimal"};
-
-	for (int i = 0; i < 4; i++)
+	for (int i = 0; i < alphabet_count; i++)
 	{
-		const Alphabet *alphabet = alphabet_find(span_of(names[i]));
+		const Alphabet *alphabet = &alphabets[i];
 		char buffer[ALPHABET_TEXT_SIZE];
 		uint64_t number;
 		uint64_t again;

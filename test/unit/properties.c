@@ -2,6 +2,7 @@
  * properties.c
  *		Seeded properties of the pure code, over random layouts.  Prints TAP.
  */
+#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -152,16 +153,40 @@ layout_text_reads_back(const Layout *layout)
 static bool
 id_text_reads_back(const Layout *layout)
 {
-	static const char *const names[] = {"base62", "base64url", "base32", "decimal"};
-	const Alphabet *alphabet = alphabet_find(span_of(names[between(0, 3)]));
+	const Alphabet *alphabet = &alphabets[between(0, alphabet_count - 1)];
 	uint64_t bits = layout_id_to_bits(layout, random_id_at(layout, random_time(layout)));
 	char buffer[ALPHABET_TEXT_SIZE];
 	Span text = alphabet_print(alphabet, bits, buffer);
 	uint64_t parsed;
 	Problem problem;
 
+	REQUIRE(strlen(alphabet->digits) == alphabet->radix);
 	REQUIRE(alphabet_parse(alphabet, text, bits, &parsed, &problem) && parsed == bits);
 	REQUIRE(bits == 0 || !alphabet_parse(alphabet, text, bits - 1, &parsed, &problem));
+	return true;
+}
+
+static bool
+hex_and_base36_agree_with_libc_in_any_case(const Layout *layout)
+{
+	const Alphabet *alphabet = alphabet_find(span_of(between(0, 1) ? "hex" : "base36"));
+	uint64_t bits = layout_id_to_bits(layout, random_id_at(layout, random_time(layout)));
+	char buffer[ALPHABET_TEXT_SIZE];
+	Span printed = alphabet_print(alphabet, bits, buffer);
+	char text[ALPHABET_TEXT_SIZE + 1];
+	uint64_t parsed;
+	Problem problem;
+
+	(void) snprintf(text, sizeof(text), "%.*s", SPAN_ARGS(printed));
+	REQUIRE(strtoull(text, NULL, (int) alphabet->radix) == bits);
+	REQUIRE(text[0] != '0' || strcmp(text, "0") == 0);
+	for (char *at = text; *at != '\0'; at++)
+	{
+		REQUIRE(!isupper(*at));
+		if (between(0, 1))
+			*at = (char) toupper(*at);
+	}
+	REQUIRE(alphabet_parse(alphabet, span_of(text), bits, &parsed, &problem) && parsed == bits);
 	return true;
 }
 
@@ -353,13 +378,14 @@ check(const char *name, bool (*property)(const Layout *))
 int
 main(void)
 {
-	printf("1..10\n");
+	printf("1..11\n");
 	CHECK(packing_and_decoding_are_inverses);
 	CHECK(only_ids_are_held);
 	CHECK(order_follows_time);
 	CHECK(bounds_are_exact);
 	CHECK(layout_text_reads_back);
 	CHECK(id_text_reads_back);
+	CHECK(hex_and_base36_agree_with_libc_in_any_case);
 	CHECK(counter_steps_rise);
 	CHECK(shortcut_and_generator_agree);
 	CHECK(shard_lists_hold_their_ranges);
