@@ -40,6 +40,13 @@ FROM unnest(ARRAY['', 'snowflake', 'twitter, epcoh=0', 'epoch=0, twitter', 'twit
     'twitter' || repeat(' ', 1017), 'twitter' || repeat(' ', 1018)]) typed;
 \pset tuples_only off
 
+-- An epoch that looks like seconds has two readings, and each text in the hint means what it says.
+SELECT number, advice[1] AS reading, advice[2] AS text, (extract(epoch FROM info.epoch) * 1000)::bigint AS epoch_ms
+FROM unnest('{100000000,1609459200,99999999999}'::bigint[]) number,
+     regexp_matches(try(format('%L::snowflake_layout', 'twitter, epoch=' || number)), '(\w+), write "([^"]+)"', 'g') advice,
+     snowflake_layout_info(('twitter, ' || advice[2])::snowflake_layout) info
+ORDER BY 1, 2;
+
 -- Layouts sort, group and join.
 SELECT layout, count(*) FROM unnest('{twitter,leaf,mastodon,"twitter, datacenter=0",js53}'::snowflake_layout[]) layout
 GROUP BY 1 ORDER BY 1;

@@ -105,6 +105,22 @@ hint_keys(Problem *out)
 	return problem_hint(out, ".");
 }
 
+/* Some generators make this mistake themselves, and their ids then need the epoch in 1970. */
+static bool
+hint_both_readings(int64_t number, Problem *out)
+{
+	char epoch[ISO_TIME_SIZE];
+
+	problem_hint(out, "If it counts seconds, write \"epoch=");
+	iso_time_print(number * 1000, epoch);
+	problem_hint(out, epoch);
+	problem_hint(
+		out, "\". If your generator subtracts this very number from milliseconds, write \"epoch=");
+	iso_time_print(number, epoch);
+	problem_hint(out, epoch);
+	return problem_hint(out, "\".");
+}
+
 /* Read as milliseconds, these mistakes would silently put the epoch near 1970. */
 static bool
 check_epoch_number(Span value, int64_t number, Problem *out)
@@ -113,7 +129,7 @@ check_epoch_number(Span value, int64_t number, Problem *out)
 	{
 		problem(out, PROBLEM_RANGE, "Epoch %.*s looks like seconds, not milliseconds.",
 				SPAN_ARGS(value));
-		return problem_hint(out, "Multiply it by 1,000.");
+		return hint_both_readings(number, out);
 	}
 	if ((number >= 1970 && number <= 2200) || (number >= 19700101 && number <= 22001231))
 	{
