@@ -34,6 +34,13 @@ SELECT try_each(
     $$decode_id(9007199254740991, 'js53')$$, $$get_shard(9007199254740992, 'js53')$$,
     $$get_ts(9223372036854775807, 'epoch=0, tick=1s, time=62, shard=0, sequence=1')$$);
 
+-- The first three may have wrapped into the sign bit.  The others are in the very last tick,
+-- thousands of years from the epoch, or in a layout of 63 bits.
+SELECT try_each(
+    'get_ts(-9223372036854775808)', 'get_ts(-8388609)', $$get_ts(-9223372036854775808, 'discord')$$,
+    'get_ts(-8388608)', $$get_ts(-99, 'mastodon')$$, $$get_ts(-9223372036854775808, 'mastodon')$$,
+    $$get_ts(-9223372036854775808, 'twitter')$$);
+
 SELECT ts, min_id(ts), max_id(ts), min_id(ts, 'instagram, unsigned') AS unsigned_min, max_id(ts, 'instagram, unsigned') AS unsigned_max
 FROM unnest('{-infinity, 4713-01-01 BC, 2011-08-24 21:07:01.720999, 2011-08-24 21:07:01.721, 2017-12-16 23:02:09.9315,
               2046-06-27 17:00:49.496999, 2046-06-27 17:00:49.497, 294276-12-31, infinity}'::timestamptz[]) ts;

@@ -38,8 +38,11 @@ report_bad_id(const Layout *layout, int64 id)
 		ereport(ERROR,
 				(errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),
 				 errmsg("id %lld is negative", (long long) id),
-				 errhint("Ids that use all 64 bits need a layout with the \"unsigned\" flag. "
-						 "If the id wrapped around, flip its top bit first.")));
+				 layout_id_may_have_wrapped(layout, id)
+					 ? errhint("Ids that use all 64 bits need a layout with the \"unsigned\" flag. "
+							   "If the id wrapped around, flip its top bit first.")
+					 : errhint("No generator of this layout made it. "
+							   "Leave such rows out, with a condition such as id >= 0.")));
 	ereport(ERROR,
 			(errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),
 			 errmsg("id %lld is too large for its layout", (long long) id),

@@ -1,8 +1,11 @@
 /*
  * layout.c
- *		The ids that bound a time.  Pure, and defined for every int64 time.
+ *		The ids that bound a time or a layout.  Pure, and defined for every int64 time.
  */
 #include "pure/layout.h"
+
+/* No generator is in use for two centuries. */
+#define MAX_SERVICE_MS (INT64_C(200) * 365 * 24 * 60 * 60 * 1000)
 
 static int64_t
 last_id_of_tick(const Layout *layout, int64_t time_ms)
@@ -20,6 +23,21 @@ int64_t
 layout_last_id(const Layout *layout)
 {
 	return last_id_of_tick(layout, layout_last_stamp_ms(layout));
+}
+
+/*
+ * Might a generator have made this negative id, by running into the sign bit?  Only if
+ * the time field has that bit, and gives a believable time.  The very last tick is not
+ * believable either: it holds the small numbers, such as -1, that mark special rows.
+ */
+bool
+layout_id_may_have_wrapped(const Layout *layout, int64_t id)
+{
+	uint64_t tick = (uint64_t) id >> layout_time_shift(layout);
+
+	return layout->time_bits + layout_time_shift(layout) == 64 &&
+		   tick < low_bits(layout->time_bits) &&
+		   tick <= (uint64_t) layout_ticks_in(layout, MAX_SERVICE_MS);
 }
 
 /* The first id of the tick that holds the time, saturating at both ends. */

@@ -207,6 +207,7 @@ layout_sequence(const Layout *layout, int64_t id)
 
 extern int64_t layout_first_id(const Layout *layout);
 extern int64_t layout_last_id(const Layout *layout);
+extern bool layout_id_may_have_wrapped(const Layout *layout, int64_t id);
 extern int64_t layout_min_id(const Layout *layout, int64_t time_ms);
 extern int64_t layout_max_id(const Layout *layout, int64_t time_ms);
 extern bool layout_first_id_after(const Layout *layout, int64_t time_ms, int64_t *id);
