@@ -16,6 +16,7 @@
 #include "base/locks.h"
 #include "base/settings.h"
 #include "base/sql_values.h"
+#include "base/wait_events.h"
 #include "generator/throttle.h"
 #include "horizon/horizon.h"
 #include "pure/counter.h"
@@ -26,7 +27,7 @@
 static void
 sleep_briefly(int64 duration_us)
 {
-	pgstat_report_wait_start(PG_WAIT_EXTENSION);
+	pgstat_report_wait_start(throttle_wait_event());
 	pg_usleep(Min(duration_us, MAX_SLEEP_US));
 	pgstat_report_wait_end();
 	CHECK_FOR_INTERRUPTS();
@@ -47,10 +48,12 @@ throttle_wait(Throttle *throttle, const Layout *layout, int32 shard, uint64 word
 
 	if (!throttle->queued)
 	{
+		uint32 event = throttle_wait_event();
+
 		pg_atomic_fetch_add_u64(&shared_counter(layout, shard)->throttled, 1);
 		throttle->counter_number =
 			layout_family(layout) * COUNTERS_PER_FAMILY + counter_slot(shard);
-		lock_take(THROTTLE_LOCK(throttle->counter_number));
+		lock_take_showing(THROTTLE_LOCK(throttle->counter_number), event);
 		throttle->queued = true;
 		return true;
 	}

@@ -15,6 +15,7 @@
 #include "base/clock.h"
 #include "base/compat.h"
 #include "base/locks.h"
+#include "base/wait_events.h"
 #include "horizon/draft.h"
 #include "horizon/horizon.h"
 #include "horizon/standbys.h"
@@ -76,7 +77,7 @@ begin(Draft *draft, Patience patience)
 	if (!store_open(&draft->store, patience == WAIT_FOR_DDL))
 		return false;
 	if (patience != WAIT_FOR_NOTHING)
-		lock_take(RENEWAL_LOCK);
+		lock_take_showing(RENEWAL_LOCK, renewal_wait_event());
 	else if (!lock_try(RENEWAL_LOCK))
 	{
 		store_close(&draft->store);

@@ -11,14 +11,16 @@
 #include "access/xlog.h"
 #include "access/xloginsert.h"
 #include "catalog/pg_control.h"
+#include "miscadmin.h"
 #include "postmaster/interrupt.h"
 #include "replication/walsender.h"
 #include "replication/walsender_private.h"
 #include "storage/latch.h"
 #include "storage/lwlock.h"
+#include "utils/guc.h"
 
 #include "base/clock.h"
-#include "base/compat.h"
+#include "base/wait_events.h"
 #include "horizon/standbys.h"
 
 #define MAX_NAP_MS 64
@@ -89,7 +91,7 @@ standbys_wait(XLogRecPtr lsn)
 			prompt_standbys();
 
 		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, nap_ms,
-						 compat_wait_event("SnowflakeStandby"));
+						 standby_wait_event());
 		ResetLatch(MyLatch);
 		CHECK_FOR_INTERRUPTS();
 		if (ConfigReloadPending)

@@ -12,7 +12,6 @@
 #include "access/generic_xlog.h"
 #include "access/htup_details.h"
 #include "access/relation.h"
-#include "access/xlog.h"
 #include "catalog/pg_am.h"
 #include "commands/sequence.h"
 #include "storage/bufmgr.h"
@@ -20,6 +19,7 @@
 #include "utils/rel.h"
 
 #include "base/own_relations.h"
+#include "base/wait_events.h"
 #include "horizon/store.h"
 
 /* A row has no padding at its end. */
@@ -143,6 +143,7 @@ store_holds(const Store *store, const Record *record)
 XLogRecPtr
 store_write(const Store *store, const Record *record)
 {
+	uint32 event = renewal_wait_event(); /* can fail, so before anything is stored */
 	GenericXLogState *change = GenericXLogStart(store->has_record ? store->view : store->sequence);
 	Buffer sequence_buffer = lock_page(store->sequence, BUFFER_LOCK_EXCLUSIVE);
 	Buffer view_buffer = InvalidBuffer;
@@ -167,6 +168,6 @@ store_write(const Store *store, const Record *record)
 	if (store->has_record)
 		UnlockReleaseBuffer(view_buffer);
 	UnlockReleaseBuffer(sequence_buffer);
-	XLogFlush(lsn);
+	flush_wal_showing(lsn, event);
 	return lsn;
 }

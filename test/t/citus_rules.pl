@@ -96,9 +96,9 @@ $server->refuses('DELETE FROM pg_dist_local_group; SELECT next_id(0)', qr/55000:
 # Two ids a second, so one of these queues behind the other.
 my @throttled = map { $server->session(db => 'coordinator', options => '-c citus.version=14') } 1 .. 2;
 $_->submit(q{SELECT count(*) FROM next_ids(0, 1000, 'baidu, epoch=2026-01-01, sequence=1')}) for @throttled;
-my $event;
-$server->wait_for('a queue', 1, sub { !!($event = $server->sql(q{SELECT wait_event FROM pg_stat_activity WHERE wait_event_type = 'Lock'})) });
-is($event, 'spectoken', 'a call waits for a kind of lock that Citus does not take for a deadlock');
+my $kind;
+$server->wait_for('a queue', 1, sub { !!($kind = $server->sql('SELECT locktype FROM pg_locks WHERE NOT granted')) });
+is($kind, 'spectoken', 'a call waits for a kind of lock that Citus does not take for a deadlock');
 $server->sql('SELECT pg_cancel_backend(' . $_->pid . ')') for @throttled;
 
 # Settings that Citus would give to every node.

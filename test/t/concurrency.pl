@@ -57,8 +57,7 @@ is( $single->sql(<<~"SQL"), 't', 'a single call is not starved by a bulk load');
 
 # One call sleeps and another queues behind it.  Both can be interrupted.
 $other->submit("SELECT count(*) FROM (SELECT next_ids(8, 1000000000, $coarse)) s");
-$server->wait_until('pg_cancel_backend(pid) FROM pg_stat_activity '
-      . "WHERE wait_event_type = 'Lock' AND pid = " . $other->pid);
+$server->wait_until('pg_cancel_backend(pid) FROM pg_locks WHERE NOT granted AND pid = ' . $other->pid);
 like(($other->outcome)[1], qr/57014/, 'a queued call can be cancelled');
 $server->wait_until_waiting($hog, 'Extension');
 $server->sql('SELECT pg_cancel_backend(' . $hog->pid . ')');

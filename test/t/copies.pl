@@ -108,7 +108,7 @@ $server->reload_for($user, 'synchronous_standby_names', 'standby');
 $standby->stop;
 for my $call (q{snowflake_release('5')}, q{snowflake_release('5')}, q{snowflake_lease('8', '1 hour')}, "snowflake_renew_lease($lease, '2 hours')") {
     $user->submit("CALL $call");
-    $server->wait_until_waiting($user, 'Extension');
+    $server->wait_until(q{wait_event IN ('SnowflakeStandby', 'Extension') FROM pg_stat_activity WHERE pid = } . $user->pid);
     $server->sql('SELECT pg_cancel_backend(' . $user->pid . ')');
     like(join('|', $user->outcome), qr/\A[|]ERROR: +57014/, "$call waits for the standby, and a cancel leaves no result");
 }
