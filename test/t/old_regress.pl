@@ -41,6 +41,17 @@ sub with_exact_calls {
     return $output;
 }
 
+sub with_new_hints {
+    my ($output) = @_;
+
+    for ($output) {
+        s/id -1 is negative\n +\K.*/No generator of this layout made it. Leave such rows out, with a condition such as id >= 0./g;
+        s/Multiply it by 1,000[.]/If it counts seconds, write "epoch=2026-01-01T00:00:00.000Z". If your generator subtracts this very number from milliseconds, write "epoch=1970-01-21T10:53:45.600Z"./;
+        s/22023 unknown alphabet "hex"\n.*/1/;
+    }
+    return $output;
+}
+
 local $ENV{DIFFERENTIAL_ROUNDS} = 100;    # regress.pl runs them all
 for my $db (qw(waiting updated fixed)) {
     my $tree = PostgreSQL::Test::Utils::tempdir_short();
@@ -48,7 +59,7 @@ for my $db (qw(waiting updated fixed)) {
     mkdir "$tree/expected";
 
     for my $file (map {s{.*/}{}r} glob "$release/expected/*.out") {
-        my $output = without_user_code(slurp_file("$release/expected/$file"));
+        my $output = with_new_hints(without_user_code(slurp_file("$release/expected/$file")));
 
         # The last part of catalog.sql creates the extension anew, and so as 1.1.
         $output = with_exact_calls($output) if $db ne 'waiting' || $file eq 'catalog.out';
