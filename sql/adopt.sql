@@ -90,6 +90,7 @@ SELECT snowflake_adopt('a.converted', 'id', 1, 'pgedge');
 DROP TABLE a.converted;
 
 -- New ids come after ids from a clock that ran ahead; negative ones are no obstacle.
+\set VERBOSITY terse
 CREATE TABLE a.ahead AS SELECT make_id(clock_timestamp() + interval '1 hour', 5, 1023) AS id;
 CREATE TABLE a.negative AS SELECT -5::bigint AS id;
 SELECT count(*) FROM snowflake_adopt('a.ahead', 'id', 5, dry_run => true);
@@ -97,6 +98,7 @@ SELECT next_id(5) < id AS not_yet FROM a.ahead;
 SELECT count(*) FROM snowflake_adopt('a.ahead', 'id', 5);
 SELECT next_id(5) > id AS past FROM a.ahead;
 SELECT snowflake_adopt('a.negative', 'id', 5);
+\set VERBOSITY default
 
 -- Refusals name the cause, and change nothing.
 CREATE TABLE a.viewed (id serial PRIMARY KEY, name text, doubled bigint GENERATED ALWAYS AS (length(name) * 2) STORED);

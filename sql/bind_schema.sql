@@ -4,7 +4,7 @@
 \set VERBOSITY terse
 SELECT snowflake_bind_schema('insta5', 5), snowflake_bind_schema('Tweets "7"; x', 7, 'twitter');
 SELECT pronamespace::regnamespace, proname, pg_get_function_result(oid), provolatile, pg_get_function_sqlbody(oid)
-FROM pg_proc WHERE pronamespace = '"Tweets ""7""; x"'::regnamespace ORDER BY proname;
+FROM pg_proc WHERE pronamespace = '"Tweets ""7""; x"'::regnamespace ORDER BY proname, proargtypes;
 
 -- The wrappers are inlined, and win on the search path.
 EXPLAIN (VERBOSE, COSTS OFF) SELECT insta5.next_id(), insta5.get_shard(id) FROM (VALUES (1::bigint), (2)) v (id);
@@ -21,7 +21,7 @@ SELECT snowflake_bind_schema('insta5', 6);
 INSERT INTO insta5.photos DEFAULT VALUES RETURNING get_shard(id);
 
 -- A decoder that an index relies on keeps its layout.
-SELECT snowflake_bind_schema('insta5', 6, 'instagram, epoch=2010-01-01');
+SELECT snowflake_bind_schema('insta5', 6, 'instagram, epoch=2010-01-01', force => true);
 SELECT insta5.get_ts(0);
 
 -- An old generator is replaced in place, with its OUT parameter, domain and grants.
@@ -44,7 +44,7 @@ SELECT n, old.get_shard(id), get_shard(other), id > lag(id) OVER (ORDER BY n) AS
 SELECT pg_relation_filenode('old.t') = :file AS same_file;
 SELECT proname, pg_get_function_arguments(oid), prorettype::regtype, prosqlbody IS NOT NULL AS bound,
        has_function_privilege('public', oid, 'EXECUTE') AS public
-FROM pg_proc WHERE pronamespace = 'old'::regnamespace ORDER BY 1, 2;
+FROM pg_proc WHERE pronamespace = 'old'::regnamespace AND proname ~ '^(get_|next_id$)' ORDER BY 1, 2;
 SELECT try('old.next_id(NULL::smallint)');
 
 -- The extension's own schema can have a next_id(), but keeps its decoders.

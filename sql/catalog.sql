@@ -28,7 +28,8 @@ SELECT DISTINCT pg_describe_object(d.classid, d.objid, 0) AS calls_into_the_sche
 FROM pg_depend d JOIN pg_proc called ON (d.refclassid, d.refobjid) = (called.tableoid, called.oid)
 LEFT JOIN pg_rewrite rule ON (d.classid, d.objid) = (rule.tableoid, rule.oid)
 LEFT JOIN pg_proc caller ON (d.classid, d.objid) = (caller.tableoid, caller.oid) AND caller.probin IS NULL
-WHERE coalesce(rule.ev_class, caller.oid) IN (SELECT objid FROM members) AND called.pronamespace = 'public'::regnamespace;
+WHERE coalesce(rule.ev_class, caller.oid) IN (SELECT objid FROM members) AND called.pronamespace = 'public'::regnamespace
+  AND (caller.proname = 'bound_' || called.proname AND called.oid IN (SELECT objid FROM members)) IS NOT TRUE;
 SELECT try('snowflake_base_type(20)');
 
 SELECT typbasetype::regtype, typdefault, (SELECT count(*) FROM pg_constraint WHERE contypid = t.oid) AS checks

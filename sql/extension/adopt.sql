@@ -1,108 +1,31 @@
--- snowflake_adopt.
+-- snowflake_adopt.  It makes every check and plans every statement first, so a dry run misses none.
 
--- The statements that make a column, and all that are linked to it, as wide as bigint.
--- Each runs its table's checks and index expressions, so it comes with the role to run it as.
-CREATE FUNCTION snowflake_internal.plan_widening(target regclass, target_column smallint)
-    RETURNS TABLE (owner oid, statement text) LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp
+CREATE FUNCTION snowflake_internal.adoptable_column(target regclass, column_name text) RETURNS pg_attribute
+    LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    culprits text;
+    attribute pg_attribute;
 BEGIN
-    SELECT string_agg(DISTINCT l.relid::text, ', ') INTO culprits
-    FROM snowflake_internal.linked_columns(target, target_column, true) l JOIN pg_class c ON c.oid = l.relid
-    WHERE l.narrow AND NOT pg_has_role(c.relowner, 'USAGE');
-    IF culprits IS NOT NULL THEN
-        RAISE insufficient_privilege USING
-            MESSAGE = format('must be owner of %s, where a column has to be widened', culprits);
+    SELECT * INTO attribute FROM pg_attribute
+    WHERE attrelid = target AND attname = column_name AND attnum > 0 AND NOT attisdropped;
+    IF NOT FOUND THEN
+        RAISE undefined_column USING
+            MESSAGE = format('column "%s" of table %s does not exist', column_name, target),
+            HINT = 'Give the name exactly as it is stored, without double quotes.';
     END IF;
-
-    -- A parent and its children are altered in one statement, which can have only one role.
-    SELECT string_agg(DISTINCT format('%s and %s', inhparent::regclass, l.relid), ', ') INTO culprits
-    FROM snowflake_internal.linked_columns(target, target_column, true) l
-    JOIN pg_inherits ON inhrelid = l.relid
-    JOIN pg_attribute a ON a.attrelid = inhparent AND a.attname = l.attname
-    JOIN pg_class parent ON parent.oid = inhparent
-    JOIN pg_class child ON child.oid = inhrelid
-    WHERE l.narrow AND NOT (pg_has_role(parent.relowner, child.relowner, 'USAGE') AND pg_has_role(child.relowner, parent.relowner, 'USAGE'));
-    IF culprits IS NOT NULL THEN
-        RAISE insufficient_privilege USING
-            MESSAGE = format('cannot widen the ids of %s while %s have different owners', target, culprits),
-            DETAIL = 'The code of one owner would run with the rights of the other.',
-            HINT = 'Give them one owner while you adopt, or widen the column yourself with ALTER TABLE first.';
+    IF snowflake_internal.base_type(attribute.atttypid) <> ALL ('{int2,int4,int8}'::regtype[]) THEN
+        RAISE datatype_mismatch USING
+            MESSAGE = format('column %s.%I is of type %s, not an integer type', target, column_name, attribute.atttypid::regtype),
+            HINT = format('If it holds ids as numbers or digits, first run ALTER TABLE %s ALTER %2$I DROP DEFAULT, ALTER %2$I TYPE bigint '
+                          'USING %2$I::bigint. For ids of 2^63 and more, or in another alphabet, use id_from_text() there.', target, column_name);
     END IF;
-
-    SELECT string_agg(DISTINCT blocker.name, ', ') INTO culprits
-    FROM snowflake_internal.linked_columns(target, target_column, true) l,
-    LATERAL (
-        SELECT coalesce(
-            (SELECT pg_describe_object('pg_class'::regclass, ev_class, 0) FROM pg_rewrite
-             WHERE d.classid = 'pg_rewrite'::regclass AND oid = d.objid AND rulename = '_RETURN'),
-            (SELECT pg_describe_object('pg_class'::regclass, adrelid, adnum) FROM pg_attrdef
-             WHERE d.classid = 'pg_attrdef'::regclass AND oid = d.objid),
-            pg_describe_object(d.classid, d.objid, d.objsubid))
-        FROM pg_depend d
-        WHERE (d.refclassid, d.refobjid, d.refobjsubid) = ('pg_class'::regclass, l.relid, l.attnum)
-          AND (d.classid = ANY ('{pg_rewrite,pg_trigger,pg_policy,pg_proc,pg_publication_rel}'::regclass[])
-               -- a generated column, as recorded from PostgreSQL 15 on, and before
-               OR d.classid = 'pg_attrdef'::regclass AND d.deptype = 'n' OR d.objsubid <> 0)
-        UNION ALL
-        SELECT format('the partition key of %s', l.relid)
-        FROM pg_depend d
-        WHERE (d.classid, d.objid, d.objsubid) = ('pg_class'::regclass, l.relid, l.attnum)
-          AND d.refobjid = l.relid AND d.deptype = 'i'
-    ) blocker (name)
-    WHERE l.narrow;
-    IF culprits IS NOT NULL THEN
-        RAISE dependent_objects_still_exist USING
-            MESSAGE = format('cannot widen the ids of %s to bigint because of %s', target, culprits),
-            HINT = 'Drop what is in the way, adopt the column, and create it again, all in one transaction.';
+    IF attribute.attgenerated <> '' THEN
+        RAISE generated_always USING MESSAGE = format('column %s.%I is a generated column', target, column_name);
     END IF;
-
-    -- One statement a table, so that it is rewritten once.  A domain's NOT NULL is kept.
-    RETURN QUERY
-    SELECT c.relowner, format('ALTER TABLE %s %s', l.relid, string_agg(
-               format('ALTER COLUMN %I TYPE bigint', l.attname) ||
-               CASE WHEN t.typnotnull THEN format(', ALTER COLUMN %I SET NOT NULL', l.attname) ELSE '' END,
-               ', ' ORDER BY l.attnum))
-    FROM snowflake_internal.linked_columns(target, target_column, true) l
-    JOIN pg_attribute a ON a.attrelid = l.relid AND a.attnum = l.attnum
-    JOIN pg_class c ON c.oid = l.relid
-    JOIN pg_type t ON t.oid = a.atttypid
-    WHERE l.narrow AND NOT l.inherited
-    GROUP BY l.relid, c.relowner
-    ORDER BY l.relid <> target, l.relid::text;
+    RETURN attribute;
 END
 $$;
-COMMENT ON FUNCTION snowflake_internal.plan_widening IS 'internal: the ALTER TABLE statements of snowflake_adopt';
-
--- The sequences that belong to a column, in the table or below it, or that its DEFAULTs use.
-CREATE FUNCTION snowflake_internal.column_sequences(target oid, target_column name)
-    RETURNS TABLE (sequence regclass, owner_table regclass, is_identity boolean, other_users text)
-    LANGUAGE sql STABLE STRICT PARALLEL RESTRICTED
-BEGIN ATOMIC
-    WITH adopted AS (
-        SELECT a.attrelid, a.attnum, d.oid AS default_oid
-        FROM snowflake_internal.hierarchy(target) member JOIN pg_attribute a ON a.attrelid = member AND a.attname = target_column
-        LEFT JOIN pg_attrdef d ON d.adrelid = a.attrelid AND d.adnum = a.attnum
-    ), users AS (
-        SELECT d.*, (d.classid = 'pg_attrdef'::regclass AND d.objid IN (SELECT default_oid FROM adopted)) IS TRUE AS replaced
-        FROM pg_depend d JOIN pg_sequence s ON d.refclassid = 'pg_class'::regclass AND d.refobjid = s.seqrelid
-    )
-    SELECT s.seqrelid, owned.refobjid, owned.deptype = 'i',
-        (SELECT string_agg(pg_describe_object(classid, objid, objsubid), ', ' ORDER BY objid)
-         FROM users WHERE refobjid = s.seqrelid AND NOT replaced)
-    FROM pg_sequence s
-    JOIN pg_depend owned ON owned.classid = 'pg_class'::regclass AND owned.objid = s.seqrelid AND owned.refobjsubid > 0
-    -- Some converters clear attidentity by hand, which leaves a sequence that no DDL can drop.
-    JOIN pg_attribute owner ON (owner.attrelid, owner.attnum) = (owned.refobjid, owned.refobjsubid)
-        AND (owned.deptype = 'a' OR owner.attidentity <> '')
-    WHERE (owned.refobjid, owned.refobjsubid) IN (SELECT attrelid, attnum FROM adopted)
-       -- A shared sequence goes with its last user, if its owner was adopted earlier.
-       OR s.seqrelid IN (SELECT refobjid FROM users WHERE replaced) AND EXISTS (
-           SELECT FROM pg_attrdef d WHERE d.adrelid = owned.refobjid AND d.adnum = owned.refobjsubid
-             AND num_nonnulls(snowflake_internal.inspect_default(d.adbin)) = 1);
-END;
-COMMENT ON FUNCTION snowflake_internal.column_sequences IS 'internal: the owned sequences that snowflake_adopt may drop';
+COMMENT ON FUNCTION snowflake_internal.adoptable_column IS 'internal: the column, if it is of a kind that can be adopted';
 
 -- Citus would refuse these halfway through, and without the way round.
 CREATE FUNCTION snowflake_internal.check_citus_allows(target regclass, attribute pg_attribute, shard_is_constant boolean)
@@ -143,28 +66,130 @@ END
 $$;
 COMMENT ON FUNCTION snowflake_internal.check_citus_allows IS 'internal: refuses a column that Citus would not let us adopt';
 
-CREATE OR REPLACE FUNCTION @extschema@.snowflake_adopt("table" regclass, "column" text, shard bigint,
-        layout @extschema@.snowflake_layout DEFAULT 'instagram', dry_run boolean DEFAULT false)
-    RETURNS SETOF text LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+-- What would stop an INSERT from getting a new id, whatever its value.
+CREATE FUNCTION snowflake_internal.check_inserts_get_ids(target regclass, id pg_attribute, uses_current_shard boolean)
+    RETURNS void LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    target ALIAS FOR $1;
-    column_name ALIAS FOR $2;
+    needed regprocedure;
+    culprits text;
+BEGIN
+    FOR needed IN
+        SELECT oid FROM snowflake_internal.functions_in(snowflake_internal.extension_schema()) p
+        WHERE (prosrc = 'snowflake_next_id_int4' OR uses_current_shard AND prosrc = 'snowflake_current_shard') AND probin IS NOT NULL
+    LOOP
+        SELECT string_agg(quote_ident(rolname), ', ' ORDER BY rolname) INTO culprits FROM pg_roles r
+        WHERE rolname !~ '^pg_' AND NOT has_function_privilege(r.oid, needed, 'EXECUTE')
+          AND EXISTS (SELECT FROM snowflake_internal.hierarchy(target) member WHERE has_any_column_privilege(r.oid, member, 'INSERT'));
+        IF culprits IS NOT NULL THEN
+            RAISE insufficient_privilege USING MESSAGE = format('%s can insert into %s, but cannot call %s', culprits, target, needed),
+                HINT = format('Run GRANT EXECUTE ON FUNCTION %s TO %s.', needed, culprits);
+        END IF;
+    END LOOP;
+
+    SELECT string_agg(name, ', ' ORDER BY name) INTO culprits FROM (
+        SELECT format('the foreign key %I on %s', conname, member)
+        FROM snowflake_internal.column_defaults(target, id.attname) d (member) JOIN pg_constraint ON conrelid = member
+        WHERE contype = 'f' AND conkey = ARRAY[d.attnum] AND NOT condeferrable AND (conparentid = 0 OR member = target)
+        UNION ALL
+        -- It has no branch, and assigns to the column.
+        SELECT name FROM snowflake_internal.triggers_on(target)
+        WHERE always_before_insert AND source !~* E'\\m(if|case|coalesce|next_id)\\M' AND EXISTS (
+            SELECT FROM regexp_matches(source, E'(?:(?:begin|;)\\s*new[.]"?(\\w+)"?\\s*:?=|into\\s+new[.]"?(\\w+))', 'gi') assigned
+            WHERE lower(coalesce(assigned[1], assigned[2])) = lower(id.attname))
+    ) found (name);
+    IF culprits IS NOT NULL THEN
+        RAISE dependent_objects_still_exist USING
+            MESSAGE = format('%s decides the values of %s.%I, so a DEFAULT cannot', culprits, target, id.attname),
+            HINT = 'Drop it and adopt the column in one transaction, or adopt the column that the values come from.';
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION snowflake_internal.check_inserts_get_ids IS 'internal: refuses a column whose DEFAULT would fail or be overruled';
+
+-- The layout that was given, or else the one in use.
+CREATE FUNCTION snowflake_internal.layout_to_adopt(target regclass, column_name name, given @extschema@.snowflake_layout,
+        fallback @extschema@.snowflake_layout, force boolean, path snowflake_internal.path)
+    RETURNS @extschema@.snowflake_layout LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    chosen given%TYPE := coalesce(given,
+        (SELECT layout FROM snowflake_internal.column_defaults(target, column_name) WHERE layout IS NOT NULL ORDER BY relid <> target, relid LIMIT 1),
+        snowflake_internal.decoding_layout((SELECT relnamespace FROM pg_class WHERE oid = target)), fallback);
+BEGIN
+    PERFORM snowflake_internal.refuse_new_layout(format('column %s.%I', relid, column_name), layout)
+    FROM snowflake_internal.column_defaults(target, column_name)
+    WHERE CASE WHEN NOT force AND layout::text <> chosen::text THEN snowflake_internal.has_rows(relid, path) END;
+    RETURN chosen;
+END
+$$;
+COMMENT ON FUNCTION snowflake_internal.layout_to_adopt IS 'internal: the layout for a column, or an error if its rows have another';
+
+-- A schema's own next_id() reads back as it was written, which tools like.  But its owner can change it.
+CREATE FUNCTION snowflake_internal.default_call(target regclass, shard_sql text, layout @extschema@.snowflake_layout) RETURNS text
+    LANGUAGE sql STABLE PARALLEL RESTRICTED
+    RETURN coalesce((
+        SELECT format('%s.next_id()', c.relnamespace::regnamespace)
+        FROM pg_class c, snowflake_internal.generators_in(c.relnamespace) g, snowflake_internal.inspect_default(g.prosqlbody) bound
+        WHERE c.oid = target AND g.pronargs = 0 AND bound.layout::text = default_call.layout::text
+          AND CASE WHEN shard_sql ~ '^[0-9]+$' THEN bound.shard::text = shard_sql AND NOT bound.calls_current_shard ELSE bound.calls_current_shard END
+          AND pg_has_role(g.proowner, c.relowner, 'USAGE') AND has_function_privilege('public', g.oid, 'EXECUTE')),
+        snowflake_internal.exact_call('next_id', shard_sql, layout));
+COMMENT ON FUNCTION snowflake_internal.default_call IS 'internal: the DEFAULT for an adopted column';
+
+CREATE FUNCTION snowflake_internal.plan_defaults(target regclass, column_name name, shard bigint, shard_sql text,
+        layout @extschema@.snowflake_layout)
+    RETURNS text[] LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    action CONSTANT text := format('ALTER COLUMN %I SET DEFAULT %s', column_name, snowflake_internal.default_call(target, shard_sql, layout));
+    present CONSTANT record := (SELECT d FROM snowflake_internal.column_defaults(target, column_name) d WHERE relid = target);
+    statements text[];
+    own_shards text;
+BEGIN
+    IF present.shard = shard AND present.layout::text = layout::text AND (present.calls_current_shard OR shard_sql = shard::text) THEN
+        RETURN NULL;
+    END IF;
+
+    -- A partition that generates for a shard of its own goes on doing so.
+    SELECT array_agg(format('ALTER TABLE ONLY %s %s', relid, action) ORDER BY relid <> target, relid) FILTER (WHERE is_kept IS NOT TRUE),
+        string_agg(relid::text, ', ' ORDER BY relid) FILTER (WHERE is_kept)
+    INTO statements, own_shards
+    FROM snowflake_internal.column_defaults(target, column_name) d,
+        LATERAL (SELECT relid <> target AND d.layout::text = plan_defaults.layout::text AND d.shard IS DISTINCT FROM present.shard
+                        AND d.shard IS DISTINCT FROM plan_defaults.shard) kept (is_kept);
+    IF own_shards IS NULL THEN
+        RETURN ARRAY[format('ALTER TABLE %s %s', target, action)];
+    END IF;
+    RAISE WARNING 'the DEFAULT of % has a shard of its own, and is kept', own_shards USING HINT = 'To change it, adopt that table.';
+    RETURN statements;
+END
+$$;
+COMMENT ON FUNCTION snowflake_internal.plan_defaults IS 'internal: the statements that set the DEFAULT, or NULL if it is in place';
+
+CREATE FUNCTION snowflake_internal.adopt(target regclass, column_name text, shard bigint, layout @extschema@.snowflake_layout,
+        dry_run boolean, force boolean, fallback @extschema@.snowflake_layout, path snowflake_internal.path)
+    RETURNS SETOF text LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off
+AS $$
+DECLARE
     horizon CONSTANT regclass := format('%s.snowflake_horizon', snowflake_internal.extension_schema());
     shard_sql CONSTANT text := snowflake_internal.shard_argument(shard);
     citus_owner oid;  -- of a table that Citus manages
     attribute pg_attribute;
-    owned record;
-    statements text[] := '{}';
-    run_as oid[];  -- for each statement that is not run as the caller
+    sequences record;
     widening record;
+    statements text[];
+    run_as oid[];  -- for each statement that is not run as the caller
     switch text[];  -- sets the DEFAULT, and drops the sequences
     highest bigint;
+    counted bigint;
 BEGIN
-    IF num_nulls(target, column_name, shard, layout, dry_run) > 0 THEN
-        RAISE null_value_not_allowed USING MESSAGE = 'table, column, shard, layout and dry_run must not be null';
+    IF num_nulls(target, column_name, shard, layout, dry_run, force) > 0 THEN
+        RAISE null_value_not_allowed USING MESSAGE = 'table, column, shard, layout, dry_run and force must not be null';
     END IF;
-    PERFORM snowflake_internal.make_id(clock_timestamp(), shard, 0, layout);  -- can it generate?
+    IF shard = snowflake_internal.omitted_shard() THEN
+        shard := snowflake_internal.current_shard();
+    END IF;
     IF NOT EXISTS (SELECT FROM pg_class WHERE oid = target AND relkind IN ('r', 'p')) THEN
         RAISE wrong_object_type USING MESSAGE = format('%s is not a table', target);
     END IF;
@@ -174,49 +199,20 @@ BEGIN
 
     -- Citus has connections of its own for each role, which would wait for each other's locks.
     SELECT relowner INTO citus_owner FROM pg_class WHERE oid = target AND (snowflake_internal.citus_table(target)).managed;
-    IF NOT dry_run AND citus_owner IS NOT NULL THEN
-        PERFORM snowflake_internal.execute_as(citus_owner, format('LOCK TABLE %s IN ACCESS EXCLUSIVE MODE', target));
-    ELSIF NOT dry_run THEN
-        EXECUTE format('LOCK TABLE %s IN ACCESS EXCLUSIVE MODE', target);
+    IF NOT dry_run THEN
+        PERFORM snowflake_internal.run(format('LOCK TABLE %s IN ACCESS EXCLUSIVE MODE', target), citus_owner, path);
     END IF;
 
-    SELECT * INTO attribute FROM pg_attribute
-    WHERE attrelid = target AND attname = column_name AND attnum > 0 AND NOT attisdropped;
-    IF NOT FOUND THEN
-        RAISE undefined_column USING
-            MESSAGE = format('column "%s" of table %s does not exist', column_name, target),
-            HINT = 'Give the name exactly as it is stored, without double quotes.';
-    END IF;
-    IF snowflake_internal.base_type(attribute.atttypid) <> ALL ('{int2,int4,int8}'::regtype[]) THEN
-        RAISE datatype_mismatch USING
-            MESSAGE = format('column %s.%I is of type %s, not an integer type', target, column_name, attribute.atttypid::regtype);
-    END IF;
-    IF attribute.attgenerated <> '' THEN
-        RAISE generated_always USING MESSAGE = format('column %s.%I is a generated column', target, column_name);
-    END IF;
-    PERFORM snowflake_internal.check_citus_allows(target, attribute, shard_sql = shard::text);
+    attribute := snowflake_internal.adoptable_column(target, column_name);
+    layout := snowflake_internal.layout_to_adopt(target, attribute.attname, snowflake_internal.given(layout), fallback, force, path);
+    PERFORM snowflake_internal.id_of(clock_timestamp(), shard, 0, layout);  -- can it generate?
+    PERFORM snowflake_internal.check_permitted(shard::integer),
+        snowflake_internal.check_citus_allows(target, attribute, shard_sql = shard::text),
+        snowflake_internal.check_inserts_get_ids(target, attribute, shard_sql <> shard::text);
 
-    FOR owned IN SELECT * FROM snowflake_internal.column_sequences(target, column_name) ORDER BY sequence::text LOOP
-        IF owned.is_identity AND owned.other_users IS NOT NULL THEN
-            RAISE dependent_objects_still_exist USING
-                MESSAGE = format('cannot drop the identity of %s because its sequence is used by %s',
-                                 owned.owner_table, owned.other_users);
-        ELSIF owned.is_identity THEN
-            statements := statements || format('ALTER TABLE %s ALTER COLUMN %I DROP IDENTITY', owned.owner_table, column_name);
-        ELSIF owned.other_users IS NULL AND pg_has_role((SELECT relowner FROM pg_class WHERE oid = owned.sequence), 'USAGE') THEN
-            switch := switch || format('DROP SEQUENCE %s', owned.sequence);
-        END IF;
-    END LOOP;
-
-    IF switch IS NOT NULL OR NOT EXISTS (
-        SELECT FROM pg_attrdef d, snowflake_internal.inspect_default(d.adbin) present
-        WHERE d.adrelid = target AND d.adnum = attribute.attnum
-          AND present.shard = snowflake_adopt.shard AND present.layout::text = snowflake_adopt.layout::text
-          AND (shard_sql = present.shard::text OR strpos(pg_get_expr(d.adbin, target), shard_sql) > 0))
-    THEN
-        switch := format('ALTER TABLE %s ALTER COLUMN %I SET DEFAULT %s', target, column_name,
-                         snowflake_internal.exact_call('next_id', shard_sql, layout)) || switch;
-    END IF;
+    sequences := snowflake_internal.plan_sequences(target, attribute.attname);
+    statements := coalesce(sequences.before, '{}');
+    switch := snowflake_internal.plan_defaults(target, attribute.attname, shard, shard_sql, layout) || sequences.after;
 
     -- Citus widens no column that still has a sequence.
     IF citus_owner IS NOT NULL AND switch IS NOT NULL THEN
@@ -230,25 +226,56 @@ BEGIN
     END LOOP;
     statements := statements || switch;
 
+    highest := snowflake_internal.highest_id(target, attribute.attname, layout, force, path);
+    counted := least(coalesce(highest, 0), 9223372036854775800);
+    SELECT greatest(highest, max(snowflake_internal.sample_old_generator(call, call, owner, adopt.layout, force, path))) INTO highest
+    FROM (SELECT DISTINCT pg_get_expr(expression, 0), owner FROM snowflake_internal.column_defaults(target, attribute.attname) d
+          WHERE expression IS NOT NULL AND d.layout IS NULL) old (call, owner);
+
+    -- Two neighbours, and one a second later.
+    PERFORM snowflake_internal.try_fresh_ids(target, attribute.attnum,
+        ARRAY(SELECT snowflake_internal.id_of(now + n / 2 * interval '1 second', shard, n % 2, layout)
+              FROM greatest(clock_timestamp(), (snowflake_internal.bound_decode_id(highest, layout)).ts) now, generate_series(0, 2) n),
+        ARRAY[counted + 1, counted + 2, counted + 3], path);
+    IF cardinality(statements) > 0 THEN
+        PERFORM snowflake_internal.warn_of_suspects(target, attribute, shard_sql <> shard::text);
+    END IF;
+
     -- Last, because a rollback does not undo it.  Old serial values decode to years ago,
     -- so a table's owner can adopt those without the right to advance.
-    highest := snowflake_internal.highest_id(target, column_name, layout);
     IF highest IS NOT NULL AND has_sequence_privilege(horizon, 'UPDATE') THEN
-        statements := statements || snowflake_internal.advance_statement(highest, layout);
-    ELSIF highest >= snowflake_internal.min_id(clock_timestamp() - interval '1 day', layout) THEN
+        PERFORM snowflake_internal.warn_of_lead(highest, layout);
+        statements := statements || ('SELECT ' || snowflake_internal.exact_call('snowflake_advance', format('%L::bigint', highest), layout, 'false'));
+    ELSIF highest >= snowflake_internal.first_id(clock_timestamp() - interval '1 day', layout) THEN
         RAISE insufficient_privilege USING
             MESSAGE = format('advancing past the ids in %s needs UPDATE on sequence snowflake_horizon', target);
     END IF;
 
     FOR n IN 1 .. cardinality(statements) LOOP
-        IF NOT dry_run AND run_as[n] IS NOT NULL THEN
-            PERFORM snowflake_internal.execute_as(run_as[n], statements[n]);
-        ELSIF NOT dry_run THEN
-            EXECUTE statements[n];
+        IF NOT dry_run THEN
+            PERFORM snowflake_internal.run(statements[n], run_as[n], path);
         END IF;
         RETURN NEXT statements[n];
     END LOOP;
 END
 $$;
+COMMENT ON FUNCTION snowflake_internal.adopt IS 'internal: snowflake_adopt';
+
+CREATE FUNCTION snowflake_internal.bound_snowflake_adopt("table" regclass, "column" text, shard bigint DEFAULT snowflake_internal.omitted_shard(),
+        layout @extschema@.snowflake_layout DEFAULT snowflake_internal.omitted_layout(), dry_run boolean DEFAULT false,
+        force boolean DEFAULT false, bound_layout @extschema@.snowflake_layout DEFAULT 'instagram')
+    RETURNS SETOF text LANGUAGE sql
+    RETURN snowflake_internal.adopt("table", "column", shard, layout, dry_run, force, bound_layout, snowflake_internal.callers_path());
+COMMENT ON FUNCTION snowflake_internal.bound_snowflake_adopt IS 'internal: what a function of a bound schema calls';
+
+-- There are two for the same reason as in bind_schema.sql.
+CREATE OR REPLACE FUNCTION @extschema@.snowflake_adopt("table" regclass, "column" text, shard bigint DEFAULT snowflake_internal.omitted_shard(),
+        layout @extschema@.snowflake_layout DEFAULT snowflake_internal.omitted_layout(), dry_run boolean DEFAULT false)
+    RETURNS SETOF text LANGUAGE sql RETURN snowflake_internal.bound_snowflake_adopt("table", "column", shard, layout, dry_run);
+CREATE FUNCTION @extschema@.snowflake_adopt("table" regclass, "column" name, shard bigint DEFAULT snowflake_internal.omitted_shard(),
+        layout @extschema@.snowflake_layout DEFAULT snowflake_internal.omitted_layout(), dry_run boolean DEFAULT false, force boolean DEFAULT false)
+    RETURNS SETOF text LANGUAGE sql RETURN snowflake_internal.bound_snowflake_adopt("table", "column", shard, layout, dry_run, force);
 COMMENT ON FUNCTION @extschema@.snowflake_adopt(regclass, text, bigint, @extschema@.snowflake_layout, boolean)
     IS 'moves a serial, identity or plain integer column to next_id; returns the statements';
+COMMENT ON FUNCTION @extschema@.snowflake_adopt(regclass, name, bigint, @extschema@.snowflake_layout, boolean, boolean)
+    IS 'adopts a column, with force even to a layout that its ids do not have';

@@ -1,162 +1,245 @@
 -- snowflake_bind_schema.
 
--- "rest" is all of the new definition that follows the arguments.
-CREATE FUNCTION snowflake_internal.replace_function(existing regprocedure, rest text)
-    RETURNS void LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp
+CREATE FUNCTION snowflake_internal.generators_in(namespace oid) RETURNS SETOF pg_proc
+    LANGUAGE sql STABLE PARALLEL SAFE
+BEGIN ATOMIC
+    -- No argument, or a smallint, an integer or a double precision.
+    SELECT p.* FROM unnest('{"",21,23,701}'::text[]) types,
+        LATERAL (SELECT * FROM pg_proc WHERE (proname, proargtypes, pronamespace) = ('next_id', types::oidvector, namespace) OFFSET 0) p
+    WHERE p.probin IS NULL OR snowflake_internal.is_users('pg_proc', p.oid);
+END;
+COMMENT ON FUNCTION snowflake_internal.generators_in IS 'internal: the functions named next_id that binding a schema replaces';
+
+-- Through a DEFAULT, a domain, other functions or a trigger.  Which column a trigger fills is unknown.
+CREATE FUNCTION snowflake_internal.columns_fed(generator pg_proc) RETURNS TABLE (relid regclass, attname name)
+    LANGUAGE sql STABLE PARALLEL SAFE SET jit = off
+BEGIN ATOMIC
+    WITH RECURSIVE caller (oid) AS (
+        SELECT oid FROM snowflake_internal.functions_in(generator.pronamespace)
+        WHERE oid = generator.oid OR proname <> 'next_id' AND snowflake_internal.mentions(prosrc, 'next_id')
+        UNION
+        SELECT objid FROM caller, snowflake_internal.dependents('pg_proc', caller.oid) WHERE classid = 'pg_proc'::regclass
+    )
+    SELECT DISTINCT fed.relid, CASE WHEN snowflake_internal.base_type(a.atttypid) = 'bigint'::regtype THEN a.attname END
+    FROM caller, snowflake_internal.dependents('pg_proc', caller.oid) d,
+    LATERAL (
+        SELECT adrelid, adnum FROM pg_attrdef WHERE d.classid = 'pg_attrdef'::regclass AND oid = d.objid
+        UNION ALL
+        SELECT objid, objsubid FROM snowflake_internal.dependents('pg_type', d.objid)
+        WHERE d.classid = 'pg_type'::regclass AND classid = 'pg_class'::regclass
+        UNION ALL
+        SELECT tgrelid, NULL FROM pg_trigger WHERE d.classid = 'pg_trigger'::regclass AND oid = d.objid
+    ) fed (relid, attnum)
+    LEFT JOIN LATERAL (SELECT * FROM pg_attribute WHERE attrelid = fed.relid AND attnum = fed.attnum OFFSET 0) a ON true
+    WHERE (SELECT relkind IN ('r', 'p') AND NOT pg_is_other_temp_schema(relnamespace) FROM pg_class WHERE oid = fed.relid)
+    ORDER BY 1;
+END;
+COMMENT ON FUNCTION snowflake_internal.columns_fed IS 'internal: the tables that get ids from a function, and their bigint columns that do';
+
+-- Returns the id to advance past.
+CREATE FUNCTION snowflake_internal.replace_generator(generator pg_proc, body text, shard integer, layout @extschema@.snowflake_layout,
+        force boolean, path snowflake_internal.path)
+    RETURNS bigint LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    proc pg_proc := (SELECT p FROM pg_proc p WHERE oid = existing);
-    arguments text := pg_get_function_arguments(existing);
-    definition text := format('CREATE OR REPLACE FUNCTION %s.%I(%s) %s',
-                              proc.pronamespace::regnamespace, proc.proname, arguments, rest);
-BEGIN
-    -- Parsing an argument's DEFAULT again can run its owner's code, in a domain's CHECK.
-    IF arguments LIKE '% DEFAULT %' THEN
-        PERFORM snowflake_internal.execute_as(proc.proowner, definition);
-    ELSE
-        EXECUTE definition;
-    END IF;
-
-    IF NOT pg_has_role(proc.proowner, current_user, 'USAGE')
-       AND NOT pg_has_role(proc.proowner, (SELECT nspowner FROM pg_namespace WHERE oid = proc.pronamespace), 'USAGE')
-    THEN
-        RAISE WARNING 'function % still belongs to role %, who can change what it does', existing, proc.proowner::regrole
-            USING HINT = 'Unless all who call it trust that role, drop the function and bind the schema again.';
-    END IF;
-END
-$$;
-COMMENT ON FUNCTION snowflake_internal.replace_function IS 'internal: gives a function a new body, in place';
-
-CREATE FUNCTION snowflake_internal.bind_decoder(namespace regnamespace, decoder name, result regtype,
-        layout @extschema@.snowflake_layout)
-    RETURNS void LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp
-AS $$
-DECLARE
-    existing regprocedure := to_regprocedure(format('%s.%I(bigint)', namespace, decoder));
-    old_definition text;
-    rest text := format('RETURNS %s LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE RETURN %s',
-                        result, snowflake_internal.exact_call(decoder, '$1', layout));
-BEGIN
-    IF existing IS NULL THEN
-        EXECUTE format('CREATE FUNCTION %s.%I(id bigint) %s', namespace, decoder, rest);
-        RETURN;
-    END IF;
-
-    BEGIN
-        old_definition := pg_get_functiondef(existing);
-        PERFORM snowflake_internal.replace_function(existing, rest);
-        IF pg_get_functiondef(existing) <> old_definition AND EXISTS (
-            SELECT FROM pg_depend
-            WHERE refclassid = 'pg_proc'::regclass AND refobjid = existing
-              AND classid = ANY ('{pg_class,pg_attrdef,pg_constraint}'::regclass[]))
-        THEN
-            RAISE dependent_objects_still_exist USING
-                MESSAGE = 'an index, partition key, generated column or constraint relies on its results';
-        END IF;
-    EXCEPTION WHEN syntax_error_or_access_rule_violation OR dependent_objects_still_exist THEN
-        RAISE NOTICE 'function % is left as it is: %', existing, SQLERRM;
-    END;
-END
-$$;
-COMMENT ON FUNCTION snowflake_internal.bind_decoder IS 'internal: makes one decoder of a bound schema';
-
--- Returns the id to advance past, or NULL if the function already had this body.
-CREATE FUNCTION snowflake_internal.replace_generator(generator regprocedure, body text,
-        layout @extschema@.snowflake_layout)
-    RETURNS bigint LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp
-AS $$
-DECLARE
-    old_definition text := pg_get_functiondef(generator);
-    proc pg_proc := (SELECT p FROM pg_proc p WHERE oid = generator);
     fed record;
     highest bigint;
 BEGIN
-    IF proc.proretset OR snowflake_internal.base_type(proc.prorettype) <> 'bigint'::regtype THEN
+    IF generator.proretset OR snowflake_internal.base_type(generator.prorettype) <> 'bigint'::regtype THEN
         RAISE datatype_mismatch USING
             MESSAGE = format('function %s returns %s, not bigint or a domain over it',
-                             generator, pg_get_function_result(generator));
+                             generator.oid::regprocedure, pg_get_function_result(generator.oid));
+    END IF;
+    IF (snowflake_internal.inspect_default(generator.prosqlbody)).layout IS NULL THEN
+        highest := snowflake_internal.sample_old_generator(
+            format('%s.next_id(%s)', generator.pronamespace::regnamespace, shard || '::' || generator.proargtypes[0]::regtype),
+            snowflake_internal.source_of(generator), generator.proowner, layout, force, path);
     END IF;
     PERFORM snowflake_internal.replace_function(generator,
-        format('RETURNS %s LANGUAGE sql VOLATILE RETURN %s', pg_get_function_result(generator), body));
-    IF pg_get_functiondef(generator) = old_definition THEN
-        RETURN NULL;
-    END IF;
+        format('RETURNS %s LANGUAGE sql VOLATILE RETURN %s', pg_get_function_result(generator.oid), body), path);
 
     -- Let running inserts finish with the old function, and hold new ones until we commit.
-    FOR fed IN
-        SELECT a.attrelid::regclass AS relid, a.attname, snowflake_internal.base_type(a.atttypid) AS type
-        FROM pg_depend d
-        JOIN pg_attrdef def ON d.classid = 'pg_attrdef'::regclass AND def.oid = d.objid
-        JOIN pg_attribute a ON a.attrelid = def.adrelid AND a.attnum = def.adnum
-        JOIN pg_class c ON c.oid = a.attrelid AND c.relkind IN ('r', 'p')
-        WHERE d.refclassid = 'pg_proc'::regclass AND d.refobjid = generator
-          AND NOT pg_is_other_temp_schema(c.relnamespace)
-        ORDER BY a.attrelid
-    LOOP
+    FOR fed IN SELECT * FROM snowflake_internal.columns_fed(generator) LOOP
         EXECUTE format('LOCK TABLE %s IN SHARE MODE', fed.relid);
-        IF fed.type = 'bigint'::regtype THEN
-            highest := greatest(highest, snowflake_internal.highest_id(fed.relid, fed.attname, layout));
+        IF fed.attname IS NOT NULL THEN
+            highest := greatest(highest, snowflake_internal.highest_id(fed.relid, fed.attname, layout, force, path));
         END IF;
     END LOOP;
 
     -- The extra second is for a direct call of the old function that is just under way.
-    RETURN greatest(highest, snowflake_internal.max_id(clock_timestamp() + interval '1 second', layout));
+    RETURN greatest(highest, snowflake_internal.last_id(clock_timestamp() + interval '1 second', layout));
 END
 $$;
 COMMENT ON FUNCTION snowflake_internal.replace_generator IS 'internal: replaces a next_id of a bound schema in place';
 
-CREATE OR REPLACE FUNCTION @extschema@.snowflake_bind_schema(schema text, shard bigint,
-        layout @extschema@.snowflake_layout DEFAULT 'instagram')
+CREATE FUNCTION snowflake_internal.defaults_in(namespace oid)
+    RETURNS TABLE (relid regclass, attname name, default_oid oid, layout @extschema@.snowflake_layout)
+    LANGUAGE sql STABLE PARALLEL RESTRICTED
+BEGIN ATOMIC
+    SELECT adrelid, (SELECT attname FROM pg_attribute WHERE attrelid = adrelid AND attnum = adnum), oid,
+        (snowflake_internal.inspect_default(adbin)).layout
+    FROM pg_attrdef WHERE adrelid = ANY (ARRAY(SELECT snowflake_internal.tables_in(namespace)));
+END;
+COMMENT ON FUNCTION snowflake_internal.defaults_in IS 'internal: the DEFAULTs of a schema''s tables, with the layout of each that is ours';
+
+-- What a user would take for bound, and is not.
+CREATE FUNCTION snowflake_internal.warn_of_unbound(namespace regnamespace, layout @extschema@.snowflake_layout)
     RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    bound_call CONSTANT text := snowflake_internal.exact_call('next_id', snowflake_internal.shard_argument(shard), layout);
+    found record;
+BEGIN
+    FOR found IN
+        WITH defaults AS (SELECT * FROM snowflake_internal.defaults_in(namespace)),
+        functions AS MATERIALIZED (SELECT * FROM snowflake_internal.functions_in(namespace)),
+        called AS (
+            SELECT refobjid AS oid FROM pg_depend
+            WHERE classid = 'pg_attrdef'::regclass AND refclassid = 'pg_proc'::regclass
+              AND objid = ANY (ARRAY(SELECT default_oid FROM defaults d WHERE d.layout IS NULL))
+        )
+        SELECT format('function %s still belongs to role %s, who can change what it does', oid::regprocedure, proowner::regrole) AS message,
+            'Unless all who call it trust that role, drop the function and bind the schema again.' AS hint
+        FROM functions
+        WHERE NOT pg_has_role(proowner, current_user, 'USAGE')
+          AND NOT pg_has_role(proowner, (SELECT nspowner FROM pg_namespace WHERE oid = namespace), 'USAGE')
+          AND (proname = 'next_id' OR to_regproc('snowflake_internal.' || quote_ident('bound_' || proname)) IS NOT NULL)
+          AND snowflake_internal.layout_constant(prosqlbody) IS NOT NULL
+        UNION ALL
+        SELECT format('function %s seems to generate ids too, and stays in use', oid::regprocedure),
+            'Its ids can equal ours. Adopt each column that it fills, and then make it return next_id().'
+        FROM pg_proc p
+        WHERE oid = ANY (ARRAY(SELECT oid FROM functions WHERE prosrc ~ '<<' UNION TABLE called))
+          AND CASE WHEN snowflake_internal.base_type(prorettype) = 'bigint'::regtype AND provolatile <> 'i'
+                    AND NOT snowflake_internal.mentions(snowflake_internal.source_of(p), 'next_id')
+              THEN snowflake_internal.reads_clock(snowflake_internal.source_of(p)) END
+        UNION ALL
+        SELECT format('the DEFAULT of %s has another layout than the schema', string_agg(format('%s.%I', relid, attname), ', ' ORDER BY relid)),
+            'The functions of this schema misread those ids. Bind it to their layout, or move the table to another schema.'
+        FROM defaults d WHERE d.layout::text <> warn_of_unbound.layout::text AND namespace <> snowflake_internal.extension_schema()
+        HAVING count(*) > 0
+    LOOP
+        RAISE WARNING USING MESSAGE = found.message, HINT = found.hint;
+    END LOOP;
+END
+$$;
+COMMENT ON FUNCTION snowflake_internal.warn_of_unbound IS 'internal: the warnings of snowflake_bind_schema';
+
+-- The layout that was given, or else the one in use.
+CREATE FUNCTION snowflake_internal.layout_to_bind(namespace regnamespace, given @extschema@.snowflake_layout,
+        fallback @extschema@.snowflake_layout, force boolean, path snowflake_internal.path)
+    RETURNS @extschema@.snowflake_layout LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    in_use given%TYPE := coalesce(
+        (SELECT layout FROM snowflake_internal.generators_in(namespace), snowflake_internal.inspect_default(prosqlbody)
+         WHERE layout IS NOT NULL ORDER BY pronargs LIMIT 1),
+        snowflake_internal.decoding_layout(namespace));
+BEGIN
+    IF given IS NULL THEN
+        RETURN coalesce(in_use, (SELECT (array_agg(layout))[1] FROM snowflake_internal.defaults_in(namespace)
+                                 WHERE layout IS NOT NULL HAVING count(DISTINCT layout::text) = 1), fallback);
+    END IF;
+
+    IF given::text <> in_use::text AND NOT force THEN
+        PERFORM snowflake_internal.refuse_new_layout('schema ' || namespace, in_use)
+        FROM (SELECT snowflake_internal.tables_in(namespace)
+              UNION SELECT relid FROM snowflake_internal.generators_in(namespace) g, snowflake_internal.columns_fed(g)) tables (relid)
+        WHERE snowflake_internal.has_rows(relid, path);
+    END IF;
+    RETURN given;
+END
+$$;
+COMMENT ON FUNCTION snowflake_internal.layout_to_bind IS 'internal: the layout for a schema, or an error if its rows have another';
+
+CREATE FUNCTION snowflake_internal.bind_schema(schema text, shard bigint, layout @extschema@.snowflake_layout, force boolean,
+        fallback @extschema@.snowflake_layout, path snowflake_internal.path)
+    RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    shard_sql CONSTANT text := snowflake_internal.shard_argument(shard);
+    call_format text;  -- of next_id, for a shard
     namespace regnamespace;
-    existing record;
-    callable_bare boolean := false;
+    generator pg_proc;
     highest bigint;
 BEGIN
-    IF num_nulls(schema, shard, layout) > 0 THEN
-        RAISE null_value_not_allowed USING MESSAGE = 'schema, shard and layout must not be null';
+    IF num_nulls(schema, shard, layout, force) > 0 THEN
+        RAISE null_value_not_allowed USING MESSAGE = 'schema, shard, layout and force must not be null';
     END IF;
     IF schema = '' OR schema <> schema::name::text THEN
         RAISE invalid_name USING MESSAGE = format('schema name "%s" is empty or too long', left(schema, 100));
     END IF;
-    PERFORM snowflake_internal.make_id(clock_timestamp(), shard, 0, layout);  -- can it generate?
-
     IF to_regnamespace(quote_ident(schema)) IS NULL THEN
-        EXECUTE format('CREATE SCHEMA %I', schema);
+        PERFORM snowflake_internal.run(format('CREATE SCHEMA %I', schema), NULL, path);
     END IF;
     namespace := quote_ident(schema)::regnamespace;
 
-    FOR existing IN
-        SELECT p.oid, p.pronargs, p.pronargdefaults
-        FROM unnest('{"",smallint,integer}'::text[]) arguments
-        JOIN pg_proc p ON p.oid = to_regprocedure(format('%s.next_id(%s)', namespace, arguments))
-        WHERE p.oid <> format('%s.next_id(smallint)', snowflake_internal.extension_schema())::regprocedure
+    layout := snowflake_internal.layout_to_bind(namespace, snowflake_internal.given(layout), fallback, force, path);
+    IF shard = snowflake_internal.omitted_shard() THEN
+        BEGIN
+            shard := snowflake_internal.current_shard();
+        EXCEPTION WHEN object_not_in_prerequisite_state THEN
+            RAISE WARNING '%.next_id() will fail while %', namespace, SQLERRM USING HINT = 'Set it, or bind the schema with a shard.';
+            shard := NULL;
+        END;
+    END IF;
+    PERFORM snowflake_internal.id_of(clock_timestamp(), coalesce(shard, 0), 0, layout);  -- can it generate?
+    call_format := format('snowflake_internal.bound_next_id(%%s, %L::%s)', layout, replace(pg_typeof(layout)::text, '%', '%%'));
+
+    FOR generator IN
+        SELECT g.* FROM snowflake_internal.generators_in(namespace) g, snowflake_internal.inspect_default(g.prosqlbody) present
+        WHERE (present.layout::text, present.shard, present.calls_current_shard) IS DISTINCT FROM
+              (bind_schema.layout::text, CASE g.pronargs WHEN 0 THEN bind_schema.shard END, g.pronargs = 0 AND shard_sql !~ '^[0-9]+$')
     LOOP
-        highest := greatest(highest, snowflake_internal.replace_generator(existing.oid,
-            CASE existing.pronargs WHEN 0 THEN bound_call ELSE snowflake_internal.exact_call('next_id', '$1::integer', layout) END,
-            layout));
-        callable_bare := callable_bare OR existing.pronargs = existing.pronargdefaults;
+        highest := greatest(highest, snowflake_internal.replace_generator(generator,
+            format(call_format, CASE generator.pronargs WHEN 0 THEN shard_sql ELSE '$1' END),
+            coalesce(shard::integer, snowflake_internal.current_shard()), layout, force, path));
     END LOOP;
-    IF NOT callable_bare THEN
-        EXECUTE format('CREATE FUNCTION %s.next_id() RETURNS bigint LANGUAGE sql VOLATILE RETURN %s', namespace, bound_call);
+    IF NOT EXISTS (SELECT FROM snowflake_internal.generators_in(namespace) WHERE pronargs = pronargdefaults) THEN
+        PERFORM snowflake_internal.run(format('CREATE FUNCTION %s.next_id() RETURNS bigint LANGUAGE sql VOLATILE RETURN %s',
+                                              namespace, format(call_format, shard_sql)), NULL, path);
     END IF;
 
-    IF namespace = snowflake_internal.extension_schema() THEN
+    IF namespace <> snowflake_internal.extension_schema() THEN
+        PERFORM snowflake_internal.bind_functions(namespace, layout, path);
+    ELSIF layout::text = 'instagram' THEN
         RAISE NOTICE 'the decoders in schema % are the extension''s own, and are left as they are', namespace;
     ELSE
-        PERFORM snowflake_internal.bind_decoder(namespace, 'get_ts', 'timestamptz', layout),
-                snowflake_internal.bind_decoder(namespace, 'get_shard', 'integer', layout),
-                snowflake_internal.bind_decoder(namespace, 'get_sequence', 'integer', layout);
+        RAISE WARNING 'get_ts, min_id and the rest in schema % are the extension''s own, and keep the layout ''instagram''', namespace USING
+            DETAIL = 'Unless a call names the layout, it misreads the ids of next_id().',
+            HINT = 'Bind another schema, and put that before this one in search_path. Or create the extension in a schema of its own.';
     END IF;
+    PERFORM snowflake_internal.warn_of_unbound(namespace, layout);
 
     -- Last, because a rollback does not undo it.
     IF highest IS NOT NULL THEN
-        EXECUTE snowflake_internal.advance_statement(highest, layout);
+        BEGIN
+            PERFORM snowflake_internal.check_permitted(shard::integer);
+        EXCEPTION WHEN insufficient_privilege THEN
+            RAISE WARNING 'inserts that call %.next_id() will fail here: %', namespace, SQLERRM;
+        END;
+        PERFORM snowflake_internal.warn_of_lead(highest, layout);
+        PERFORM snowflake_internal.bound_snowflake_advance(highest, layout);
     END IF;
 END
 $$;
+COMMENT ON FUNCTION snowflake_internal.bind_schema IS 'internal: snowflake_bind_schema';
+
+CREATE FUNCTION snowflake_internal.bound_snowflake_bind_schema(schema text, shard bigint DEFAULT snowflake_internal.omitted_shard(),
+        layout @extschema@.snowflake_layout DEFAULT snowflake_internal.omitted_layout(), force boolean DEFAULT false,
+        bound_layout @extschema@.snowflake_layout DEFAULT 'instagram')
+    RETURNS void LANGUAGE sql
+    RETURN snowflake_internal.bind_schema(schema, shard, layout, force, bound_layout, snowflake_internal.callers_path());
+COMMENT ON FUNCTION snowflake_internal.bound_snowflake_bind_schema IS 'internal: what a function of a bound schema calls';
+
+-- Grants and views name the first, which therefore can gain no argument.  Since the second takes
+-- a name, a call that suits both is not ambiguous.
+CREATE OR REPLACE FUNCTION @extschema@.snowflake_bind_schema(schema text, shard bigint DEFAULT snowflake_internal.omitted_shard(),
+        layout @extschema@.snowflake_layout DEFAULT snowflake_internal.omitted_layout())
+    RETURNS void LANGUAGE sql RETURN snowflake_internal.bound_snowflake_bind_schema(schema, shard, layout);
+CREATE FUNCTION @extschema@.snowflake_bind_schema(schema name, shard bigint DEFAULT snowflake_internal.omitted_shard(),
+        layout @extschema@.snowflake_layout DEFAULT snowflake_internal.omitted_layout(), force boolean DEFAULT false)
+    RETURNS void LANGUAGE sql RETURN snowflake_internal.bound_snowflake_bind_schema(schema, shard, layout, force);
 COMMENT ON FUNCTION @extschema@.snowflake_bind_schema(text, bigint, @extschema@.snowflake_layout)
-    IS 'gives a schema its own next_id() and decoders, bound to a shard and layout';
+    IS 'gives a schema its own next_id(), and every function that takes a layout, bound to one';
+COMMENT ON FUNCTION @extschema@.snowflake_bind_schema(name, bigint, @extschema@.snowflake_layout, boolean)
+    IS 'binds a schema, with force even to a layout that its ids do not have';

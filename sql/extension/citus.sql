@@ -69,7 +69,8 @@ COMMENT ON FUNCTION snowflake_internal.citus_shard IS 'internal: current_shard()
 -- A caller who wrote current_shard() has passed us only its value.
 CREATE FUNCTION snowflake_internal.shard_argument(shard bigint) RETURNS text
     LANGUAGE sql STABLE PARALLEL RESTRICTED
-    RETURN CASE shard WHEN snowflake_internal.citus_shard() THEN format('%s.current_shard()', snowflake_internal.extension_schema())
+    RETURN CASE WHEN shard IN (snowflake_internal.omitted_shard(), snowflake_internal.citus_shard())
+           THEN format('%s.current_shard()', snowflake_internal.extension_schema())
            ELSE shard::text END;
 COMMENT ON FUNCTION snowflake_internal.shard_argument IS 'internal: the SQL for a shard in a DEFAULT that may run on any node';
 

@@ -1,15 +1,18 @@
 /*
  * columns.c
- *		What the view snowflake_columns cannot learn in SQL: which shard and layout
- *		a DEFAULT generates for, and whether such an id fits a partition.
+ *		What our views cannot learn in SQL: which shard and layout a stored expression
+ *		uses, and which ids fit a partition.
  *
- * Both tell only what anyone can read in the catalogs, so they check no right.
+ * These tell only what anyone can read in the catalogs, so they check no right.
  */
 #include "postgres.h"
 
+#include "nodes/nodeFuncs.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 
 #include "api/arguments.h"
+#include "base/clock.h"
 #include "generator/holdings.h"
 #include "planner/known.h"
 #include "planner/partition_fit.h"
@@ -17,10 +20,15 @@
 
 PG_FUNCTION_INFO_V1(snowflake_inspect_default);
 PG_FUNCTION_INFO_V1(snowflake_read_default);
+PG_FUNCTION_INFO_V1(snowflake_layout_constant);
+PG_FUNCTION_INFO_V1(snowflake_rival_layout);
 PG_FUNCTION_INFO_V1(snowflake_fits_partition);
+PG_FUNCTION_INFO_V1(snowflake_partition_span);
+
+#define PG_GETARG_TREE(n) ((Node *) stringToNode(text_to_cstring(PG_GETARG_TEXT_PP(n))))
 
 static Datum
-describe_generator(FunctionCallInfo fcinfo, const OwnCall *next_id)
+describe_generator(FunctionCallInfo fcinfo, Node *expression, const OwnCall *next_id)
 {
 	Scope scope = {.wrapper = next_id->wrapper};
 	int32 shard = 0;
@@ -31,22 +39,23 @@ describe_generator(FunctionCallInfo fcinfo, const OwnCall *next_id)
 		PointerGetDatum(layout),
 		ObjectIdGetDatum(next_id->wrapper ? next_id->wrapper->funcid : InvalidOid),
 		BoolGetDatum(holdings_is_permitted(shard)),
+		BoolGetDatum(own_call_within(expression, OWN_CURRENT_SHARD, &(OwnCall){0})),
 	};
-	bool nulls[] = {!has_shard, layout == NULL, next_id->wrapper == NULL, !has_shard};
+	bool nulls[] = {!has_shard, layout == NULL, next_id->wrapper == NULL, !has_shard, false};
 
 	return record_result(fcinfo, values, nulls);
 }
 
-/* A row of (shard, layout, wrapper, allowed), or NULL if the expression generates no ids. */
+/* NULL if the expression generates no ids.  The row of 1.0 lacks the last column. */
 Datum
 snowflake_inspect_default(PG_FUNCTION_ARGS)
 {
-	Node *expression = stringToNode(text_to_cstring(PG_GETARG_TEXT_PP(0)));
+	Node *expression = PG_GETARG_TREE(0);
 	OwnCall next_id;
 
 	if (!own_call_within(expression, OWN_NEXT_ID, &next_id))
 		PG_RETURN_NULL();
-	return describe_generator(fcinfo, &next_id);
+	return describe_generator(fcinfo, expression, &next_id);
 }
 
 /*
@@ -57,6 +66,72 @@ Datum
 snowflake_read_default(PG_FUNCTION_ARGS)
 {
 	return snowflake_inspect_default(fcinfo);
+}
+
+typedef struct LayoutSearch
+{
+	Oid type;				/* of a layout */
+	AttrNumber column;		/* for a rival: whose get_ts() to look at, */
+	const Layout *expected; /* and what it should use */
+	const Layout *found;
+} LayoutSearch;
+
+static bool
+find_constant(Node *node, LayoutSearch *search)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Query))
+		return query_tree_walker((Query *) node, find_constant, search, 0);
+	if (!IsA(node, Const) || ((Const *) node)->consttype != search->type)
+		return expression_tree_walker(node, find_constant, search);
+	search->found = known_layout(node, (Scope){0}, NULL);
+	return search->found != NULL;
+}
+
+Datum
+snowflake_layout_constant(PG_FUNCTION_ARGS)
+{
+	LayoutSearch search = {.type = get_func_rettype(fcinfo->flinfo->fn_oid)};
+
+	if (!find_constant(PG_GETARG_TREE(0), &search))
+		PG_RETURN_NULL();
+	PG_RETURN_POINTER(search.found);
+}
+
+static bool
+find_rival(Node *node, LayoutSearch *search)
+{
+	int64 now_ms = clock_now_ms();
+
+	if (node == NULL)
+		return false;
+	search->found = known_time_layout(node, search->column);
+	if (search->found != NULL &&
+		layout_min_id(search->found, now_ms) != layout_min_id(search->expected, now_ms))
+		return true;
+	return expression_tree_walker(node, find_rival, search);
+}
+
+Datum
+snowflake_rival_layout(PG_FUNCTION_ARGS)
+{
+	LayoutSearch search = {.column = PG_GETARG_INT16(1), .expected = PG_GETARG_LAYOUT(2)};
+
+	if (!find_rival(PG_GETARG_TREE(0), &search))
+		PG_RETURN_NULL();
+	PG_RETURN_POINTER(search.found);
+}
+
+Datum
+snowflake_partition_span(PG_FUNCTION_ARGS)
+{
+	IdSpan span;
+
+	if (!partition_id_span(PG_GETARG_OID(0), NameStr(*PG_GETARG_NAME(1)), &span))
+		PG_RETURN_NULL();
+	return record_result(fcinfo, (Datum[]){Int64GetDatum(span.first), Int64GetDatum(span.last)},
+						 (bool[]){false, false});
 }
 
 Datum

@@ -90,6 +90,12 @@ guard_find_setting(Guard *guard)
 		report_rejected(WARNING, guard, standing_rejection(guard));
 }
 
+bool
+guard_has_failed(const Guard *guard)
+{
+	return guard->lost || standing_rejection(guard) != NULL;
+}
+
 void
 guard_check(const Guard *guard)
 {

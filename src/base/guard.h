@@ -27,4 +27,6 @@ extern void guard_screen_placeholder(Guard *guard);
 extern void guard_find_setting(Guard *guard);
 extern void guard_check(const Guard *guard);
 
+extern bool guard_has_failed(const Guard *guard); /* would guard_check() raise an error? */
+
 #endif

@@ -196,6 +196,16 @@ settings_check_shard(void)
 	guard_check(&guards[GUARD_SHARD]);
 }
 
+/* Is it a guard that would not take the value?  NULL stands for the one that it was given. */
+bool
+settings_rejects(const char *name, const char *value)
+{
+	for (int i = 0; i < GUARD_COUNT; i++)
+		if (pg_strcasecmp(name, guards[i].name) == 0)
+			return value == NULL ? guard_has_failed(&guards[i]) : !guards[i].is_valid(value);
+	return false;
+}
+
 static SettingScope
 scope_of(const Guard *guard)
 {

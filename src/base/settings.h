@@ -33,6 +33,7 @@ typedef enum SettingScope
 extern void settings_init(void);
 extern void settings_check_guards(void);
 extern void settings_check_shard(void);
+extern bool settings_rejects(const char *name, const char *value);
 extern SettingScope settings_shard_scope(void);
 extern SettingScope settings_allowed_shards_scope(void);
 

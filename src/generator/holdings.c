@@ -206,6 +206,13 @@ take_over_from_coordinator(void)
 	done_for_group = group;
 }
 
+void
+holdings_check_permitted(int32 shard)
+{
+	if (!holdings_is_permitted(shard))
+		report_not_permitted(shard, &current_holdings()->claims);
+}
+
 /* An error unless the shard is permitted.  Read the horizon after this: a claim may raise it. */
 Permit
 holdings_permit(int32 shard, int32 max_shard)

@@ -27,6 +27,7 @@ extern ShardList *holdings_of_other_nodes(void);
 extern void holdings_check_not_foreign(const Claims *claims);
 
 extern bool holdings_is_permitted(int32 shard);
+extern void holdings_check_permitted(int32 shard);
 extern Permit holdings_permit(int32 shard, int32 max_shard);
 extern bool holdings_catch_up(uint64 horizon_version);
 

@@ -202,6 +202,42 @@ horizon_advance(int64 stamp_ms)
 	publish_everywhere(&draft);
 }
 
+/* The slack covers what a rewind itself leads to, so a second one does nothing. */
+static bool
+is_far_ahead(int64 limit_ms, int64 clock_ms)
+{
+	return limit_ms > horizon_usual_limit_ms(clock_ms) + 2 * RESERVATION_MS;
+}
+
+/*
+ * The horizon's lead on the clock, or 0 if a burst, a restart or a failover explains it.
+ * A standby has only the store, which is what a promotion would find.  Changes nothing.
+ */
+int64
+horizon_unexplained_lead_ms(int64 clock_ms)
+{
+	Draft draft;
+	int64 limit_ms;
+
+	if (RecoveryInProgress())
+	{
+		if (!store_open(&draft.store, false))
+			return 0;
+		store_read(&draft.store);
+		store_close(&draft.store);
+		draft.record = draft.store.record;
+		limit_ms = Max(draft.record.limit_ms, draft.record.in_use ? 0 : draft.store.sequence_ms);
+	}
+	else
+	{
+		if (!begin(&draft, WAIT_FOR_RENEWAL))
+			return 0;
+		end(&draft);
+		limit_ms = draft.horizon.limit_ms;
+	}
+	return is_far_ahead(limit_ms - draft.record.excused_ms, clock_ms) ? limit_ms - clock_ms : 0;
+}
+
 /*
  * Bring a horizon that is far ahead back to the usual limit; false if it is not
  * far ahead.  The new floor is above every id issued under a correct clock, so
@@ -212,18 +248,18 @@ bool
 horizon_rewind(int64 *old_limit_ms, int64 *new_limit_ms)
 {
 	Draft draft;
+	int64 clock_ms;
 	bool far_ahead;
 
 	(void) begin(&draft, WAIT_FOR_DDL);
+	clock_ms = clock_now_ms();
 	*old_limit_ms = draft.horizon.limit_ms;
-	*new_limit_ms = horizon_usual_limit_ms(clock_now_ms());
-
-	/* The slack covers what a rewind itself leads to, so a second one does nothing. */
-	far_ahead = *old_limit_ms > *new_limit_ms + 2 * RESERVATION_MS;
+	*new_limit_ms = horizon_usual_limit_ms(clock_ms);
+	far_ahead = is_far_ahead(*old_limit_ms, clock_ms);
 	if (far_ahead)
 	{
 		draft.horizon = (Horizon){*new_limit_ms, *new_limit_ms, *new_limit_ms};
-		clock_watch_renewal(&shared_state()->clock_watch, clock_now_ms(), true);
+		clock_watch_renewal(&shared_state()->clock_watch, clock_ms, true);
 	}
 	publish_everywhere(&draft);
 	return far_ahead;

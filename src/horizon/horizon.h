@@ -28,6 +28,7 @@ extern bool horizon_is_checked;
 extern void horizon_init(void);
 extern PublishedHorizon horizon_current(void);
 extern Horizon horizon_preview(int64 clock_ms);
+extern int64 horizon_unexplained_lead_ms(int64 clock_ms);
 
 /* For the generator, which has checked the clock that it passes. */
 extern void horizon_check(int64 clock_ms);

@@ -5,6 +5,7 @@
  * A name proves nothing, since others may create functions in our schema.  But only a
  * superuser can create one in C, so we go by the C symbol.  A "wrapper" is a SQL
  * function around one of ours, as in a bound schema; its body is read, and never run.
+ * It may call ours through an "alias", which only passes its arguments on.
  */
 #include "postgres.h"
 
@@ -15,6 +16,7 @@
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
@@ -113,20 +115,54 @@ is_call_of(Node *node, OwnFunction wanted)
 	return IsA(node, FuncExpr) && own_function(((FuncExpr *) node)->funcid) == wanted;
 }
 
+/* What a call of a function that is written with RETURN stands for, or NULL. */
+static Node *
+returned_by(Node *node)
+{
+	Node *body = IsA(node, FuncExpr) ? wrapper_body((FuncExpr *) node) : NULL;
+
+	if (body == NULL || !IsA(body, Query))
+		return NULL;
+	return (Node *) linitial_node(TargetEntry, ((Query *) body)->targetList)->expr;
+}
+
+static bool
+is_parameter(Node *node, int number)
+{
+	if (IsA(node, FuncExpr) && ((FuncExpr *) node)->funcid == F_INT4_INT2)
+		node = linitial(((FuncExpr *) node)->args);
+	return IsA(node, Param) && ((Param *) node)->paramid == number;
+}
+
+/* If so, the call's arguments can be read as those of our function. */
+static bool
+is_call_of_alias(Node *node, OwnFunction wanted)
+{
+	Node *passed_on = returned_by(node);
+	ListCell *cell;
+
+	if (passed_on == NULL || !is_call_of(passed_on, wanted) ||
+		list_length(((FuncExpr *) passed_on)->args) != list_length(((FuncExpr *) node)->args))
+		return false;
+	foreach (cell, ((FuncExpr *) passed_on)->args)
+		if (!is_parameter(lfirst(cell), foreach_current_index(cell) + 1))
+			return false;
+	return true;
+}
+
 /* Is the expression just that call, or a wrapper that only RETURNs it? */
 bool
 own_call_is(Node *expression, OwnFunction wanted, OwnCall *found)
 {
-	Node *body = IsA(expression, FuncExpr) ? wrapper_body((FuncExpr *) expression) : NULL;
+	Node *returned = returned_by(expression);
 
-	found->wrapper = NULL;
-	if (body != NULL && IsA(body, Query))
+	if (returned == NULL)
 	{
-		found->wrapper = (FuncExpr *) expression;
-		expression = (Node *) linitial_node(TargetEntry, ((Query *) body)->targetList)->expr;
+		*found = (OwnCall){.call = (FuncExpr *) expression};
+		return is_call_of(expression, wanted);
 	}
-	found->call = (FuncExpr *) expression;
-	return is_call_of(expression, wanted);
+	*found = (OwnCall){.call = (FuncExpr *) returned, .wrapper = (FuncExpr *) expression};
+	return is_call_of(returned, wanted) || is_call_of_alias(returned, wanted);
 }
 
 typedef struct CallSearch
@@ -142,7 +178,7 @@ search_for_call(Node *node, CallSearch *search)
 		return false;
 	if (IsA(node, Query))
 		return query_tree_walker((Query *) node, search_for_call, search, 0);
-	if (is_call_of(node, search->wanted))
+	if (is_call_of(node, search->wanted) || is_call_of_alias(node, search->wanted))
 	{
 		search->found->call = (FuncExpr *) node;
 		return true;

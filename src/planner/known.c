@@ -56,6 +56,24 @@ known_layout(Node *argument, Scope scope, const Layout *if_omitted)
 	return is_constant(node) ? DatumGetLayout(((Const *) node)->constvalue) : NULL;
 }
 
+/* The layout, if the expression is get_ts() of that column. */
+const Layout *
+known_time_layout(Node *expression, AttrNumber column)
+{
+	OwnCall get_ts;
+	Scope scope = {0};
+	Node *id;
+
+	if (!own_call_is(expression, OWN_GET_TS, &get_ts))
+		return NULL;
+	scope.wrapper = get_ts.wrapper;
+	id = resolve(call_argument(get_ts.call, 0), &scope);
+	if (id == NULL || !IsA(id, Var) || ((Var *) id)->varattno != column)
+		return NULL;
+	return known_layout(call_argument(get_ts.call, 1), (Scope){.wrapper = get_ts.wrapper},
+						layout_default);
+}
+
 /* Only whole numbers that fit an integer are known, so no cast ever has to round. */
 static bool
 as_integer(float8 number, int32 *value)

@@ -19,5 +19,6 @@ typedef struct Scope
 /* False, or NULL, stands for unknown. */
 extern bool known_integer(Node *expression, Scope scope, int32 *value);
 extern const Layout *known_layout(Node *argument, Scope scope, const Layout *if_omitted);
+extern const Layout *known_time_layout(Node *expression, AttrNumber column);
 
 #endif

@@ -1,6 +1,6 @@
 /*
  * partition_fit.c
- *		Does the shard of an id rule it out of a partition?
+ *		Does the shard of an id rule it out of a partition, and which times does one take?
  *
  * Merely loading a partition key into the relation cache runs the functions in it.
  * So this reads the catalogs, and opens no table.  It judges a key by its first
@@ -24,6 +24,7 @@
 #include "utils/syscache.h"
 
 #include "base/catalog.h"
+#include "base/sql_values.h"
 #include "planner/known.h"
 #include "planner/partition_fit.h"
 
@@ -173,4 +174,54 @@ partition_excludes_id(Oid partition, AttrNumber column, int64 id)
 		partition = lfirst_oid(cell);
 	}
 	return false;
+}
+
+/* The last id before one end of a range of ids, or of times in that layout.  False if none is. */
+static bool
+last_id_before(List *datums, const Layout *layout, int64_t *id)
+{
+	const PartitionRangeDatum *end = linitial_node(PartitionRangeDatum, datums);
+	int64 value;
+
+	*id = PG_INT64_MAX;
+	if (end->kind != PARTITION_RANGE_DATUM_VALUE)
+		return end->kind == PARTITION_RANGE_DATUM_MAXVALUE;
+
+	value = DatumGetInt64(castNode(Const, end->value)->constvalue);
+	if (value == PG_INT64_MIN)
+		return false;
+	*id = value - 1;
+	return layout == NULL || layout_last_id_through(layout, timestamp_to_ms(value - 1), id);
+}
+
+/* False unless it is a range of the column or of its get_ts(), and some id is in it. */
+bool
+partition_id_span(Oid partition, const char *column, IdSpan *span)
+{
+	const PartitionBoundSpec *bound = read_bound(partition);
+	List *ancestors = get_partition_ancestors(partition);
+	const Layout *layout = NULL;
+	AttrNumber id_column;
+	KeyColumn key;
+	int64_t before;
+
+	if (bound == NULL || bound->lowerdatums == NIL || ancestors == NIL ||
+		!read_key(linitial_oid(ancestors), &key))
+		return false;
+	id_column = get_attnum(linitial_oid(ancestors), column);
+	if (key.expression != NULL)
+		layout = known_time_layout(key.expression, id_column);
+	if (key.expression != NULL ? layout == NULL
+							   : key.column != id_column || key.family_type != INT8OID)
+		return false;
+
+	if (!last_id_before(bound->upperdatums, layout, &span->last))
+		return false;
+	span->first = PG_INT64_MIN;
+	if (!last_id_before(bound->lowerdatums, layout, &before))
+		return true;
+	if (before >= span->last)
+		return false;
+	span->first = before + 1;
+	return true;
 }

@@ -7,6 +7,13 @@
 
 #include "access/attnum.h"
 
+typedef struct IdSpan
+{
+	int64_t first;
+	int64_t last;
+} IdSpan;
+
+extern bool partition_id_span(Oid partition, const char *column, IdSpan *span);
 extern bool partition_excludes_id(Oid partition, AttrNumber column, int64 id);
 
 #endif

@@ -11,6 +11,7 @@
 #include "postgres.h"
 
 #include "catalog/pg_am.h"
+#include "executor/spi.h"
 #include "optimizer/plancat.h"
 
 #include "base/compat.h"
@@ -20,6 +21,7 @@
 #include "planner/time_usage.h"
 
 static get_relation_info_hook_type previous_hook;
+static bool hook_was_called;
 
 /* Does a table behind this entry, or behind any arm if it is a UNION ALL, use get_ts()? */
 static bool
@@ -145,6 +147,7 @@ on_relation_info(PlannerInfo *root, Oid table, bool inhparent, RelOptInfo *rel)
 	TimeRewrite rewrite = {.root = root, .relid = rel->relid};
 	const AppendRelInfo *arm;
 
+	hook_was_called = true;
 	if (previous_hook != NULL)
 		previous_hook(root, table, inhparent, rel);
 	if (!settings.enable_time_rewrite)
@@ -182,4 +185,16 @@ time_rewrite_wake(void)
 	time_usage_init();
 	previous_hook = get_relation_info_hook;
 	get_relation_info_hook = on_relation_info;
+}
+
+/* A library that is loaded later may take the hook and not pass calls on.  Only a query tells. */
+bool
+time_rewrite_is_hooked(void)
+{
+	time_rewrite_wake();
+	hook_was_called = false;
+	SPI_connect();
+	SPI_execute("SELECT FROM pg_catalog.pg_am", true, 1);
+	SPI_finish();
+	return hook_was_called;
 }

@@ -6,5 +6,6 @@
 #define SNOWFLAKE_TIME_REWRITE_H
 
 extern void time_rewrite_wake(void);
+extern bool time_rewrite_is_hooked(void);
 
 #endif

@@ -171,9 +171,25 @@ $coordinator->sql(<<~'SQL', %app);
     ALTER TABLE items ADD FOREIGN KEY (kind) REFERENCES kinds;
     INSERT INTO kinds DEFAULT VALUES;
     SQL
-is($coordinator->sql(q{SELECT count(*) FROM snowflake_adopt('kinds', 'id', current_shard())}), 5, "another role's, with a foreign key");
+is($coordinator->sql(q{SELECT count(*) FROM snowflake_adopt('kinds', 'id', current_shard())}), 7, "another role's, with a foreign key");
 is($coordinator->sql('WITH kind AS (INSERT INTO kinds DEFAULT VALUES RETURNING id) INSERT INTO items SELECT 1, id FROM kind RETURNING get_shard(kind)', %app),
     0, 'and that role can insert');
 $coordinator->refuses(q{SELECT snowflake_adopt('orders', 'tenant', current_shard())}, qr/0A000: Citus cannot alter/, 'but not a distribution column');
+$coordinator->refuses(<<~'SQL', qr/23514: the constraint small would refuse/, 'fresh ids are tried against a distributed table');
+    CREATE TABLE checked (t integer, id bigserial, CONSTRAINT small CHECK (id < 1e9 OR t < 0));
+    SELECT create_distributed_table('checked', 't');
+    INSERT INTO checked VALUES (1);
+    SELECT snowflake_adopt('checked', 'id')
+    SQL
+is($coordinator->sql(<<~'SQL') =~ s/.*\n//sr, '200000|t', 'a bound schema works on the workers, and adopting uses it');
+    SELECT snowflake_bind_schema('bound', layout => 'instagram, epoch=2026-01-01');
+    CREATE TABLE bound.events (t integer, id serial);
+    SELECT create_distributed_table('bound.events', 't');
+    SELECT snowflake_adopt('bound.events', 'id');
+    INSERT INTO bound.events SELECT t FROM source;
+    SELECT count(DISTINCT id), min(bound.get_ts(id)) < now() + '1 day' FROM bound.events WHERE id > bound.min_id(now() - interval '1 day')
+    SQL
+$coordinator->sql('ALTER TABLE checked ALTER id SET DEFAULT next_id(77)');
+like($coordinator->sql(q{SELECT problem FROM snowflake_health WHERE subject = 'public.checked.id'}), qr/constant shard 77/, 'snowflake_health knows a constant shard');
 
 done_testing;

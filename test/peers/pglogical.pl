@@ -27,6 +27,11 @@ for my $name (sort keys %hour) {
         SQL
 }
 
+$server{early}->sql('CREATE ROLE monitor LOGIN');
+my ($remedy) = $server{early}->sql('TABLE snowflake_health', user => 'monitor') =~ /\Awarning[|]public.snowflake_horizon[|].*replication set.*[|]Run (.*) for that set/;
+is($server{early}->sql("BEGIN; $remedy FROM pglogical.replication_set WHERE set_name = 'default'; SELECT count(*) FROM snowflake_health; ROLLBACK"),
+    "t\n0", 'snowflake_health reports the sequence to any role, and its hint mends that');
+
 sub subscribe {
     my ($from, $to) = @_;
 

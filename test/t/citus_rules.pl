@@ -144,7 +144,7 @@ $coordinator->sql(<<~'SQL');
     INSERT INTO pg_dist_partition VALUES ('orders', 'tenant');
     SQL
 like($coordinator->sql(q{SELECT snowflake_adopt('orders', 'id', current_shard())}),
-    qr/\A.* DEFAULT public[.]next_id[(]public[.]current_shard[(][)], .*\nDROP SEQUENCE .*\n.* TYPE bigint\z/, "adopting keeps current_shard(), in Citus's order");
+    qr/\A.* DEFAULT public[.]next_id[(]public[.]current_shard[(][)], .*\nDROP SEQUENCE .*\n.* TYPE bigint\nANALYZE .*\z/, "adopting keeps current_shard(), in Citus's order");
 is($coordinator->sql(q{SELECT count(*) FROM snowflake_adopt('orders', 'id', current_shard())}), 0, 'and is then done');
 is($coordinator->sql(q{SELECT count(*) FROM snowflake_adopt('orders', 'fixed', current_shard())}), 1, 'which it is not with an equal constant');
 like(error_of($coordinator, q{SELECT snowflake_adopt('orders', 'id', 5, dry_run => true)}), qr/WARNING: .* constant shard/, 'a constant gets a warning');
@@ -159,6 +159,12 @@ like(error_of($coordinator, <<~'SQL'), qr/0A000: Citus cannot widen public.paren
     SQL
 like($coordinator->sql(q{SELECT snowflake_bind_schema('tenant', current_shard()); SELECT pg_get_functiondef('tenant.next_id'::regproc)}),
     qr/next_id[(]current_shard[(][)]/, 'binding keeps current_shard() too');
+
+
+$coordinator->sql('ALTER TABLE orders ALTER fixed SET DEFAULT next_id(7); CREATE TABLE undistributed (id bigint DEFAULT next_id(7))');
+my ($finding, $remedy) = $coordinator->sql('TABLE snowflake_health') =~ /\A(.*)[|]Run (.*)[.]\z/;
+like($finding, qr/\Aerror[|]public.orders.fixed[|].* constant shard 7/, 'snowflake_health reports a constant shard');
+is($coordinator->sql("$remedy \\g /dev/null\nSELECT count(*) FROM snowflake_health"), 0, 'and its hint mends that');
 
 # Claims.
 like(error_of($worker, q{CALL snowflake_lease('7', '1 min')}), qr/55000: this database has not released the pool/, 'a worker does not lease unasked');

@@ -17,11 +17,18 @@ for my $page ('README.md', glob 'docs/*.md') {
     is("@broken", '', "$page: every link leads somewhere");
     next if $text !~ /^```sql/m || $page eq 'docs/servers.md';
 
-    my $server = Snowflake::Server->launch(basename($page, '.md'),
-        clock => Snowflake::Manual::clock(),
-        bare => scalar $text =~ /^CREATE EXTENSION snowflake;/m);
-    Snowflake::Manual->new($page, $server)->run_until;
-    $server->stop;
+    # The README shows two ways to install.
+    my @starts = (undef, $page eq 'README.md' ? 'Set up a real project' : ());
+    for my $part (0 .. $#starts) {
+        my $server = Snowflake::Server->launch(basename($page, '.md') . $part,
+            clock => Snowflake::Manual::clock(),
+            bare => scalar $text =~ /^CREATE EXTENSION snowflake\b/m);
+        my $manual = Snowflake::Manual->new($page, $server);
+
+        $manual->skip_until($starts[$part]) if $part > 0;
+        $manual->run_until($starts[ $part + 1 ]);
+        $server->stop;
+    }
 }
 
 my $reference = slurp_file('docs/reference.md');

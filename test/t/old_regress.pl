@@ -20,16 +20,17 @@ $server->sql(q{CREATE EXTENSION snowflake VERSION '1.0'}, db => 'fixed');
 # catalog.sql lists the functions that are not marked as internal, and must find those of 1.0 unchanged.
 my $names = $server->sql('SELECT array_agg(DISTINCT proname) FROM pg_proc', db => 'waiting');
 $server->sql(<<~"SQL", db => 'updated');
-    SELECT format('COMMENT ON ROUTINE %s IS %L', oid::regprocedure, 'internal') FROM pg_proc WHERE proname <> ALL ('$names') \\gexec
+    SELECT format('COMMENT ON ROUTINE %s IS %L', oid::regprocedure, 'internal') FROM pg_proc 
+    WHERE proname <> ALL ('$names') OR oid >= 16384 AND 'name'::regtype = ANY (proargtypes) AND 'force' = ANY (proargnames) \\gexec
     SQL
 
-# The two corrected results.  First, the view no longer runs a function in a partition key.
+# The corrected results.  The view no longer runs a function in a partition key.
 sub without_user_code {
     my ($output) = @_;
     return $output =~ s/(?:NOTICE: +running as \w+\n)+problem\n\K.*\n/\n/r =~ s/^NOTICE: +running as \w+\n//mgr;
 }
 
-# Second, adopting gives every argument, in its exact type.
+# Adopting gives every argument, in its exact type.
 sub with_exact_calls {
     my ($output) = @_;
 
@@ -52,23 +53,52 @@ sub with_new_hints {
     return $output;
 }
 
+# Two arguments are optional, a refusal has a hint, and a schema with rows keeps its layout.
+sub with_new_arguments {
+    my ($output) = @_;
+
+    for ($output) {
+        s/^snowflake_(?:adopt|bind_schema)[(].*shard bigint\K, layout snowflake_layout DEFAULT 'instagram'/ DEFAULT snowflake_internal.omitted_shard(), layout snowflake_layout DEFAULT snowflake_internal.omitted_layout()/mg;
+        s/(layout|shard) and (dry_run|layout) must not/$1, $2 and force must not/g;
+        s/^NOTICE: +function insta5.get_ts.*\n.*\n\n/ERROR:  schema insta5 has rows, and uses another layout\n/m;
+    }
+    return $output;
+}
+
+# What has only been added: warnings, a hint, ANALYZE, and the other functions of a bound schema.
+sub without_additions {
+    my ($output) = @_;
+    my $added = qr/decode_id|id_(?:to|from)_text|m(?:ake|ax|in)_\w+|next_ids|snowflake_\w+|next_id(?=[|](?:shard |bigint.*[(]shard,))/;
+
+    for ($output) {
+        s/^WARNING(?=: +function old[.]get_ts)/NOTICE/m;
+        s/^WARNING: +(?:an existing id is ahead|sequence \S+ is kept|column \S+ is GENERATED).*\n(?:(?:DETAIL|HINT):.*\n)*//mg;
+        s/^(?:ANALYZE a[.]|ANALYZE "|ANALYZE public[.]| +If it holds ids as).*\n//mg;
+        s/^(?:"Tweets.*"[|])?$added[|].*[|].*[|].*\n//mg;
+        s/RETURN \Ksnowflake_internal[.]bound_//g;
+    }
+    return $output;
+}
+
 local $ENV{DIFFERENTIAL_ROUNDS} = 100;    # regress.pl runs them all
 for my $db (qw(waiting updated fixed)) {
     my $tree = PostgreSQL::Test::Utils::tempdir_short();
-    system_or_bail('cp', '-R', (map {"$release/$_"} qw(Makefile snowflake.control sql)), $tree);
-    mkdir "$tree/expected";
-
-    for my $file (map {s{.*/}{}r} glob "$release/expected/*.out") {
-        my $output = with_new_hints(without_user_code(slurp_file("$release/expected/$file")));
-
-        # The last part of catalog.sql creates the extension anew, and so as 1.1.
-        $output = with_exact_calls($output) if $db ne 'waiting' || $file eq 'catalog.out';
-        append_to_file("$tree/expected/$file", $output);
-    }
+    system_or_bail('cp', '-R', (map {"$release/$_"} qw(Makefile snowflake.control sql expected)), $tree);
 
     # The script of 1.0 with its fixes differs from the first only in what these use.
-    $server->regress($db, $tree, "REGRESS_OPTS=--use-existing --dbname=$db",
-        $db eq 'fixed' ? 'REGRESS=setup bind_schema adopt columns catalog' : ());
+    my @files = $db eq 'fixed' ? qw(setup bind_schema adopt columns catalog) : map {m{(\w+)[.]out}} glob "$release/expected/*.out";
+    $server->run_regress($tree, "REGRESS_OPTS=--use-existing --dbname=$db", $db eq 'fixed' ? "REGRESS=@files" : ());
+
+    for my $file (@files) {
+        my $wanted = with_new_hints(without_user_code(slurp_file("$release/expected/$file.out")));
+        my $result = slurp_file("$tree/results/$file.out");
+
+        # The last part of catalog.sql creates the extension anew, and so as 1.1.
+        $wanted = with_exact_calls($wanted) if $db ne 'waiting' || $file eq 'catalog';
+        $wanted = with_new_arguments($wanted) if $db eq 'updated';
+        $result = without_additions($result) if $db eq 'updated' && $file =~ /adopt|bind_schema/ || $file eq 'catalog';
+        is_deeply([ split /\n/, $result ], [ split /\n/, $wanted ], "$db: $file");
+    }
 }
 
 done_testing;

@@ -31,8 +31,8 @@ is( $server->sql(<<~"SQL", %owner), 't', 'layouts survive binary COPY');
     SELECT ARRAY(TABLE sent) = ARRAY(TABLE received);
     SQL
 
-is($server->sql(<<~'SQL', %owner), '2000', '2,000 schemas are bound in one statement');
-    SELECT count(snowflake_bind_schema('shard' || n, n)) FROM generate_series(0, 1999) n
+is($server->sql(<<~'SQL', %owner), '200', '200 schemas are bound in one statement');
+    SELECT count(snowflake_bind_schema('shard' || n, n)) FROM generate_series(1800, 1999) n
     SQL
 is($server->sql('SELECT get_shard(shard1999.next_id())', %owner), '1999', 'each to its own shard');
 

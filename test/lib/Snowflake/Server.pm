@@ -188,12 +188,18 @@ sub reload_for {
     return $self->wait_for("a reload of $setting", $value, sub { $session->sql("SHOW $setting") });
 }
 
-# Run "make installcheck" in a tree, with a test for each file.
-sub regress {
-    my ($self, $name, $tree, @variables) = @_;
+# Run "make installcheck" in a tree.
+sub run_regress {
+    my ($self, $tree, @variables) = @_;
     local $ENV{PGHOST} = $self->host;
     local $ENV{PGPORT} = $self->port;
-    my ($report, $errors) = run_command([ 'make', '-C', $tree, 'installcheck', "PG_CONFIG=$ENV{PG_CONFIG}", @variables ]);
+    return run_command([ 'make', '-C', $tree, 'installcheck', "PG_CONFIG=$ENV{PG_CONFIG}", @variables ]);
+}
+
+# The same, with a test for each file.
+sub regress {
+    my ($self, $name, $tree, @variables) = @_;
+    my ($report, $errors) = $self->run_regress($tree, @variables);
 
     # The lines changed shape in PostgreSQL 16.
     my @results = (

@@ -1,0 +1,165 @@
+-- If snowflake_adopt succeeds, an INSERT works and gets one of our ids.
+\i sql/session.psql
+
+\set VERBOSITY terse
+\pset tuples_only on
+CREATE ROLE regress_snowflake_owner;
+CREATE ROLE regress_snowflake_app;
+CREATE SCHEMA k AUTHORIZATION regress_snowflake_owner;
+SET search_path = k, public;
+
+-- Makes a table t, adopts its id, inserts, and takes it all back.  The dry run must end the same way.
+CREATE FUNCTION public.adopting(definition text, ins text DEFAULT 'DEFAULT VALUES') RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    call CONSTANT text := $c$SELECT count(*) > 0 FROM snowflake_adopt('t', 'id', 5, dry_run => %s)$c$;
+    dry text;
+    wet text;
+BEGIN
+    EXECUTE definition;
+    SET LOCAL client_min_messages = error;
+    dry := split_part(try(format(call, 'true')), E'\n', 1);
+    SET LOCAL client_min_messages = notice;
+    wet := split_part(try(format(call, 'false')), E'\n', 1);
+    RAISE SQLSTATE 'UNDO1' USING MESSAGE = CASE WHEN dry <> wet THEN format('DIFFERENT: %s, but %s', dry, wet) WHEN wet <> 'true' THEN wet
+        ELSE 'shard ' || try(format('INSERT INTO t %s RETURNING get_shard(id)', ins)) END;
+EXCEPTION WHEN SQLSTATE 'UNDO1' THEN
+    RETURN SQLERRM;
+END $$;
+CREATE FUNCTION public.trigger_that(body text, event text DEFAULT 'BEFORE INSERT') RETURNS text RETURN format(
+    '; CREATE FUNCTION fire() RETURNS trigger LANGUAGE plpgsql AS %L; CREATE TRIGGER fire %s ON t FOR EACH ROW EXECUTE FUNCTION fire()',
+    'BEGIN ' || body || '; RETURN NEW; END', event);
+
+-- Checks and domains.
+SELECT adopting('CREATE TABLE t (id serial CHECK (id BETWEEN 1 AND 2147483647))');
+SELECT adopting('CREATE TABLE t (id bigserial CHECK (id % 2 = 1))');
+SELECT adopting('CREATE TABLE t (id bigserial); ALTER TABLE t ADD CHECK (length(id::text) < 10) NOT VALID');
+SELECT adopting('CREATE FUNCTION ok(integer) RETURNS boolean RETURN true; CREATE TABLE t (id serial CHECK (ok(id)))');
+SELECT adopting('CREATE DOMAIN small AS bigint CHECK (VALUE < 1e12); CREATE TABLE t (id small)');
+SELECT adopting('CREATE DOMAIN positive AS integer CHECK (VALUE > 0); CREATE TABLE t (id positive)');
+SELECT adopting('CREATE TABLE t (id serial CHECK (id > 0), n integer CHECK (n < 0))');
+
+-- With other columns: the newest row stands in for the next, and an empty table may leave a doubt.
+SELECT adopting('CREATE TABLE t (id bigserial, n integer, CHECK (id < 1e9 AND n > 0))');
+SELECT adopting('CREATE TABLE t (id bigserial, n integer DEFAULT 0, CHECK (id < 1e9 OR n > 0)); INSERT INTO t DEFAULT VALUES');
+SELECT adopting('CREATE TABLE t (id bigserial, n integer, CHECK (id < 1e9 OR n > 0))');
+SELECT adopting('CREATE TABLE t (id serial, mail text, CHECK (id < 2 OR mail IS NOT NULL)); INSERT INTO t (mail) VALUES (NULL), (''x'')', '(mail) VALUES (''y'')');
+SELECT adopting('CREATE TABLE t (id serial, parent bigint CHECK (parent < id)); INSERT INTO t DEFAULT VALUES');
+SELECT adopting('CREATE TABLE t (id bigserial, root bigint CHECK (root = id)); INSERT INTO t VALUES (1, 1)');
+
+-- Generated columns and indexes.
+SELECT adopting('CREATE TABLE t (id bigserial, short integer GENERATED ALWAYS AS (id) STORED)');
+SELECT adopting('CREATE TABLE t (id bigserial, code varchar(12) GENERATED ALWAYS AS (''N'' || id::text) STORED)');
+SELECT adopting('CREATE TABLE t (id bigserial, code text GENERATED ALWAYS AS (id::text) STORED CHECK (length(code) < 10))');
+SELECT adopting('CREATE TABLE t (id bigserial, code text GENERATED ALWAYS AS (lpad(id::text, 8, ''0'')) STORED UNIQUE)');
+SELECT adopting('CREATE TABLE t (id bigserial, square bigint GENERATED ALWAYS AS (id * id) STORED)');
+SELECT adopting('CREATE TABLE t (id bigserial, code char(30) NOT NULL GENERATED ALWAYS AS (id_to_text(id)) STORED UNIQUE)');
+SELECT adopting('CREATE TABLE t (id serial); CREATE INDEX ON t ((id::bigint::integer))');
+SELECT adopting('CREATE TABLE t (id serial); CREATE INDEX ON t (id) WHERE id * 1000 > 0');
+SELECT adopting('CREATE TABLE t (id serial); CREATE UNIQUE INDEX ON t ((id::float8))');
+SELECT adopting('CREATE TABLE t (id serial, EXCLUDE USING gist (int4range(id, id + 1) WITH &&))');
+SELECT adopting('CREATE TABLE t (id serial PRIMARY KEY, n integer); CREATE INDEX ON t ((id % 16), n); CREATE UNIQUE INDEX ON t ((id::text))');
+SELECT adopting('CREATE TABLE t (id serial); CREATE INDEX ON t USING brin (id int4_bloom_ops)');
+
+-- Partitions and children.
+SELECT adopting('CREATE TABLE t (id bigserial) PARTITION BY RANGE (id); CREATE TABLE t1 PARTITION OF t FOR VALUES FROM (1) TO (1000000)');
+SELECT adopting('CREATE TABLE t (id bigserial) PARTITION BY LIST ((id / 1000)); CREATE TABLE t1 PARTITION OF t FOR VALUES IN (0)');
+SELECT adopting('CREATE TABLE t (id bigserial, n integer) PARTITION BY HASH (n);
+    CREATE TABLE t0 PARTITION OF t FOR VALUES WITH (MODULUS 2, REMAINDER 0) PARTITION BY RANGE (id); CREATE TABLE t00 PARTITION OF t0 DEFAULT;
+    CREATE TABLE t1 PARTITION OF t FOR VALUES WITH (MODULUS 2, REMAINDER 1) PARTITION BY RANGE (id); CREATE TABLE t11 PARTITION OF t1 FOR VALUES FROM (1) TO (1000)');
+SELECT adopting('CREATE TABLE t (id bigserial, n integer DEFAULT 1) PARTITION BY RANGE (id); CREATE TABLE t1 PARTITION OF t FOR VALUES FROM (1) TO (1000) PARTITION BY RANGE (id);
+    CREATE TABLE t11 PARTITION OF t1 DEFAULT; CREATE TABLE t2 PARTITION OF t DEFAULT PARTITION BY LIST (n); CREATE TABLE t21 PARTITION OF t2 FOR VALUES IN (1)');
+SELECT adopting('CREATE TABLE t (id bigserial, n integer DEFAULT 1) PARTITION BY LIST (n); CREATE TABLE t1 PARTITION OF t FOR VALUES IN (1) PARTITION BY RANGE (id);
+    CREATE TABLE t11 PARTITION OF t1 FOR VALUES FROM (1) TO (1000)');
+SELECT adopting('CREATE TABLE t (id bigserial) PARTITION BY RANGE (id); CREATE TABLE t1 PARTITION OF t (CHECK (id < 1000)) FOR VALUES FROM (1) TO (1000);
+    CREATE TABLE t2 PARTITION OF t FOR VALUES FROM (1000) TO (MAXVALUE)');
+SELECT adopting('CREATE TABLE t (id bigserial) PARTITION BY HASH (id); CREATE TABLE t0 PARTITION OF t FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+    CREATE TABLE t1 PARTITION OF t FOR VALUES WITH (MODULUS 2, REMAINDER 1)');
+SELECT adopting('CREATE TABLE t (id serial, n integer) PARTITION BY LIST (n); CREATE TABLE t1 PARTITION OF t (CHECK (id < 1000)) FOR VALUES IN (1)');
+SELECT adopting('CREATE TABLE p (id bigserial) PARTITION BY RANGE (id); CREATE TABLE t PARTITION OF p FOR VALUES FROM (1) TO (1000)');
+SELECT adopting('CREATE TABLE p (id bigserial) PARTITION BY RANGE (id); CREATE TABLE t PARTITION OF p DEFAULT');
+
+-- Keys in both directions, policies, and types that depend on the table.
+SELECT adopting('CREATE TABLE t (id serial PRIMARY KEY); CREATE TABLE u (t integer REFERENCES t CHECK (t < 1e9))');
+SELECT adopting('CREATE TABLE t (id serial PRIMARY KEY); CREATE TABLE u (a integer REFERENCES t, b integer REFERENCES t, CHECK (a < b));
+    INSERT INTO t VALUES (1), (2); INSERT INTO u VALUES (1, 2)');
+SELECT adopting('CREATE TABLE u (id bigint PRIMARY KEY); CREATE TABLE t (id bigint REFERENCES u)');
+SELECT adopting('CREATE TABLE t (id bigserial); ALTER TABLE t ENABLE ROW LEVEL SECURITY; CREATE POLICY low ON t WITH CHECK (id < 1e9)');
+SELECT adopting('CREATE TABLE t (id serial); CREATE TABLE u (history t[])');
+SELECT adopting('CREATE TYPE shape AS (id integer); CREATE TABLE t OF shape');
+
+-- A sequence stays wherever something may name it.
+SELECT adopting('CREATE TABLE t (id serial)' || trigger_that('NEW.id := nextval(''t_id_seq'')'));
+SELECT adopting('CREATE TABLE t (id serial)' || trigger_that('SELECT nextval(''t_id_seq'') INTO NEW.id'));
+SELECT adopting('CREATE TABLE t (id serial)' || trigger_that('IF NEW.id IS NULL THEN NEW.id := nextval(''t_id_seq''); END IF'), 'VALUES (DEFAULT)');
+SELECT adopting('CREATE TABLE t (id serial, n bigint)' || trigger_that('NEW.n := nextval(TG_TABLE_NAME || ''_id_seq'')'));
+SELECT adopting('CREATE TABLE t (id serial, n bigint)' || trigger_that('NEW.n := NEXTVAL(pg_get_serial_sequence(''t'', ''id''))'));
+SELECT adopting('CREATE TABLE t (id serial, n bigint)' || trigger_that('NEW.n := currval(''T_ID_SEQ'')'));
+SELECT adopting('CREATE TABLE t (id serial, n bigint DEFAULT nextval(''t_id_seq''::text))');
+SELECT adopting('CREATE SEQUENCE s; CREATE TABLE t (id bigint DEFAULT nextval(''s''), code text DEFAULT ''N'' || currval(''s''))');
+SELECT adopting('CREATE TABLE t (id bigint GENERATED BY DEFAULT AS IDENTITY); CREATE FUNCTION f() RETURNS bigint LANGUAGE sql AS $$SELECT nextval(''t_id_seq'')$$');
+SELECT adopting('CREATE TABLE t (id bigint GENERATED BY DEFAULT AS IDENTITY); CREATE FUNCTION f(text) RETURNS bigint LANGUAGE sql AS $$SELECT nextval($1)$$');
+SELECT adopting('CREATE TABLE t (id bigserial); CREATE SEQUENCE t_id_seq2; CREATE FUNCTION f() RETURNS bigint LANGUAGE sql AS $$SELECT nextval(''t_id_seq2'')$$');
+
+-- What can only be suspected.
+SELECT adopting('CREATE TABLE t (id serial); CREATE TABLE audit (row_id integer, n integer)' || trigger_that('INSERT INTO audit VALUES (OLD.id)', 'AFTER UPDATE'));
+SELECT adopting('CREATE TABLE t (id serial PRIMARY KEY); CREATE TABLE t_history (id integer); CREATE TABLE u (id integer, t_id smallint, "tId" integer, cat_id integer);
+    CREATE TABLE v (t_id integer REFERENCES t); CREATE TABLE w (t_id bigint)');
+SELECT adopting('CREATE TABLE t (id serial); CREATE FUNCTION add() RETURNS integer LANGUAGE sql AS $$INSERT INTO t DEFAULT VALUES RETURNING id$$;
+    CREATE FUNCTION one() RETURNS integer RETURN 1');
+SELECT adopting('CREATE TABLE t (id bigserial); CREATE VIEW narrow AS SELECT id::integer FROM t; CREATE VIEW wide AS TABLE t');
+SELECT adopting('SET LOCAL client_min_messages = error; CREATE TABLE t (id serial PRIMARY KEY); CREATE TABLE u (t integer REFERENCES t);
+    CREATE PUBLICATION some_tables FOR TABLE u; CREATE PUBLICATION all_tables FOR ALL TABLES; CREATE PUBLICATION no_table');
+SELECT adopting('CREATE FOREIGN DATA WRAPPER w; CREATE SERVER s FOREIGN DATA WRAPPER w; CREATE TABLE t (id serial PRIMARY KEY);
+    CREATE TABLE u (t integer REFERENCES t); CREATE FOREIGN TABLE f () INHERITS (u) SERVER s');
+
+-- A shard that cannot be generated for, and a role that could not generate.
+SELECT adopting('CREATE TABLE t (id serial); SET LOCAL snowflake.allowed_shards = 4');
+SELECT adopting('CREATE TABLE t (id serial); GRANT INSERT (id) ON t TO regress_snowflake_app; REVOKE ALL ON FUNCTION next_id(integer, snowflake_layout) FROM PUBLIC');
+
+-- The owner's functions and an event trigger find what they would in the owner's own statements, and FORCE hides no row.
+CREATE TABLE ddl_log (tag text);
+GRANT ALL ON ddl_log TO PUBLIC;
+CREATE FUNCTION log_ddl() RETURNS event_trigger LANGUAGE plpgsql AS 'BEGIN INSERT INTO ddl_log VALUES (tg_tag); END';
+SET ROLE regress_snowflake_owner;
+CREATE FUNCTION helper(bigint) RETURNS boolean IMMUTABLE RETURN $1 > 0;
+CREATE FUNCTION valid(bigint) RETURNS boolean LANGUAGE sql IMMUTABLE AS 'SELECT helper($1)';
+CREATE TABLE t (id serial CHECK (valid(id)));
+INSERT INTO t VALUES (7);
+ALTER TABLE t ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
+RESET ROLE;
+CREATE EVENT TRIGGER log_ddl ON ddl_command_end EXECUTE FUNCTION log_ddl();
+BEGIN;
+SET ROLE regress_snowflake_owner;
+SELECT count(*) FROM snowflake_adopt('t', 'id', 5);
+ROLLBACK;
+SELECT snowflake_adopt('t', 'id', 5);
+SELECT snowflake_bind_schema('logged', 1);
+DROP EVENT TRIGGER log_ddl;
+SELECT DISTINCT tag FROM ddl_log ORDER BY 1;
+
+-- A widened column has statistics.
+SELECT attname, avg_width FROM pg_stats WHERE (schemaname, tablename) = ('k', 't');
+
+-- Partitions keep shards of their own.
+CREATE TABLE p (id bigserial, n integer) PARTITION BY LIST (n);
+CREATE TABLE p1 PARTITION OF p (id DEFAULT next_id(1)) FOR VALUES IN (1);
+CREATE TABLE p2 PARTITION OF p (id DEFAULT next_id(2)) FOR VALUES IN (2);
+CREATE TABLE p3 PARTITION OF p FOR VALUES IN (3);
+SELECT snowflake_adopt('p', 'id', 5);
+SELECT count(*) FROM snowflake_adopt('p', 'id', 6);
+SELECT table_name, shard FROM snowflake_columns ORDER BY table_name::text;
+
+-- With force, a stray id is passed over and the rest are got past.
+CREATE TABLE stray AS SELECT unnest('{77,9000000000000000000}'::bigint[]) AS id;
+SELECT snowflake_adopt('stray', 'id', 5, force => true);
+
+-- The hint for ids that are kept as numbers or text can be run.
+CREATE TABLE imported (id numeric(20) DEFAULT 0, "Code" varchar(20) DEFAULT '');
+INSERT INTO imported VALUES (175928847299117063, '175928847299117063');
+SELECT substring(try(format('snowflake_adopt(''imported'', %L, 5)', name)) FROM 'run (.*::bigint)') FROM unnest('{id,Code}'::text[]) name \gexec
+SELECT count(*) FROM unnest('{id,Code}'::name[]) name, snowflake_adopt('imported', name, 5, 'discord');
+
+SET client_min_messages = warning;
+DROP SCHEMA k, logged CASCADE;
+DROP FUNCTION adopting, trigger_that;
+DROP ROLE regress_snowflake_owner, regress_snowflake_app;

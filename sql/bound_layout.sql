@@ -1,0 +1,172 @@
+-- A schema's layout is said once, and is not changed by accident.
+\i sql/session.psql
+
+\set VERBOSITY terse
+\set L '''instagram, epoch=2026-01-01'''
+SELECT snowflake_bind_schema('app', 5, :L);
+SET search_path = app, public;
+
+-- It has every function of ours that takes a layout, and each of next_id's forms.
+SELECT proname AS unbound FROM pg_proc
+WHERE pronamespace = 'public'::regnamespace AND proargtypes::oid[] @> ARRAY['snowflake_layout'::regtype::oid]
+  AND obj_description(oid, 'pg_proc') !~ '^(internal|I/O|implementation|hash|less)'
+EXCEPT SELECT proname FROM pg_proc WHERE pronamespace = 'app'::regnamespace;
+SELECT form, try(format($$public.get_ts(%s, %L) BETWEEN now() - interval '1 min' AND now() + interval '1 min'$$, form, :L))
+FROM unnest(ARRAY['next_id()', 'next_id(1)', 'next_id(1::smallint)', 'next_id(1::bigint)', 'next_id(1.0)', $$next_id('1')$$, 'next_id(shard => 1)',
+    '(SELECT next_ids(1, 1))', 'min_id(now())', 'max_id(now())', 'make_id(now(), 1, 2)']) form;
+SELECT get_ts(0), (decode_id(5121)).*, (snowflake_layout_info()).epoch, (SELECT count(DISTINCT id) FROM next_ids(1, 3) id);
+SELECT get_ts(0, 'twitter') AS another_layout, snowflake_advance(1, 'twitter');
+SELECT snowflake_bind_schema('wide', 1, 'discord, unsigned');
+SELECT wide.id_to_text(-1, 'decimal'), wide.id_from_text('0'), wide.make_shard(1, 1), try('wide.next_ids(NULL, 1)') AS null_shard;
+SELECT left(try(format('snowflake_advance(%s)', max_id(now() + interval '2 days'))), 5) AS advance_reads_the_layout;
+
+-- The retention job keeps a new row.
+CREATE TABLE ev (id bigint PRIMARY KEY DEFAULT next_id(), other bigint DEFAULT next_id(6));
+INSERT INTO ev DEFAULT VALUES;
+WITH deleted AS (DELETE FROM ev WHERE id < min_id(now() - interval '90 days') RETURNING id) SELECT count(*) AS deleted FROM deleted;
+SELECT column_name, shard, layout = :L AS in_layout FROM snowflake_columns ORDER BY 1;
+
+-- The planner inlines them, and then rewrites.
+SET enable_seqscan = off;
+SET enable_bitmapscan = off;
+SELECT scans($$SELECT * FROM ev WHERE get_ts(id) >= '2026-01-02Z'$$) UNION ALL SELECT scans($$SELECT * FROM ev WHERE id < min_id('2026-01-02Z')$$);
+RESET enable_seqscan;
+RESET enable_bitmapscan;
+RESET search_path;
+CREATE FUNCTION pg_temp.output(list text) RETURNS SETOF text LANGUAGE plpgsql
+    AS $$ BEGIN RETURN QUERY EXECUTE format('EXPLAIN (VERBOSE, COSTS OFF) SELECT %s FROM app.ev', list); END $$;
+SELECT regexp_replace(line, '''[^'']*''::snowflake_layout', 'L') AS inlined
+FROM unnest(ARRAY['next_id(1::smallint)', 'next_id(1.0)', 'get_shard(id)', 'get_sequence(id)', 'decode_id(id)', 'make_id(now(), id, id)', 'make_shard(id, id)',
+    'min_id(now())', 'max_id(now())', 'id_to_text(id)', 'id_from_text(id::text)']) call, pg_temp.output('app.' || call) line
+WHERE line ~ 'Output';
+
+-- Binding or adopting again keeps the layout, and changing it needs force.
+CREATE TEMP TABLE versions AS SELECT oid, xmin AS made FROM pg_proc WHERE pronamespace = 'app'::regnamespace;
+SELECT snowflake_bind_schema('app', 5), snowflake_bind_schema('app', 5, :L);
+SELECT count(*) AS replaced FROM versions JOIN pg_proc p USING (oid) WHERE NOT p.xmin = made;
+SELECT count(snowflake_bind_schema('app', 7)), (SELECT count(*) FROM snowflake_adopt('app.ev', 'other', 8));
+SELECT column_name, shard, layout = :L AS in_layout FROM snowflake_columns ORDER BY 1;
+SELECT try_each($$snowflake_bind_schema('app', 5, 'instagram')$$, $$snowflake_adopt('app.ev', 'other', 5, 'instagram', dry_run => true)$$,
+    $$snowflake_bind_schema('app', 5, NULL)$$, $$snowflake_adopt('app.ev', 'other', 5, NULL, force => true)$$);
+SELECT snowflake_bind_schema('app', 5, 'instagram', force => true);
+INSERT INTO app.ev DEFAULT VALUES RETURNING app.get_ts(id) = get_ts(id) AND get_ts(id) > now() - interval '1 min' AS changed;
+
+-- The way back is open too, and an empty schema or column needs no force.
+DELETE FROM app.ev;
+INSERT INTO app.ev VALUES (9000000000000000000);
+SELECT snowflake_bind_schema('app', 5, :L, force => true);
+DELETE FROM app.ev;
+SELECT count(*) FROM snowflake_adopt('app.ev', 'other', 5, 'twitter');
+SELECT snowflake_bind_schema('app', 5, 'twitter');
+DROP TABLE app.ev;
+
+-- A table in a bound schema gets its layout, and its next_id() if the shard is the same.  So does whatever is adopted or bound from there.
+CREATE TABLE app.orders (id bigint, code bigint);
+CREATE TABLE outside (id bigint);
+SELECT snowflake_adopt('app.orders', 'id', 5) UNION ALL SELECT snowflake_adopt('app.orders', 'code', 6) UNION ALL SELECT app.snowflake_adopt('outside', 'id', 6);
+SELECT app.snowflake_bind_schema('sibling', 6);
+SELECT sibling.get_ts(0);
+DROP TABLE app.orders, outside;
+
+-- A first binding takes the layout of the DEFAULTs there.
+CREATE SCHEMA older;
+CREATE TABLE older.t (id bigint DEFAULT next_id(1, 'discord'));
+SELECT snowflake_bind_schema('older', 1);
+SELECT older.get_ts(0);
+DROP TABLE older.t;
+
+-- Without a shard, each call asks current_shard().
+SELECT snowflake_bind_schema('each');
+CREATE TABLE own (id bigint);
+SELECT left(try($$snowflake_adopt('own', 'id')$$), 32);
+SET snowflake.shard = 3;
+SELECT snowflake_adopt('own', 'id');
+SET snowflake.shard = 4;
+INSERT INTO own DEFAULT VALUES RETURNING get_shard(id), get_shard(each.next_id());
+SELECT snowflake_bind_schema('each', 4);
+RESET snowflake.shard;
+SELECT get_shard(each.next_id());
+DROP TABLE own;
+
+-- A function that someone wrote for another purpose stays, and no call of it becomes ambiguous.
+CREATE SCHEMA mixed;
+CREATE FUNCTION mixed.id_to_text(id bigint) RETURNS text RETURN 'mine';
+CREATE FUNCTION mixed.max_id(since timestamptz) RETURNS bigint RETURN 42;
+CREATE FUNCTION mixed.make_id(name text) RETURNS bigint RETURN 43;
+CREATE FUNCTION mixed.min_id(since timestamptz) RETURNS bigint RETURN min_id(since, 'discord');
+SELECT snowflake_bind_schema('mixed', 1, 'twitter');
+SELECT mixed.id_to_text(1), mixed.max_id(now()), mixed.make_id('x'), mixed.get_ts(mixed.make_id('2026-01-01Z', 0, 0)), mixed.min_id('2026-01-01Z') = min_id('2026-01-01Z', 'twitter') AS bound;
+
+-- The extension's own schema cannot have other decoders.
+\set VERBOSITY default
+BEGIN;
+SELECT snowflake_bind_schema('public', 3, :L);
+ROLLBACK;
+\set VERBOSITY terse
+
+-- An old generator with an epoch of its own, here behind a helper, must be given that layout.
+CREATE SCHEMA legacy;
+CREATE SEQUENCE legacy.counter;
+CREATE TABLE legacy.calls ();
+CREATE FUNCTION legacy.millis() RETURNS bigint LANGUAGE sql AS 'SELECT (extract(epoch FROM clock_timestamp()) * 1000)::bigint';
+CREATE FUNCTION legacy.next_id() RETURNS bigint LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO legacy.calls DEFAULT VALUES;
+    RETURN (legacy.millis() - 1577836800000) << 23 | nextval('legacy.counter') % 1024;
+END $$;
+CREATE TABLE legacy.t (id bigint DEFAULT legacy.next_id());
+SELECT regexp_replace(try(call), 'made .*|20(19-12-31T23:59|20-01-01T00:00):\d+Z', '...', 'gn') AS refused
+FROM unnest(ARRAY[$$snowflake_bind_schema('legacy', 1)$$, $$snowflake_adopt('legacy.t', 'id', 1, dry_run => true)$$]) call;
+SELECT left(try($$snowflake_bind_schema('legacy', 1, 'instagram, epoch=2026-01-01')$$), 5) AS later_epoch, (SELECT count(*) FROM legacy.calls) AS side_effects;
+BEGIN;
+SELECT snowflake_bind_schema('legacy', 1, force => true);
+ROLLBACK;
+
+-- An hour out is near enough, and is advanced past although no row holds such an id.
+SELECT legacy.next_id() AS before \gset
+SELECT snowflake_bind_schema('legacy', 1, 'instagram, epoch=2020-01-01T01:00Z');
+SELECT legacy.next_id() > :before AS past;
+SET client_min_messages = error;
+SELECT snowflake_rewind();
+RESET client_min_messages;
+
+-- One that counts fits any layout, however large its numbers.  One that fails cannot be checked.
+CREATE SCHEMA counting;
+CREATE FUNCTION counting.next_id() RETURNS bigint LANGUAGE sql AS $$SELECT 5::bigint << 48 | nextval('legacy.counter')$$;
+CREATE SCHEMA broken;
+CREATE FUNCTION broken.next_id(shard integer) RETURNS bigint LANGUAGE plpgsql AS $$BEGIN RAISE 'closed at %', date_trunc('millennium', now()); END$$;
+SET snowflake.allowed_shards = '0-9';
+SELECT snowflake_bind_schema('counting', 1, :L), snowflake_bind_schema('broken', 10);
+RESET snowflake.allowed_shards;
+
+-- Tables that a generator feeds through a domain, another function or a trigger are locked, and their ids got past.
+CREATE SCHEMA fed;
+CREATE FUNCTION fed.next_id() RETURNS bigint RETURN 1;
+CREATE DOMAIN fed.key AS bigint DEFAULT fed.next_id();
+CREATE DOMAIN fed.subkey AS fed.key;
+CREATE FUNCTION fed.new_key() RETURNS bigint LANGUAGE sql AS 'SELECT fed.next_id()';
+CREATE FUNCTION fed.fill() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.id := fed.next_id(); RETURN NEW; END';
+CREATE TABLE fed.by_domain (id fed.key);
+CREATE TABLE fed.by_subdomain (id fed.subkey);
+CREATE TABLE fed.by_function (id bigint DEFAULT fed.new_key());
+CREATE TABLE fed.by_trigger (id bigint);
+CREATE TABLE fed.unrelated (id bigint);
+CREATE TRIGGER fill BEFORE INSERT ON fed.by_trigger FOR EACH ROW EXECUTE FUNCTION fed.fill();
+INSERT INTO fed.by_domain VALUES (make_id(now() + interval '1 hour', 1, 0));
+BEGIN;
+SELECT snowflake_bind_schema('fed', 1);
+SELECT relation::regclass::text AS locked FROM pg_locks WHERE pid = pg_backend_pid() AND locktype = 'relation' AND mode = 'ShareLock' ORDER BY 1;
+COMMIT;
+SELECT fed.next_id() > id AS past FROM fed.by_domain;
+
+-- A generator of another name is named, whether a DEFAULT calls it or not.
+CREATE SCHEMA pasted;
+CREATE FUNCTION pasted.id_generator(OUT result bigint) LANGUAGE plpgsql AS $$BEGIN result := (legacy.millis() - 1314220021721) << 23; END$$;
+CREATE FUNCTION legacy.stamp() RETURNS bigint LANGUAGE sql AS 'SELECT legacy.millis() * 1000';
+CREATE FUNCTION pasted.age() RETURNS bigint LANGUAGE sql AS 'SELECT legacy.millis()';
+CREATE TABLE pasted.t (id bigint DEFAULT legacy.stamp());
+SELECT snowflake_bind_schema('pasted', 1);
+
+SET client_min_messages = error;
+SELECT snowflake_rewind();
+DROP SCHEMA app, wide, sibling, older, each, mixed, legacy, counting, broken, fed, pasted CASCADE;
