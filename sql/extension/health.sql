@@ -47,6 +47,19 @@ BEGIN ATOMIC
 END;
 COMMENT ON FUNCTION snowflake_internal.rival_functions IS 'internal: others'' functions that calls of ours can be confused with';
 
+-- Release 1.0 bound only next_id() and three decoders.
+CREATE FUNCTION snowflake_internal.half_bound_schemas() RETURNS SETOF snowflake_internal.finding
+    LANGUAGE sql STABLE PARALLEL RESTRICTED SET search_path = pg_catalog, pg_temp
+BEGIN ATOMIC
+    SELECT 'warning', format('schema %s', pronamespace::regnamespace), format('it is bound to %L, but has no min_id of its own', layout),
+        format('Run SELECT %s.snowflake_bind_schema(%L%s).', snowflake_internal.extension_schema(),
+               (SELECT nspname FROM pg_namespace WHERE oid = pronamespace), CASE WHEN NOT calls_current_shard THEN ', ' || shard END)
+    FROM pg_proc generator, snowflake_internal.inspect_default(prosqlbody)
+    WHERE proname = 'next_id' AND pronargs = 0 AND layout::text <> 'instagram' AND pronamespace <> snowflake_internal.extension_schema()
+      AND NOT EXISTS (SELECT FROM pg_proc WHERE (proname, proargtypes, pronamespace) = ('min_id', '1184', generator.pronamespace));
+END;
+COMMENT ON FUNCTION snowflake_internal.half_bound_schemas IS 'internal: the schemas where a call can fall back to another layout';
+
 CREATE FUNCTION snowflake_internal.generator_health() RETURNS SETOF snowflake_internal.finding
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -229,6 +242,7 @@ CREATE VIEW @extschema@.snowflake_health AS
     SELECT * FROM snowflake_internal.generator_health()
     UNION ALL SELECT * FROM snowflake_internal.server_health()
     UNION ALL SELECT * FROM snowflake_internal.rival_functions()
+    UNION ALL SELECT * FROM snowflake_internal.half_bound_schemas()
     UNION ALL SELECT * FROM snowflake_internal.column_health()
     ORDER BY severity, subject, problem;
 COMMENT ON VIEW @extschema@.snowflake_health IS 'what is wrong, and what to run; empty when all is well';
