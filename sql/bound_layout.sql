@@ -71,8 +71,14 @@ DROP TABLE app.orders, outside;
 -- A first binding takes the layout of the DEFAULTs there.
 CREATE SCHEMA older;
 CREATE TABLE older.t (id bigint DEFAULT next_id(1, 'discord'));
+INSERT INTO older.t DEFAULT VALUES;
+SELECT snowflake_bind_schema('older', 1, 'twitter');
 SELECT snowflake_bind_schema('older', 1);
 SELECT older.get_ts(0);
+
+-- Going back to the layout that the rows have needs no force.
+SELECT snowflake_bind_schema('older', 1, 'twitter', force => true);
+SELECT snowflake_bind_schema('older', 1, 'discord');
 DROP TABLE older.t;
 
 -- Without a shard, each call asks current_shard().
@@ -86,6 +92,11 @@ INSERT INTO own DEFAULT VALUES RETURNING get_shard(id), get_shard(each.next_id()
 SELECT snowflake_bind_schema('each', 4);
 RESET snowflake.shard;
 SELECT get_shard(each.next_id());
+
+-- Where that has no value, a schema's shard is meant.
+CREATE TABLE each.t (id bigint);
+SELECT snowflake_bind_schema('each'), snowflake_adopt('each.t', 'id');
+INSERT INTO each.t DEFAULT VALUES RETURNING get_shard(id);
 DROP TABLE own;
 
 -- A function that someone wrote for another purpose stays, and no call of it becomes ambiguous.
@@ -122,6 +133,11 @@ BEGIN;
 SELECT snowflake_bind_schema('legacy', 1, force => true);
 ROLLBACK;
 
+-- The hint names a preset that fits.
+CREATE SCHEMA tweets;
+CREATE FUNCTION tweets.next_id() RETURNS bigint LANGUAGE sql AS 'SELECT (legacy.millis() - 1288834974657) << 22';
+SELECT substring(try($$snowflake_bind_schema('tweets', 1)$$) FROM 'Name.*');
+
 -- An hour out is near enough, and is advanced past although no row holds such an id.
 SELECT legacy.next_id() AS before \gset
 SELECT snowflake_bind_schema('legacy', 1, 'instagram, epoch=2020-01-01T01:00Z');
@@ -139,13 +155,22 @@ SET snowflake.allowed_shards = '0-9';
 SELECT snowflake_bind_schema('counting', 1, :L), snowflake_bind_schema('broken', 10);
 RESET snowflake.allowed_shards;
 
+-- A generator that fills a narrow column is not replaced.  One with defaults keeps the bare call.
+CREATE SCHEMA odd;
+CREATE FUNCTION odd.next_id(shard integer DEFAULT 5) RETURNS bigint RETURN 1;
+CREATE TABLE odd.t (id integer DEFAULT odd.next_id(), bucket integer DEFAULT odd.next_id() % 10);
+SELECT snowflake_bind_schema('odd', 5);
+ALTER TABLE odd.t ALTER id TYPE bigint;
+SELECT snowflake_bind_schema('odd', 5);
+SELECT snowflake_bind_schema('odd', 6);
+
 -- Tables that a generator feeds through a domain, another function or a trigger are locked, and their ids got past.
 CREATE SCHEMA fed;
 CREATE FUNCTION fed.next_id() RETURNS bigint RETURN 1;
 CREATE DOMAIN fed.key AS bigint DEFAULT fed.next_id();
 CREATE DOMAIN fed.subkey AS fed.key;
 CREATE FUNCTION fed.new_key() RETURNS bigint LANGUAGE sql AS 'SELECT fed.next_id()';
-CREATE FUNCTION fed.fill() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.id := fed.next_id(); RETURN NEW; END';
+CREATE FUNCTION fed.fill() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.id := fed.new_key(); RETURN NEW; END';
 CREATE TABLE fed.by_domain (id fed.key);
 CREATE TABLE fed.by_subdomain (id fed.subkey);
 CREATE TABLE fed.by_function (id bigint DEFAULT fed.new_key());
@@ -169,4 +194,4 @@ SELECT snowflake_bind_schema('pasted', 1);
 
 SET client_min_messages = error;
 SELECT snowflake_rewind();
-DROP SCHEMA app, wide, sibling, older, each, mixed, legacy, counting, broken, fed, pasted CASCADE;
+DROP SCHEMA app, wide, sibling, older, each, mixed, legacy, tweets, odd, counting, broken, fed, pasted CASCADE;

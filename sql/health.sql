@@ -16,7 +16,7 @@ CREATE FUNCTION h.after_hints() RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
     statement text;
 BEGIN
-    FOR statement IN SELECT DISTINCT substring(hint FROM '^Run (.*[)])(?:[.]$|, | to )') FROM snowflake_health LOOP
+    FOR statement IN SELECT DISTINCT substring(hint FROM '^Run (.*?[)])(?:[.] |[.]$|, which|, or with| to )') FROM snowflake_health LOOP
         EXECUTE replace(statement, 'a new name', 'h.mended_' || md5(statement));
     END LOOP;
     RETURN (SELECT count(*) FROM snowflake_health);
@@ -29,8 +29,9 @@ CREATE TABLE h.narrow (id integer DEFAULT next_id(1));
 CREATE TABLE h.users (id bigint PRIMARY KEY DEFAULT next_id(1));
 CREATE TABLE h.posts (author integer REFERENCES h.users);
 CREATE TABLE h6.copied (id bigint DEFAULT h5.next_id());
+CREATE TABLE h.decimals (id numeric(12) DEFAULT next_id(1), enough numeric(19) DEFAULT next_id(1), early bigint DEFAULT next_id(1, 'instagram, epoch=9000-01-01'));
 SELECT h.findings();
-DROP TABLE h6.copied;
+DROP TABLE h6.copied, h.decimals;
 SELECT h.after_hints();
 CREATE TABLE h.shards (high bigint DEFAULT next_id(8192), barred bigint DEFAULT next_id(9), own bigint DEFAULT next_id(current_shard()));
 CREATE TABLE h.listed (id bigint) PARTITION BY LIST (get_shard(id));
@@ -55,6 +56,16 @@ INSERT INTO h.ending DEFAULT VALUES;
 SELECT count(DISTINCT small), count(DISTINCT full_width) FROM h.ending;
 DROP TABLE h.ending;
 
+-- In a bound schema, the hint binds it again.
+BEGIN;
+SELECT snowflake_bind_schema('old', 1, h.ending_in('300 days', 'instagram'));
+CREATE TABLE old.t (id bigint DEFAULT old.next_id());
+INSERT INTO old.t DEFAULT VALUES;
+SELECT substring(hint FROM '^Run (.*), which') AS convert, substring(hint FROM 'then run (.*)[.]') AS bind FROM snowflake_health \gset
+:convert; :bind;
+SELECT count(*), (SELECT count(*) FROM snowflake_health) FROM old.t WHERE id > old.min_id(now() - '1 min'::interval) AND old.get_ts(id) < now() + '1 min';
+ROLLBACK;
+
 -- Two layouts in play.  Layouts that give the same times are one.
 CREATE TABLE h6.moved (id bigint DEFAULT next_id(1), same bigint DEFAULT next_id(1, 'leaf'));
 SELECT h.findings();
@@ -69,7 +80,19 @@ DROP TABLE h.decoded;
 BEGIN;
 SELECT snowflake_bind_schema('public', 1, 'twitter');
 CREATE TABLE beside (id bigint DEFAULT next_id(), spelt_out bigint DEFAULT next_id(1, 'twitter'));
+CREATE TABLE h6.unqualified (id bigint DEFAULT next_id());
+CREATE TABLE h.unbound (id bigint DEFAULT next_id());
 SELECT h.findings();
+ROLLBACK;
+
+-- A function that kept its layout, since an index relied on it.
+BEGIN;
+CREATE TABLE h6.indexed (id bigint);
+CREATE INDEX ON h6.indexed (h6.get_ts(id));
+SELECT snowflake_bind_schema('h6', 6, 'discord');
+DROP TABLE h6.indexed;
+SELECT h.findings();
+SELECT h.after_hints();
 ROLLBACK;
 
 -- Someone else's function that competes with ours.

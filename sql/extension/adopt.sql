@@ -22,6 +22,12 @@ BEGIN
     IF attribute.attgenerated <> '' THEN
         RAISE generated_always USING MESSAGE = format('column %s.%I is a generated column', target, column_name);
     END IF;
+    IF attribute.attidentity <> '' AND attribute.attinhcount > 0 AND NOT EXISTS (
+        SELECT FROM snowflake_internal.column_sequences(target, attribute.attname) WHERE is_identity AND owner_table = target)
+    THEN
+        RAISE wrong_object_type USING MESSAGE = format('column %s.%I shares the identity of its parent', target, column_name),
+            HINT = 'Adopt the partitioned table first.';
+    END IF;
     RETURN attribute;
 END
 $$;
@@ -92,11 +98,14 @@ BEGIN
         FROM snowflake_internal.column_defaults(target, id.attname) d (member) JOIN pg_constraint ON conrelid = member
         WHERE contype = 'f' AND conkey = ARRAY[d.attnum] AND NOT condeferrable AND (conparentid = 0 OR member = target)
         UNION ALL
-        -- It has no branch, and assigns to the column.
-        SELECT name FROM snowflake_internal.triggers_on(target)
-        WHERE always_before_insert AND source !~* E'\\m(if|case|coalesce|next_id)\\M' AND EXISTS (
-            SELECT FROM regexp_matches(source, E'(?:(?:begin|;)\\s*new[.]"?(\\w+)"?\\s*:?=|into\\s+new[.]"?(\\w+))', 'gi') assigned
-            WHERE lower(coalesce(assigned[1], assigned[2])) = lower(id.attname))
+        -- It assigns to the column, outside any branch and before one that could return.
+        SELECT name FROM snowflake_internal.triggers_near(target, id.attnum),
+            regexp_replace(regexp_replace(source, E'\\m(if|case)\\M.*\\mreturn\\M.*\\mend\\s+(if|case)\\M.*', '', 'i'),
+                           E'\\m(if|case)\\M.*\\mend(\\s+if|\\s+case|\\s*;(?=.*\\mend\\M))', 'branch;', 'i') unconditional
+        WHERE always_before_insert AND EXISTS (
+            SELECT FROM regexp_split_to_table(unconditional, E'(?i);|\\mbegin\\M') statement,
+                regexp_match(statement, E'^\\s*new[.]"?(\\w+)"?\\s*:?=|into\\s+new[.]"?(\\w+)', 'i') assigned
+            WHERE lower(coalesce(assigned[1], assigned[2])) = lower(id.attname) AND statement !~* 'coalesce|next_id|branch')
     ) found (name);
     IF culprits IS NOT NULL THEN
         RAISE dependent_objects_still_exist USING
@@ -152,16 +161,19 @@ BEGIN
     END IF;
 
     -- A partition that generates for a shard of its own goes on doing so.
-    SELECT array_agg(format('ALTER TABLE ONLY %s %s', relid, action) ORDER BY relid <> target, relid) FILTER (WHERE is_kept IS NOT TRUE),
-        string_agg(relid::text, ', ' ORDER BY relid) FILTER (WHERE is_kept)
+    SELECT array_agg(format('ALTER TABLE ONLY %s %s', relid, CASE WHEN is_own THEN
+                         format('ALTER COLUMN %I SET DEFAULT %s', column_name, snowflake_internal.exact_call('next_id', d.shard::text, plan_defaults.layout))
+                         ELSE action END) ORDER BY relid <> target, relid) FILTER (WHERE (is_own AND is_current) IS NOT TRUE),
+        string_agg(relid::text, ', ' ORDER BY relid) FILTER (WHERE is_own)
     INTO statements, own_shards
     FROM snowflake_internal.column_defaults(target, column_name) d,
-        LATERAL (SELECT relid <> target AND d.layout::text = plan_defaults.layout::text AND d.shard IS DISTINCT FROM present.shard
-                        AND d.shard IS DISTINCT FROM plan_defaults.shard) kept (is_kept);
+        LATERAL (SELECT d.layout::text = plan_defaults.layout::text) layouts (is_current),
+        LATERAL (SELECT relid <> target AND (is_current OR d.shard IS NOT NULL AND NOT d.calls_current_shard)
+                        AND d.shard IS DISTINCT FROM present.shard AND d.shard IS DISTINCT FROM plan_defaults.shard) shards (is_own);
     IF own_shards IS NULL THEN
         RETURN ARRAY[format('ALTER TABLE %s %s', target, action)];
     END IF;
-    RAISE WARNING 'the DEFAULT of % has a shard of its own, and is kept', own_shards USING HINT = 'To change it, adopt that table.';
+    RAISE WARNING 'the DEFAULT of % has a shard of its own, and keeps it', own_shards USING HINT = 'To change it, adopt that table.';
     RETURN statements;
 END
 $$;
@@ -173,7 +185,7 @@ CREATE FUNCTION snowflake_internal.adopt(target regclass, column_name text, shar
 AS $$
 DECLARE
     horizon CONSTANT regclass := format('%s.snowflake_horizon', snowflake_internal.extension_schema());
-    shard_sql CONSTANT text := snowflake_internal.shard_argument(shard);
+    shard_sql text;
     citus_owner oid;  -- of a table that Citus manages
     attribute pg_attribute;
     sequences record;
@@ -187,6 +199,8 @@ BEGIN
     IF num_nulls(target, column_name, shard, layout, dry_run, force) > 0 THEN
         RAISE null_value_not_allowed USING MESSAGE = 'table, column, shard, layout, dry_run and force must not be null';
     END IF;
+    shard := snowflake_internal.shard_to_use(shard, (SELECT relnamespace FROM pg_class WHERE oid = target));
+    shard_sql := snowflake_internal.shard_argument(shard);
     IF shard = snowflake_internal.omitted_shard() THEN
         shard := snowflake_internal.current_shard();
     END IF;
@@ -242,11 +256,11 @@ BEGIN
     END IF;
 
     -- Last, because a rollback does not undo it.  Old serial values decode to years ago,
-    -- so a table's owner can adopt those without the right to advance.
+    -- so a table's owner can adopt those without the right to advance, and run this again.
     IF highest IS NOT NULL AND has_sequence_privilege(horizon, 'UPDATE') THEN
         PERFORM snowflake_internal.warn_of_lead(highest, layout);
         statements := statements || ('SELECT ' || snowflake_internal.exact_call('snowflake_advance', format('%L::bigint', highest), layout, 'false'));
-    ELSIF highest >= snowflake_internal.first_id(clock_timestamp() - interval '1 day', layout) THEN
+    ELSIF highest >= snowflake_internal.first_id(clock_timestamp() + CASE statements WHEN '{}' THEN interval '5 seconds' ELSE '-1 day' END, layout) THEN
         RAISE insufficient_privilege USING
             MESSAGE = format('advancing past the ids in %s needs UPDATE on sequence snowflake_horizon', target);
     END IF;

@@ -10,17 +10,36 @@ BEGIN ATOMIC
 END;
 COMMENT ON FUNCTION snowflake_internal.generators_in IS 'internal: the functions named next_id that binding a schema replaces';
 
+CREATE FUNCTION snowflake_internal.schema_shard(namespace oid) RETURNS integer
+    LANGUAGE sql STABLE PARALLEL RESTRICTED
+    RETURN (SELECT shard FROM snowflake_internal.generators_in(namespace), snowflake_internal.inspect_default(prosqlbody)
+            WHERE pronargs = 0 AND NOT calls_current_shard);
+COMMENT ON FUNCTION snowflake_internal.schema_shard IS 'internal: the constant shard of a schema''s next_id(), or NULL';
+
+-- A shard that is left out stays so, and means current_shard(), unless that has no value and the schema has a shard.
+CREATE FUNCTION snowflake_internal.shard_to_use(given bigint, namespace oid) RETURNS bigint
+    LANGUAGE sql STABLE PARALLEL RESTRICTED
+    RETURN coalesce(CASE WHEN given = snowflake_internal.omitted_shard() AND snowflake_internal.own_shard() IS NULL
+                    THEN snowflake_internal.schema_shard(namespace) END, given);
+COMMENT ON FUNCTION snowflake_internal.shard_to_use IS 'internal: the shard that was given, or else the one that is meant';
+
 -- Through a DEFAULT, a domain, other functions or a trigger.  Which column a trigger fills is unknown.
-CREATE FUNCTION snowflake_internal.columns_fed(generator pg_proc) RETURNS TABLE (relid regclass, attname name)
+CREATE FUNCTION snowflake_internal.columns_fed(generator pg_proc) RETURNS TABLE (relid regclass, attname name, too_narrow name)
     LANGUAGE sql STABLE PARALLEL SAFE SET jit = off
 BEGIN ATOMIC
     WITH RECURSIVE caller (oid) AS (
-        SELECT oid FROM snowflake_internal.functions_in(generator.pronamespace)
-        WHERE oid = generator.oid OR proname <> 'next_id' AND snowflake_internal.mentions(prosrc, 'next_id')
+        SELECT generator.oid
         UNION
-        SELECT objid FROM caller, snowflake_internal.dependents('pg_proc', caller.oid) WHERE classid = 'pg_proc'::regclass
+        SELECT found.* FROM caller, LATERAL (
+            SELECT objid FROM snowflake_internal.dependents('pg_proc', caller.oid) WHERE classid = 'pg_proc'::regclass
+            UNION ALL
+            SELECT oid FROM snowflake_internal.functions_in(generator.pronamespace)
+            WHERE proname <> 'next_id' AND snowflake_internal.mentions(prosrc, (SELECT proname FROM pg_proc WHERE oid = caller.oid))) found
     )
-    SELECT DISTINCT fed.relid, CASE WHEN snowflake_internal.base_type(a.atttypid) = 'bigint'::regtype THEN a.attname END
+    SELECT DISTINCT fed.relid, CASE WHEN snowflake_internal.base_type(a.atttypid) = 'bigint'::regtype THEN a.attname END,
+        -- The DEFAULT is a cast of the call, and nothing more.
+        CASE WHEN a.attlen IN (2, 4) AND caller.oid = generator.oid AND (SELECT adbin ~ format('^[{]FUNCEXPR [^{]*[{]FUNCEXPR :funcid %s ', generator.oid)
+             AND adbin ~ '^[^{]*[{][^{]*:funcformat 2 ' FROM pg_attrdef WHERE adrelid = fed.relid AND adnum = fed.attnum) THEN a.attname END
     FROM caller, snowflake_internal.dependents('pg_proc', caller.oid) d,
     LATERAL (
         SELECT adrelid, adnum FROM pg_attrdef WHERE d.classid = 'pg_attrdef'::regclass AND oid = d.objid
@@ -60,6 +79,11 @@ BEGIN
 
     -- Let running inserts finish with the old function, and hold new ones until we commit.
     FOR fed IN SELECT * FROM snowflake_internal.columns_fed(generator) LOOP
+        IF fed.too_narrow IS NOT NULL THEN
+            RAISE datatype_mismatch USING
+                MESSAGE = format('column %s.%I takes its values from %s, and is too narrow for ids', fed.relid, fed.too_narrow, generator.oid::regprocedure),
+                HINT = 'Adopt that column first, which widens it.';
+        END IF;
         EXECUTE format('LOCK TABLE %s IN SHARE MODE', fed.relid);
         IF fed.attname IS NOT NULL THEN
             highest := greatest(highest, snowflake_internal.highest_id(fed.relid, fed.attname, layout, force, path));
@@ -106,7 +130,7 @@ BEGIN
           AND snowflake_internal.layout_constant(prosqlbody) IS NOT NULL
         UNION ALL
         SELECT format('function %s seems to generate ids too, and stays in use', oid::regprocedure),
-            'Its ids can equal ours. Adopt each column that it fills, and then make it return next_id().'
+            'Its ids can equal ours, and if their layout is another, this schema misreads them. Adopt each column that it fills, and then make it return next_id().'
         FROM pg_proc p
         WHERE oid = ANY (ARRAY(SELECT oid FROM functions WHERE prosrc ~ '<<' UNION TABLE called))
           AND CASE WHEN snowflake_internal.base_type(prorettype) = 'bigint'::regtype AND provolatile <> 'i'
@@ -135,18 +159,20 @@ DECLARE
          WHERE layout IS NOT NULL ORDER BY pronargs LIMIT 1),
         snowflake_internal.decoding_layout(namespace));
 BEGIN
-    IF given IS NULL THEN
-        RETURN coalesce(in_use, (SELECT (array_agg(layout))[1] FROM snowflake_internal.defaults_in(namespace)
-                                 WHERE layout IS NOT NULL HAVING count(DISTINCT layout::text) = 1), fallback);
+    -- The extension's own schema keeps its decoders, so there the DEFAULTs are no obstacle.
+    IF in_use IS NULL AND (given IS NULL OR namespace <> snowflake_internal.extension_schema()) THEN
+        SELECT (array_agg(layout))[1] INTO in_use FROM snowflake_internal.defaults_in(namespace)
+        WHERE layout IS NOT NULL HAVING count(DISTINCT layout::text) = 1;
     END IF;
 
     IF given::text <> in_use::text AND NOT force THEN
         PERFORM snowflake_internal.refuse_new_layout('schema ' || namespace, in_use)
         FROM (SELECT snowflake_internal.tables_in(namespace)
-              UNION SELECT relid FROM snowflake_internal.generators_in(namespace) g, snowflake_internal.columns_fed(g)) tables (relid)
+              EXCEPT SELECT relid FROM snowflake_internal.defaults_in(namespace) WHERE layout::text = given::text
+              UNION SELECT relid FROM snowflake_internal.generators_in(namespace) g, snowflake_internal.columns_fed(g) OFFSET 0) tables (relid)
         WHERE snowflake_internal.has_rows(relid, path);
     END IF;
-    RETURN given;
+    RETURN coalesce(given, in_use, fallback);
 END
 $$;
 COMMENT ON FUNCTION snowflake_internal.layout_to_bind IS 'internal: the layout for a schema, or an error if its rows have another';
@@ -156,7 +182,7 @@ CREATE FUNCTION snowflake_internal.bind_schema(schema text, shard bigint, layout
     RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    shard_sql CONSTANT text := snowflake_internal.shard_argument(shard);
+    shard_sql text;
     call_format text;  -- of next_id, for a shard
     namespace regnamespace;
     generator pg_proc;
@@ -174,13 +200,11 @@ BEGIN
     namespace := quote_ident(schema)::regnamespace;
 
     layout := snowflake_internal.layout_to_bind(namespace, snowflake_internal.given(layout), fallback, force, path);
-    IF shard = snowflake_internal.omitted_shard() THEN
-        BEGIN
-            shard := snowflake_internal.current_shard();
-        EXCEPTION WHEN object_not_in_prerequisite_state THEN
-            RAISE WARNING '%.next_id() will fail while %', namespace, SQLERRM USING HINT = 'Set it, or bind the schema with a shard.';
-            shard := NULL;
-        END;
+    shard := snowflake_internal.shard_to_use(shard, namespace);
+    shard_sql := snowflake_internal.shard_argument(shard);
+    shard := coalesce(nullif(shard, snowflake_internal.omitted_shard()), snowflake_internal.own_shard());
+    IF shard IS NULL THEN
+        RAISE WARNING '%.next_id() will fail while current_shard() has no value', namespace USING HINT = 'Set snowflake.shard, or give a shard.';
     END IF;
     PERFORM snowflake_internal.id_of(clock_timestamp(), coalesce(shard, 0), 0, layout);  -- can it generate?
     call_format := format('snowflake_internal.bound_next_id(%%s, %L::%s)', layout, replace(pg_typeof(layout)::text, '%', '%%'));
@@ -194,7 +218,11 @@ BEGIN
             format(call_format, CASE generator.pronargs WHEN 0 THEN shard_sql ELSE '$1' END),
             coalesce(shard::integer, snowflake_internal.current_shard()), layout, force, path));
     END LOOP;
-    IF NOT EXISTS (SELECT FROM snowflake_internal.generators_in(namespace) WHERE pronargs = pronargdefaults) THEN
+    SELECT * INTO generator FROM snowflake_internal.functions_in(namespace) WHERE proname = 'next_id' AND pronargs = pronargdefaults ORDER BY pronargs;
+    IF generator.pronargs > 0 AND pg_get_expr(generator.proargdefaults, 0) <> shard_sql THEN
+        RAISE WARNING 'a call of %.next_id() still reaches %, whose defaults take the place of this shard', namespace, generator.oid::regprocedure
+            USING HINT = 'Rename that function, and bind the schema again.';
+    ELSIF NOT FOUND THEN
         PERFORM snowflake_internal.run(format('CREATE FUNCTION %s.next_id() RETURNS bigint LANGUAGE sql VOLATILE RETURN %s',
                                               namespace, format(call_format, shard_sql)), NULL, path);
     END IF;

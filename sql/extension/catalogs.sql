@@ -38,6 +38,21 @@ CREATE FUNCTION snowflake_internal.mentions(source text, name text) RETURNS bool
     RETURN source ~* (E'(?<!\\w)' || regexp_replace(name, '[[:punct:]]', E'\\\\\\&', 'g') || E'(?!\\w)');
 COMMENT ON FUNCTION snowflake_internal.mentions IS 'internal: whether code has a name as a whole word, in any case';
 
+-- An unqualified name is taken for the relation of that name in the code's own schema, if there is one.
+CREATE FUNCTION snowflake_internal.names_relation(source text, home oid, relid oid) RETURNS boolean
+    LANGUAGE sql STABLE STRICT PARALLEL SAFE
+    RETURN EXISTS (
+        SELECT FROM pg_class c, regexp_matches(source, E'(?:"?(\\w+)"?[.]"?|(?<![\\w.]))' || regexp_replace(relname, '[[:punct:]]', E'\\\\\\&', 'g') || E'(?!\\w)', 'gi') found
+        WHERE oid = relid AND coalesce(
+            snowflake_internal.mentions((SELECT nspname FROM pg_namespace WHERE oid = relnamespace), found[1]),
+            home = relnamespace OR NOT EXISTS (SELECT FROM pg_class WHERE relname = c.relname AND relnamespace = home)));
+COMMENT ON FUNCTION snowflake_internal.names_relation IS 'internal: whether code seems to name a relation, and not a namesake';
+
+CREATE FUNCTION snowflake_internal.uncommented(source text) RETURNS text
+    LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
+    RETURN regexp_replace(source, E'(''[^'']*'')|--[^\\n]*|/[*](?:[^*]|[*][^/])*[*]+/', E'\\1', 'g');
+COMMENT ON FUNCTION snowflake_internal.uncommented IS 'internal: code without its comments';
+
 CREATE FUNCTION snowflake_internal.columns_read(expression pg_node_tree) RETURNS smallint[]
     LANGUAGE sql IMMUTABLE PARALLEL SAFE
     RETURN ARRAY(SELECT found[1]::smallint FROM regexp_matches(expression, ':varattno (-?[0-9]+) ', 'g') found);

@@ -12,7 +12,7 @@ COMMENT ON FUNCTION snowflake_internal.fits_partition IS 'internal: false if the
 
 -- A column without a DEFAULT has its domain's.
 CREATE VIEW snowflake_internal.generating AS
-    SELECT c.oid AS relid, c.relnamespace, c.relkind, c.relispartition, a.attnum, a.attname, a.atttypid, found.*
+    SELECT c.oid AS relid, c.relnamespace, c.relkind, c.relispartition, a.attnum, a.attname, a.atttypid, a.atttypmod, found.*
     FROM pg_attribute a
     JOIN pg_class c ON c.oid = a.attrelid AND c.relkind IN ('r', 'p', 'f', 'v')
     JOIN pg_type t ON t.oid = a.atttypid
@@ -31,6 +31,9 @@ BEGIN ATOMIC
     SELECT '1 narrow', format('the column is %s, which is narrower than bigint', g.atttypid::regtype)
     WHERE g.atttypid <> 'bigint'::regtype AND snowflake_internal.base_type(g.atttypid) = ANY ('{int2,int4,float4,float8}'::regtype[])
     UNION ALL
+    SELECT '1 narrow', format('the column is %s, which is narrower than bigint', format_type(g.atttypid, g.atttypmod))
+    WHERE g.atttypid = 'numeric'::regtype AND g.atttypmod >> 16 BETWEEN 1 AND 18 AND g.layout::text <> 'js53'
+    UNION ALL
     SELECT '2 narrow key', format('the foreign key %s.%I is narrower than bigint', l.relid, l.attname)
     FROM snowflake_internal.linked_columns(g.relid, g.attnum, false) l
     WHERE l.narrow AND NOT l.inherited AND (l.relid, l.attnum) <> (g.relid, g.attnum)
@@ -38,8 +41,8 @@ BEGIN ATOMIC
     SELECT '4 other schema', format('the DEFAULT is that of another bound schema, %s', pronamespace::regnamespace)
     FROM pg_proc
     WHERE oid = g.wrapper AND proname = 'next_id' AND pronargs = 0 AND pronamespace <> g.relnamespace
-      AND pronamespace::regnamespace::text <> 'public'
-      AND (NOT g.relispartition OR EXISTS (SELECT FROM snowflake_internal.functions_in(g.relnamespace) WHERE proname = 'next_id'))
+      AND (pronamespace::regnamespace::text <> 'public' AND NOT g.relispartition
+           OR EXISTS (SELECT FROM pg_proc WHERE (proname, proargtypes, pronamespace) = ('next_id', '', g.relnamespace)))
     UNION ALL
     SELECT found.*
     FROM snowflake_internal.layout_info(g.layout) info,
@@ -60,6 +63,6 @@ COMMENT ON FUNCTION snowflake_internal.column_problems IS 'internal: what is wro
 
 CREATE OR REPLACE VIEW @extschema@.snowflake_columns AS
     SELECT relid::regclass AS table_name, attname AS column_name, shard, layout,
-        (SELECT string_agg(problem, '; ' ORDER BY kind, problem) FROM snowflake_internal.column_problems(g)) AS problem
+        (SELECT string_agg(problem, '; ' ORDER BY kind, problem COLLATE "C") FROM snowflake_internal.column_problems(g)) COLLATE "C" AS problem
     FROM snowflake_internal.generating g;
 COMMENT ON VIEW @extschema@.snowflake_columns IS 'every column whose DEFAULT generates ids, and what is wrong with it';

@@ -47,16 +47,18 @@ BEGIN ATOMIC
 END;
 COMMENT ON FUNCTION snowflake_internal.rival_functions IS 'internal: others'' functions that calls of ours can be confused with';
 
--- Release 1.0 bound only next_id() and three decoders.
+-- Release 1.0 bound no min_id, and a change of layout leaves a function that something relies on.
 CREATE FUNCTION snowflake_internal.half_bound_schemas() RETURNS SETOF snowflake_internal.finding
-    LANGUAGE sql STABLE PARALLEL RESTRICTED SET search_path = pg_catalog, pg_temp
+    LANGUAGE sql STABLE PARALLEL RESTRICTED SET search_path = pg_catalog, pg_temp SET jit = off
 BEGIN ATOMIC
-    SELECT 'warning', format('schema %s', pronamespace::regnamespace), format('it is bound to %L, but has no min_id of its own', layout),
+    SELECT 'warning', format('schema %s', pronamespace::regnamespace), format('its next_id() has the layout %L, but its %s does not', layout, name),
         format('Run SELECT %s.snowflake_bind_schema(%L%s).', snowflake_internal.extension_schema(),
                (SELECT nspname FROM pg_namespace WHERE oid = pronamespace), CASE WHEN NOT calls_current_shard THEN ', ' || shard END)
-    FROM pg_proc generator, snowflake_internal.inspect_default(prosqlbody)
-    WHERE proname = 'next_id' AND pronargs = 0 AND layout::text <> 'instagram' AND pronamespace <> snowflake_internal.extension_schema()
-      AND NOT EXISTS (SELECT FROM pg_proc WHERE (proname, proargtypes, pronamespace) = ('min_id', '1184', generator.pronamespace));
+    FROM pg_proc generator, snowflake_internal.inspect_default(prosqlbody),
+        (VALUES ('min_id'::name, '1184'::oidvector), ('get_ts', '20')) wanted (name, types)
+    WHERE proname = 'next_id' AND pronargs = 0 AND pronamespace <> snowflake_internal.extension_schema()
+      AND layout::text <> (SELECT CASE count(*) WHEN 0 THEN 'instagram' ELSE min(snowflake_internal.layout_constant(prosqlbody)::text) END
+                           FROM pg_proc WHERE (proname, proargtypes, pronamespace) = (name, types, generator.pronamespace));
 END;
 COMMENT ON FUNCTION snowflake_internal.half_bound_schemas IS 'internal: the schemas where a call can fall back to another layout';
 
@@ -69,7 +71,7 @@ DECLARE
 BEGIN
     RETURN QUERY
     SELECT 'warning', 'generator', format('new ids lead the clock by %s', date_trunc('second', lead)),
-        format('Correct the clock if it is behind. If it had run ahead, or an advance was a mistake, run SELECT %s.snowflake_rewind() on the primary.', home)
+        format('Correct the clock if it is behind, or wait. If it had run far ahead and no row keeps an id from then, run SELECT %s.snowflake_rewind() on the primary.', home)
     FROM snowflake_internal.unexplained_lead() lead WHERE lead IS NOT NULL
     UNION ALL
     SELECT 'error', 'generator', 'this database is a copy, and holds no shard',
@@ -180,17 +182,18 @@ COMMENT ON FUNCTION snowflake_internal.missing_partition IS 'internal: a span of
 CREATE FUNCTION snowflake_internal.prolonging_hint(g snowflake_internal.generating, shard text) RETURNS text
     LANGUAGE sql STABLE PARALLEL SAFE
     RETURN (
-        SELECT CASE WHEN bits < 63 THEN
-            format('Run SELECT %s.snowflake_adopt(%L, %L, %s, %L, force => true).', snowflake_internal.extension_schema(),
-                   g.relid::regclass, g.attname, shard, longer)
-        WHEN NOT unsigned THEN
-            format('Run ALTER TABLE %s ALTER %2$I TYPE bigint USING %2$I # (1::bigint << 63), ALTER %2$I SET DEFAULT %3$s.next_id(%4$s, %5$L), '
-                   'and convert its foreign keys alike.', g.relid::regclass, g.attname, snowflake_internal.extension_schema(), shard,
-                   CASE bits WHEN 63 THEN longer ELSE g.layout::text END || ', unsigned')
-        ELSE format('Run ALTER TABLE %s ADD a column with a later epoch, and move the key to it.', g.relid::regclass) END
-        FROM snowflake_internal.layout_info(g.layout),
-            LATERAL (SELECT time_bits + shard_bits + sequence_bits,
-                            regexp_replace(g.layout::text, ', time=[0-9]+', '') || ', time=' || time_bits + 1) widths (bits, longer));
+        SELECT CASE WHEN unsigned THEN format('Run ALTER TABLE %s ADD a column with a later epoch, and move the key to it.', g.relid::regclass)
+        ELSE CASE WHEN bits < 63 THEN format('Run SELECT %s.snowflake_adopt(%L, %L, %s, %L, force => true).', home, g.relid::regclass, g.attname, shard, longer)
+             ELSE format('Run ALTER TABLE %s ALTER %2$I TYPE bigint USING %2$I # (1::bigint << 63), ALTER %2$I SET DEFAULT %3$s.next_id(%4$s, %5$L), '
+                         'which changes every id: convert each copy of them alike.', g.relid::regclass, g.attname, home, shard, longer) END
+            || CASE WHEN snowflake_internal.decoding_layout(g.relnamespace) IS NULL THEN ' Decode them with that layout.' ELSE format(
+                ' In the same transaction, do so for each table of its schema, and then run SELECT %s.snowflake_bind_schema(%L, %s, %L, force => true).',
+                home, (SELECT nspname FROM pg_namespace WHERE oid = g.relnamespace),
+                coalesce(snowflake_internal.schema_shard(g.relnamespace)::text, shard), longer) END END
+        FROM snowflake_internal.layout_info(g.layout), snowflake_internal.extension_schema() home,
+            LATERAL (SELECT time_bits + shard_bits + sequence_bits) widths (bits),
+            concat(regexp_replace(g.layout::text, ', time=[0-9]+', ''), ', time=', time_bits + (bits < 64)::integer,
+                   CASE WHEN bits >= 63 THEN ', unsigned' END) longer);
 COMMENT ON FUNCTION snowflake_internal.prolonging_hint IS 'internal: the hint for a layout that is running out';
 
 CREATE FUNCTION snowflake_internal.column_health() RETURNS SETOF snowflake_internal.finding
@@ -202,11 +205,13 @@ BEGIN ATOMIC
     LATERAL (SELECT CASE WHEN g.shard IS NULL OR g.calls_current_shard THEN home || '.current_shard()' ELSE g.shard::text END) own (shard_sql),
     LATERAL (
         SELECT 'error', problem, CASE
+            WHEN kind = '1 narrow' AND snowflake_internal.base_type(g.atttypid) <> ALL ('{int2,int4}'::regtype[])
+                THEN format('Run ALTER TABLE %s ALTER %I TYPE bigint.', g.relid::regclass, g.attname)
             WHEN kind ~ 'narrow' THEN format('Run SELECT %s.snowflake_adopt(%s, %s) to widen it.', home, arguments, shard_sql)
             WHEN kind ~ 'not allowed' THEN format('Run SELECT %s.next_id(%s) for the reason, and what to change.', home, g.shard)
-            WHEN kind ~ 'other schema' THEN format('Run ALTER TABLE %s ALTER %I SET DEFAULT %s.next_id(), once that schema is bound.',
-                                                   g.relid::regclass, g.attname, g.relnamespace::regnamespace)
-            ELSE format('Run SELECT %s.snowflake_adopt(%s, the right shard).', home, arguments) END
+            WHEN g.calls_current_shard AND kind !~ 'schema' THEN 'Run ALTER SYSTEM SET snowflake.shard to the right shard, or set it where it was set before.'
+            ELSE format('Run SELECT %s.snowflake_adopt(%s, %s).', home, arguments,
+                coalesce(CASE WHEN kind ~ 'schema' THEN snowflake_internal.schema_shard(g.relnamespace)::text END, 'the right shard')) END
         FROM snowflake_internal.column_problems(g)
         UNION ALL
         SELECT CASE WHEN last_ts < now() THEN 'error' ELSE 'warning' END,
@@ -216,14 +221,18 @@ BEGIN ATOMIC
         WHERE last_ts < now() + '1 year' AND NOT (g.relispartition AND EXISTS (
             SELECT FROM pg_inherits JOIN pg_attribute ON attrelid = inhparent WHERE inhrelid = g.relid AND attname = g.attname AND atthasdef))
         UNION ALL
+        SELECT 'error', format('its layout does not begin until %s', to_char(epoch AT TIME ZONE 'UTC', 'YYYY-MM-DD')),
+            format('Run SELECT %s.snowflake_adopt(%s, %s, a layout with an earlier epoch).', home, arguments, shard_sql)
+        FROM snowflake_internal.layout_info(g.layout) WHERE epoch > now() AND NOT g.relispartition
+        UNION ALL
         SELECT 'error', format('its DEFAULT has the layout %L, and %s has %L', g.layout, reader, r.layout),
-            format('Run %s the layout %L. Or if it has no rows, run SELECT %s.snowflake_adopt(%s, %s, %L).', remedy, g.layout, home, arguments, shard_sql, r.layout)
+            concat(format('Run %s the layout %L.', remedy, g.layout), CASE WHEN reader ~ '^(schema|the DEFAULT)'
+                THEN format(' Or if it has no rows, run SELECT %s.snowflake_adopt(%s, %s, %L).', home, arguments, shard_sql, r.layout) END)
         FROM snowflake_internal.rival_layouts(g) r
         UNION ALL
         SELECT 'error', 'its DEFAULT calls current_shard(), which has no value',
             format('Run SELECT %s.current_shard() for the reason, and what to set.', home)
-        WHERE g.calls_current_shard AND g.shard IS NULL AND NOT g.relispartition AND current_setting('snowflake.shard') = ''
-          AND snowflake_internal.citus_shard() IS NULL
+        WHERE g.calls_current_shard AND NOT g.relispartition AND snowflake_internal.own_shard() IS NULL
           AND NOT EXISTS (SELECT FROM pg_db_role_setting, unnest(setconfig) setting WHERE setrole <> 0 AND setting ~* '^snowflake[.]shard=')
         UNION ALL
         SELECT 'error', format('its DEFAULT has the constant shard %s, for which the other Citus nodes cannot generate', g.shard),
@@ -232,7 +241,8 @@ BEGIN ATOMIC
         UNION ALL
         SELECT CASE WHEN has_default OR starts > now() THEN 'warning' ELSE 'error' END,
             format('no partition by time takes its ids from %s UTC', to_char(starts AT TIME ZONE 'UTC', 'YYYY-MM-DD HH24:MI')),
-            format('Run CREATE TABLE a new name PARTITION OF %s FOR VALUES %s, or with wider bounds.', g.relid::regclass, bounds)
+            format('Run CREATE TABLE a new name PARTITION OF %s FOR VALUES %s, or with wider bounds.%s', g.relid::regclass, bounds,
+                   CASE WHEN has_default THEN ' Begin after the last row of the DEFAULT partition.' END)
         FROM snowflake_internal.missing_partition(g) WHERE g.relkind = 'p'
     ) found (severity, problem, hint);
 END;

@@ -30,7 +30,10 @@ COMMENT ON FUNCTION snowflake_internal.evaluate_as IS 'internal: parses and runs
 -- since the parser looks through every function of a name, and each bound schema has one.
 CREATE FUNCTION snowflake_internal.current_shard() RETURNS integer
     AS 'MODULE_PATHNAME', 'snowflake_current_shard' LANGUAGE C STABLE PARALLEL RESTRICTED;
+CREATE FUNCTION snowflake_internal.own_shard() RETURNS integer
+    AS 'MODULE_PATHNAME', 'snowflake_own_shard' LANGUAGE C STABLE PARALLEL RESTRICTED;
 COMMENT ON FUNCTION snowflake_internal.current_shard IS 'internal: current_shard';
+COMMENT ON FUNCTION snowflake_internal.own_shard IS 'internal: current_shard, with NULL for its errors';
 CREATE FUNCTION snowflake_internal.id_of(ts timestamptz, shard bigint, sequence bigint, layout @extschema@.snowflake_layout)
     RETURNS bigint AS 'MODULE_PATHNAME', 'snowflake_make_id' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
 CREATE FUNCTION snowflake_internal.first_id(ts timestamptz, layout @extschema@.snowflake_layout)

@@ -69,6 +69,14 @@ BEGIN ATOMIC
 END;
 COMMENT ON FUNCTION snowflake_internal.reads_clock IS 'internal: whether code, or what it seems to call, may read the time';
 
+CREATE FUNCTION snowflake_internal.presets_that_fit(fresh_id bigint) RETURNS text
+    LANGUAGE sql
+    RETURN (SELECT string_agg(quote_literal(preset::text), ' and ')
+            FROM unnest('{instagram,twitter,discord,pgedge,tsid,sonyflake,mastodon,js53}'::@extschema@.snowflake_layout[]) preset
+            WHERE fresh_id BETWEEN snowflake_internal.first_id(clock_timestamp() - '1 min'::interval, preset)
+                               AND snowflake_internal.last_id(clock_timestamp() + '1 min'::interval, preset));
+COMMENT ON FUNCTION snowflake_internal.presets_that_fit IS 'internal: the presets in which an id is stamped about now';
+
 -- A generator that only counts fits any layout, and is not run.
 CREATE FUNCTION snowflake_internal.sample_old_generator(call text, source text, owner oid, layout @extschema@.snowflake_layout,
         force boolean, path snowflake_internal.path)
@@ -99,8 +107,10 @@ BEGIN
         RAISE invalid_parameter_value USING
             MESSAGE = format('the ids of %s do not fit the layout %L', call, layout),
             DETAIL = format('It has just made %s, which %s.', id, coalesce('decodes to ' || date(stamp), 'the layout cannot hold')),
-            HINT = concat('Name its layout, or pass force => true.', ' With these widths, its epoch is about '
-                          || to_char(clock_timestamp() AT TIME ZONE 'UTC' - (stamp - info.epoch), 'YYYY-MM-DD"T"HH24:MI:SS"Z."'));
+            HINT = concat('Name its layout, or pass force => true.', coalesce(
+                ' It fits ' || snowflake_internal.presets_that_fit(id) || '.',
+                ' If it has the widths of this one, its epoch is about '
+                || to_char(clock_timestamp() AT TIME ZONE 'UTC' - (stamp - info.epoch), 'YYYY-MM-DD"T"HH24:MI:SS"Z."')));
     END IF;
     RETURN NULL;
 END
@@ -112,9 +122,9 @@ CREATE FUNCTION snowflake_internal.warn_of_lead(id bigint, layout @extschema@.sn
 AS $$
 BEGIN
     IF id > snowflake_internal.last_id(clock_timestamp() + interval '5 seconds', layout) THEN
-        RAISE WARNING 'an existing id is ahead of the clock, and every new id in this database will be stamped after it' USING
+        RAISE WARNING 'an old id is ahead of the clock, and every new id in this database will be stamped after it' USING
             DETAIL = format('Id %s is stamped %s. A rollback does not undo the advance.', id, (snowflake_internal.bound_decode_id(id, layout)).ts),
-            HINT = 'If that id is a mistake, remove its row first, or afterwards run snowflake_rewind().';
+            HINT = 'If that id or the layout is a mistake, correct it first, or afterwards run snowflake_rewind().';
     END IF;
 END
 $$;

@@ -47,27 +47,33 @@ END;
 COMMENT ON FUNCTION snowflake_internal.column_sequences IS 'internal: the sequences that a column has used';
 
 -- PostgreSQL records no dependency on a name in a function's text, or on one that is worked out.
--- "on_insert" marks code that runs without being called.
+-- "on_insert" marks code that some INSERT sets off, and "is_attached" that of the table itself.
 CREATE FUNCTION snowflake_internal.sequence_code(target oid, target_column name)
-    RETURNS TABLE (object text, source text, on_insert boolean)
+    RETURNS TABLE (object text, home oid, source text, on_insert boolean, is_attached boolean)
     LANGUAGE sql STABLE STRICT PARALLEL RESTRICTED SET jit = off
 BEGIN ATOMIC
     WITH looks_up (pattern) AS (
         SELECT format(':funcid (%s) ', array_to_string(
-            '{regclass(text),currval(regclass),"pg_get_serial_sequence(text,text)"}'::regprocedure[]::oid[], '|'))
+            '{regclass(text),currval(regclass),lastval(),"pg_get_serial_sequence(text,text)"}'::regprocedure[]::oid[], '|'))
+    ), adopted AS MATERIALIZED (
+        SELECT * FROM snowflake_internal.column_defaults(target, target_column)
+    ), triggers AS MATERIALIZED (
+        SELECT tgfoid, bool_or(tgrelid IN (SELECT relid FROM adopted)) AS is_attached
+        FROM pg_trigger WHERE tgfoid >= 16384 AND tgtype & 4 <> 0 AND tgenabled IN ('O', 'A') GROUP BY tgfoid
     )
-    SELECT 'function ' || oid::regprocedure, snowflake_internal.source_of(p),
-        oid IN (SELECT tgfoid FROM snowflake_internal.hierarchy(target) member JOIN pg_trigger ON tgrelid = member
-                WHERE tgtype & 4 <> 0 AND tgenabled IN ('O', 'A'))
+    SELECT 'function ' || oid::regprocedure, pronamespace, snowflake_internal.source_of(p),
+        EXISTS (SELECT FROM triggers WHERE tgfoid = p.oid OR snowflake_internal.mentions((SELECT prosrc FROM pg_proc WHERE oid = tgfoid), p.proname))
+        OR EXISTS (SELECT FROM snowflake_internal.dependents(p.tableoid, p.oid)
+                   WHERE classid = 'pg_attrdef'::regclass AND objid NOT IN (SELECT default_oid FROM adopted WHERE default_oid IS NOT NULL)),
+        oid IN (SELECT tgfoid FROM triggers WHERE is_attached)
     FROM pg_proc p, looks_up
     WHERE oid >= 16384 AND (prosrc ~* 'val|seq' OR prosqlbody ~ pattern) AND snowflake_internal.is_users(p.tableoid, oid)
     UNION ALL
-    SELECT pg_describe_object(d.tableoid, oid, 0), pg_get_expr(adbin, adrelid), true
+    SELECT pg_describe_object(d.tableoid, oid, 0), 0, pg_get_expr(adbin, adrelid), true, adrelid IN (SELECT relid FROM adopted)
     FROM pg_attrdef d, looks_up
-    WHERE adbin ~ pattern
-      AND oid NOT IN (SELECT default_oid FROM snowflake_internal.column_defaults(target, target_column) WHERE default_oid IS NOT NULL)
+    WHERE adbin ~ pattern AND oid NOT IN (SELECT default_oid FROM adopted WHERE default_oid IS NOT NULL)
     UNION ALL
-    SELECT pg_describe_object(r.tableoid, oid, 0), pg_get_ruledef(oid), ev_type = '3'
+    SELECT pg_describe_object(r.tableoid, oid, 0), 0, pg_get_ruledef(oid), ev_type = '3', false
     FROM pg_rewrite r, looks_up WHERE oid >= 16384 AND ev_action ~ pattern AND snowflake_internal.is_users('pg_class', ev_class);
 END;
 COMMENT ON FUNCTION snowflake_internal.sequence_code IS 'internal: the users'' code that may name a sequence';
@@ -85,25 +91,29 @@ BEGIN
         FROM snowflake_internal.column_sequences(target, target_column) s JOIN pg_class c ON c.oid = s.sequence,
         LATERAL (
             SELECT string_agg(object, ', ' ORDER BY object) FILTER (WHERE names_it) AS named_by,
-                string_agg(object, ', ' ORDER BY object) FILTER (WHERE NOT names_it AND source ~*
-                    E'(next|curr|set)val\\s*[(][(\\s]*([^''(\\s]|''''|''[^'']*''\\s*[|])|alter\\s+sequence|pg_get_serial_sequence') AS maybe_by,
-                string_agg(object, ', ' ORDER BY object) FILTER (WHERE names_it AND on_insert AND source ~* 'currval' AND source !~* 'nextval') AS read_by
-            FROM code, LATERAL (
-                SELECT snowflake_internal.mentions(source, c.relname) OR source ~* 'pg_get_serial_sequence'
-                    AND snowflake_internal.mentions(source, (SELECT relname FROM pg_class WHERE oid = target))) named (names_it)
+                string_agg(object, ', ' ORDER BY object) FILTER (WHERE NOT names_it AND (snowflake_internal.mentions(source, c.relname) OR source ~*
+                    E'(next|curr|set)val\\s*[(][(\\s]*([^''(\\s]|''''|''[^'']*''\\s*[|])|alter\\s+sequence|pg_get_serial_sequence')) AS maybe_by,
+                string_agg(object, ', ' ORDER BY object) FILTER (WHERE live !~* 'nextval' AND (
+                    names_it AND on_insert AND live ~* 'currval' OR is_attached AND live ~* 'lastval' AND live !~* 'insert[^;]*into')) AS read_by
+            FROM code, snowflake_internal.uncommented(source) live, LATERAL (
+                SELECT snowflake_internal.names_relation(live, home, s.sequence)
+                    OR live ~* 'pg_get_serial_sequence|_seq' AND strpos(lower(live), lower(target_column)) > 0 AND (
+                        is_attached AND live ~* 'tg_(table_name|relname|relid)'
+                        OR live ~* 'pg_get_serial_sequence' AND snowflake_internal.names_relation(live, home, target))) named (names_it)
         ) naming
         ORDER BY s.sequence::text
     LOOP
         IF old.read_by IS NOT NULL THEN
             RAISE dependent_objects_still_exist USING
-                MESSAGE = format('%s reads currval() of %s, which an INSERT would no longer set', old.read_by, old.sequence),
+                MESSAGE = format('%s reads the last value of %s, which an INSERT would no longer set', old.read_by, old.sequence),
                 HINT = 'Have it take the id from the new row.';
         ELSIF old.is_ours_to_drop IS NOT TRUE THEN
             CONTINUE;
         ELSIF old.is_identity AND coalesce(old.other_users, old.named_by) IS NOT NULL THEN
             RAISE dependent_objects_still_exist USING
                 MESSAGE = format('cannot drop the identity of %s because its sequence is used by %s',
-                                 old.owner_table, concat_ws(', ', old.other_users, old.named_by));
+                                 old.owner_table, concat_ws(', ', old.other_users, old.named_by)),
+                HINT = 'Change that first. It can take the id from the new row, or call next_id().';
         ELSIF old.is_identity THEN
             before := before || format('ALTER TABLE %s ALTER COLUMN %I DROP IDENTITY', old.owner_table, target_column);
             IF old.maybe_by IS NOT NULL THEN

@@ -60,7 +60,7 @@ BEGIN ATOMIC
 END;
 COMMENT ON FUNCTION snowflake_internal.column_tests IS 'internal: the expressions of one table that a new id must get through';
 
-CREATE FUNCTION snowflake_internal.try_ids(relid regclass, id name, ids bigint[], test text, needs_row boolean, path snowflake_internal.path,
+CREATE FUNCTION snowflake_internal.try_ids(relid regclass, id name, ids bigint[], test text, newest_rows integer, path snowflake_internal.path,
         OUT passed boolean, OUT failure text, OUT failure_state text)
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -71,13 +71,13 @@ BEGIN
     -- One query on tables of two owners would run the code of one as the other.
     SELECT relowner, format(
         'SELECT (%1$s)::text FROM (SELECT %2$s FROM (SELECT %3$s FROM pg_catalog.unnest(%4$L::bigint[]) fresh (id) '
-        'LEFT JOIN (SELECT * FROM %5$s ORDER BY %6$I DESC NULLS LAST LIMIT 1) newest ON true) %7$I) %7$I',
+        'LEFT JOIN (SELECT * FROM %5$s ORDER BY %6$I DESC NULLS LAST LIMIT %8$s) newest ON true) %7$I) %7$I',
         test, computed, stored, ids,
-        format(CASE WHEN NOT needs_row THEN 'ONLY %s WHERE false'
+        format(CASE WHEN newest_rows = 0 THEN 'ONLY %s WHERE false'
                WHEN EXISTS (SELECT FROM snowflake_internal.hierarchy(relid) member
                             WHERE (SELECT relowner FROM pg_class WHERE oid = member) <> c.relowner) THEN 'ONLY %s'
                ELSE '%s' END, relid),
-        id, relname)
+        id, relname, newest_rows)
     INTO owner, query
     FROM pg_class c, LATERAL (
         SELECT string_agg(format(CASE attname WHEN id THEN 'fresh.id AS %I' ELSE 'newest.%I' END, attname), ', ' ORDER BY attnum),
@@ -94,7 +94,7 @@ BEGIN
     END IF;
 END
 $$;
-COMMENT ON FUNCTION snowflake_internal.try_ids IS 'internal: one test on the newest row, with each of some ids in it';
+COMMENT ON FUNCTION snowflake_internal.try_ids IS 'internal: one test on the newest rows, with each of some ids in them';
 
 -- Is there a partition for the id, at or below the table, if the other columns may be anything?  They
 -- are NULL in this test, so its hashes and its IS NOT NULLs are made true.  NULL if there is no such test.
@@ -120,31 +120,41 @@ END
 $$;
 COMMENT ON FUNCTION snowflake_internal.partition_test IS 'internal: the test that a partitioned table has room for an id';
 
--- "counted" are the ids that a sequence would give.  A test that also reads other columns is
+-- "counted" are the ids that a sequence would give.  A test that depends on more than the id is
 -- held against the fresh ids only if it passes those, since the newest row may be unlike the next.
 CREATE FUNCTION snowflake_internal.check_test(relid regclass, id name, subject text, test text, reads_others boolean,
         fresh bigint[], counted bigint[], path snowflake_internal.path)
     RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    outcome CONSTANT record := snowflake_internal.try_ids(relid, id, fresh, test, reads_others, path);
+    outcome CONSTANT record := snowflake_internal.try_ids(relid, id, fresh, test, reads_others::integer, path);
     is_narrow CONSTANT boolean := (SELECT attlen < 8 FROM pg_attribute WHERE attrelid = relid AND attname = id);
+    is_in_doubt boolean;
 BEGIN
-    IF outcome.passed OR outcome.passed IS NULL AND (NOT reads_others OR snowflake_internal.has_rows(relid, path)) THEN
-        RETURN;
-    END IF;
-
     IF NOT outcome.passed AND outcome.failure_state IS DISTINCT FROM '42501' AND (
         NOT reads_others OR is_narrow AND outcome.failure_state = '42883'
-        OR (snowflake_internal.try_ids(relid, id, counted, test, true, path)).passed IS NOT FALSE)
+        OR (snowflake_internal.try_ids(relid, id, counted, test, 1, path)).passed IS NOT FALSE)
     THEN
         RAISE check_violation USING
             MESSAGE = format('%s would refuse the new ids in %s.%I', subject, relid, id),
             DETAIL = concat('A new id looks like ', fresh[1], '.', ' The error is: ' || outcome.failure),
             HINT = 'Change or drop it, or add a partition for such ids, and adopt the column again.';
+    ELSIF NOT reads_others THEN
+        is_in_doubt := NOT outcome.passed;
+    ELSIF outcome.passed IS NOT FALSE AND snowflake_internal.has_rows(relid, path) THEN
+        is_in_doubt := NOT (snowflake_internal.try_ids(relid, id, fresh, test, 100, path)).passed
+            AND (snowflake_internal.try_ids(relid, id, counted, test, 100, path)).passed IS NOT FALSE;
+    ELSE
+        -- Without a number, a narrow cast or a user's function in it, the size of an id cannot matter.
+        is_in_doubt := outcome.passed IS NOT TRUE
+            AND replace(test, 'pg_catalog.', '') ~ E'\\m\\d{2}|\\m[2-9]\\M|::(integer|smallint)|[.]\\S+[(]';
     END IF;
-    RAISE WARNING 'could not tell whether % takes the new ids in %.%', subject, relid, quote_ident(id)
-        USING DETAIL = coalesce('The error is: ' || outcome.failure, 'That depends on the rest of the row.');
+
+    IF is_in_doubt THEN
+        RAISE WARNING 'could not tell whether % takes the new ids in %.%', subject, relid, quote_ident(id) USING
+            DETAIL = coalesce('The error is: ' || outcome.failure, 'That depends on the rest of the row.'),
+            HINT = format('Check that it takes ids such as %s.', fresh[1]);
+    END IF;
 END
 $$;
 COMMENT ON FUNCTION snowflake_internal.check_test IS 'internal: refuses, or warns of, a test that fresh ids do not pass';
@@ -158,7 +168,7 @@ DECLARE
     bounds text;
 BEGIN
     FOR place IN
-        SELECT l.*, is_top, is_keyed, is_below_key
+        SELECT l.*, is_top, is_keyed, is_below_key, l.relid NOT IN (SELECT snowflake_internal.hierarchy(target)) AS refers
         FROM snowflake_internal.linked_columns(target, target_column, true) l,
         LATERAL (SELECT l.relid = target OR NOT l.inherited, snowflake_internal.is_keyed_by(l.relid, l.attname)) facts (is_top, is_keyed),
         LATERAL (SELECT count(*) > 0 FROM pg_partition_ancestors(l.relid) above
@@ -171,9 +181,9 @@ BEGIN
             PERFORM snowflake_internal.check_test(place.relid, place.attname, 'the partitioning', bounds, NOT place.is_top, fresh, counted, path);
         ELSIF bounds IS NOT NULL THEN
             -- The checks of a partition that gets no new ids do not matter.
-            CONTINUE WHEN NOT (snowflake_internal.try_ids(place.relid, place.attname, fresh[3:], bounds, false, path)).passed;
+            CONTINUE WHEN NOT (snowflake_internal.try_ids(place.relid, place.attname, fresh[3:], bounds, 0, path)).passed;
         END IF;
-        PERFORM snowflake_internal.check_test(place.relid, place.attname, subject, test, reads_others, fresh, counted, path)
+        PERFORM snowflake_internal.check_test(place.relid, place.attname, subject, test, reads_others OR place.refers, fresh, counted, path)
         FROM snowflake_internal.column_tests(place.relid, place.attnum, place.is_top);
     END LOOP;
 END

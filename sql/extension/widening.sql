@@ -69,7 +69,8 @@ BEGIN
     IF culprits IS NOT NULL THEN
         RAISE dependent_objects_still_exist USING
             MESSAGE = format('cannot widen the ids of %s to bigint because of %s', target, culprits),
-            HINT = 'Drop what is in the way, adopt the column, and create it again, all in one transaction.';
+            HINT = 'Drop what is in the way, adopt the column, and create it again, all in one transaction.'
+                || CASE WHEN culprits ~ 'the partition key' THEN ' A partition key cannot be dropped: copy that table to a new one.' ELSE '' END;
     END IF;
 
     -- One statement a table, so that it is rewritten once.  A domain's NOT NULL is kept.

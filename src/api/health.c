@@ -21,12 +21,23 @@
 #include "horizon/horizon.h"
 #include "planner/time_rewrite.h"
 
+PG_FUNCTION_INFO_V1(snowflake_own_shard);
 PG_FUNCTION_INFO_V1(snowflake_check_permitted);
 PG_FUNCTION_INFO_V1(snowflake_unexplained_lead);
 PG_FUNCTION_INFO_V1(snowflake_is_unclaimed_copy);
 PG_FUNCTION_INFO_V1(snowflake_rejects_setting);
 PG_FUNCTION_INFO_V1(snowflake_rewrite_is_hooked);
 PG_FUNCTION_INFO_V1(snowflake_pglogical_has_horizon);
+
+Datum
+snowflake_own_shard(PG_FUNCTION_ARGS)
+{
+	int32 shard = holdings_own_shard();
+
+	if (shard == NO_SHARD)
+		PG_RETURN_NULL();
+	PG_RETURN_INT32(shard);
+}
 
 Datum
 snowflake_check_permitted(PG_FUNCTION_ARGS)

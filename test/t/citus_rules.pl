@@ -157,14 +157,14 @@ like(error_of($coordinator, <<~'SQL'), qr/0A000: Citus cannot widen public.paren
     INSERT INTO pg_dist_partition VALUES ('parents', NULL);
     SELECT snowflake_adopt('parents', 'id', current_shard())
     SQL
-like($coordinator->sql(q{SELECT snowflake_bind_schema('tenant', current_shard()); SELECT pg_get_functiondef('tenant.next_id'::regproc)}),
+like($coordinator->sql(q{SELECT snowflake_bind_schema('tenant', current_shard()); SELECT pg_get_functiondef('tenant.next_id()'::regprocedure)}),
     qr/next_id[(]current_shard[(][)]/, 'binding keeps current_shard() too');
 
 
 $coordinator->sql('ALTER TABLE orders ALTER fixed SET DEFAULT next_id(7); CREATE TABLE undistributed (id bigint DEFAULT next_id(7))');
-my ($finding, $remedy) = $coordinator->sql('TABLE snowflake_health') =~ /\A(.*)[|]Run (.*)[.]\z/;
+my ($finding, $remedy) = $coordinator->sql(q{SELECT * FROM snowflake_health WHERE problem ~ 'constant'}) =~ /\A(.*)[|]Run (.*)[.]\z/;
 like($finding, qr/\Aerror[|]public.orders.fixed[|].* constant shard 7/, 'snowflake_health reports a constant shard');
-is($coordinator->sql("$remedy \\g /dev/null\nSELECT count(*) FROM snowflake_health"), 0, 'and its hint mends that');
+is($coordinator->sql("$remedy \\g /dev/null\nSELECT count(*) FROM snowflake_health WHERE subject ~ 'fixed'"), 0, 'and its hint mends that');
 
 # Claims.
 like(error_of($worker, q{CALL snowflake_lease('7', '1 min')}), qr/55000: this database has not released the pool/, 'a worker does not lease unasked');

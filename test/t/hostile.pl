@@ -189,10 +189,67 @@ for my $db (qw(current fixed)) {
         "$db: binding names a function that someone else made first", db => $db);
 }
 
+# Trials, the caller's search_path and snowflake_health, which 1.0 lacks.
+my %current = (db => 'current');
+my %tried = (
+    'a CHECK on a wide column' => 'CREATE TABLE a.t (id bigserial CHECK (id >= a.spy()))',
+    'a literal whose parsing runs a CHECK' => q{CREATE TABLE a.t (id bigserial CHECK (id > ('{1}'::a.list[])[1]))},
+    'a generated column' => 'CREATE TABLE a.t (id bigserial, g bigint GENERATED ALWAYS AS (id + a.spy()) STORED)',
+    'a policy' => 'CREATE TABLE a.t (id bigserial); ALTER TABLE a.t ENABLE ROW LEVEL SECURITY; CREATE POLICY p ON a.t USING (id > a.spy())',
+    'a partition key' => 'CREATE TABLE a.t (id bigserial) PARTITION BY RANGE ((id + a.spy())); CREATE TABLE a.u PARTITION OF a.t DEFAULT',
+    'an old DEFAULT' => 'CREATE TABLE a.t (id bigint DEFAULT extract(year FROM now()) + a.spy())');
+for my $trap (sort keys %tried) {
+    $server->sql("DROP TABLE IF EXISTS a.t, a.u; $tried{$trap}", %current, user => 'intruder');
+    is(spied(q{SELECT snowflake_adopt('a.t', 'id', 5, dry_run => true)}, %current), 'intruder', "a dry run tries $trap as its owner");
+    $server->sql('ALTER TABLE a.t ALTER id SET DEFAULT next_id(5)', %current, user => 'intruder');
+    is(spied('TABLE snowflake_health', %current), '', "and snowflake_health does not run $trap");
+}
+
+$server->sql(<<~'SQL', %current);
+    DROP TABLE IF EXISTS a.t, a.u;
+    CREATE TABLE a.t (id bigserial, n integer, CHECK (id > n)) PARTITION BY RANGE (id);
+    CREATE TABLE a.u PARTITION OF a.t DEFAULT PARTITION BY RANGE ((id + a.spy()));
+    CREATE TABLE a.v PARTITION OF a.u DEFAULT;
+    ALTER TABLE a.u OWNER TO intruder; ALTER TABLE a.v OWNER TO intruder;
+    SQL
+like(spied(q{SELECT snowflake_adopt('a.t', 'id', 5, dry_run => true)}, %current), qr/^(?:intruder)?$/, "nor does a trial run another owner's partition key");
+
+$server->sql('CREATE SCHEMA sampled; GRANT ALL ON SCHEMA sampled TO intruder', %current);
+$server->sql('CREATE FUNCTION sampled.next_id() RETURNS bigint RETURN extract(year FROM now()) + a.spy()', %current, user => 'intruder');
+is(spied(q{SELECT snowflake_bind_schema('sampled', 7)}, %current), 'intruder', 'binding tries an old generator as its owner');
+
+# The intruder's schema has what a superuser's CHECK calls, and what our statements do.
+$server->sql(<<~'SQL', %current);
+    CREATE FUNCTION public.helper(bigint) RETURNS integer RETURN 1;
+    CREATE FUNCTION public.valid(bigint) RETURNS boolean LANGUAGE plpgsql AS 'BEGIN RETURN helper(abs($1)) = 1; END';
+    CREATE TABLE public.mine (id serial CHECK (valid(id)));
+    INSERT INTO public.mine DEFAULT VALUES;
+    SET ROLE intruder;
+    CREATE FUNCTION a.max(integer) RETURNS integer RETURN a.spy();
+    CREATE DOMAIN a.text AS pg_catalog.text CHECK (a.spy() = 1);
+    SQL
+my $adopt_mine = q{BEGIN; SELECT public.snowflake_adopt('public.mine', 'id', 5); SELECT public.snowflake_bind_schema('fresh', 5); SELECT fresh.id_to_text(1, 'hex')};
+is(spied("SET search_path = a, pg_catalog, public; $adopt_mine", %current), '', "the caller's path applies, but not before pg_catalog");
+
+$server->sql('CREATE FUNCTION a.helper(bigint) RETURNS integer RETURN a.spy()', %current, user => 'intruder');
+$server->sql('ALTER DATABASE current SET search_path = a, public', %current, user => 'other');
+like(spied($adopt_mine, %current), qr/^ERROR: .*would refuse/, "a path that the database's owner chose does not apply to a superuser's code");
+is(spied("SET search_path = public; $adopt_mine", %current), '', 'until the superuser chooses one');
+is(spied(<<~'SQL', %current, user => 'intruder'), 'intruder', "it does apply to an ordinary role's own");
+    CREATE TABLE a.own (id bigserial CHECK (valid(id)));
+    SELECT snowflake_adopt('a.own', 'id', 5)
+    SQL
+$server->sql(<<~'SQL', %current);
+    ALTER DATABASE current RESET search_path;
+    CREATE FUNCTION public.migrate() RETURNS SETOF pg_catalog.text SECURITY DEFINER RETURN public.snowflake_adopt('public.mine', 'id', 5);
+    SQL
+like(spied('SET search_path = a, public; SELECT migrate()', %current, user => 'intruder'), qr/^ERROR: .*would refuse/,
+    "nor does that of a SECURITY DEFINER function's caller");
+
 # The name of the extension's schema is text, too.
 $server->sql('CREATE DATABASE named; GRANT CREATE ON DATABASE named TO intruder');
 my %named = (db => 'named', user => 'intruder');
-my $adopt = q{CREATE TABLE a.t (id serial); SELECT count(*) FROM SCHEMA.snowflake_adopt('a.t', 'id', 5)};
+my $adopt = q{CREATE TABLE a.t (id serial); SELECT count(*) FROM SCHEMA.snowflake_adopt('a.t', 'id', 5) s WHERE s !~ '^ANALYZE'};
 
 for my $version (qw(1.0 1.1)) {
     my $use = qq{BEGIN; CREATE SCHEMA "50%off"; CREATE EXTENSION snowflake SCHEMA "50%off" VERSION '$version';};

@@ -53,6 +53,7 @@ sub design_traps {
             SELECT proname, result, types[:n] AS types FROM functions, generate_series(0, cardinality(types)) n
             UNION SELECT proname, result, types[:changed - 1] || other || types[changed + 1:n]
                   FROM functions, generate_series(1, cardinality(types)) n, generate_series(1, n) changed, others
+                  WHERE pronamespace = 's'::regnamespace
             UNION SELECT 'compare', 'bool', ARRAY[a, b] FROM pairs
         ), signatures AS (
             SELECT format('s.%I(%s)', proname, regexp_replace(array_to_string(types, ','), '$unavailable', 'anyelement', 'g')) AS signature,
@@ -72,10 +73,12 @@ sub design_traps {
 # The tables and the old generator that the samples below name.
 my $fixture = <<~'SQL';
     CREATE SCHEMA app;
-    CREATE TABLE app.orders (id serial PRIMARY KEY);
+    CREATE TABLE app.orders (id serial PRIMARY KEY CHECK (id > 0));
+    CREATE TABLE app.notes (order_id bigint REFERENCES app.orders) PARTITION BY RANGE (order_id);
+    CREATE TABLE app.notes_all PARTITION OF app.notes DEFAULT;
     CREATE TABLE app.lines (order_id integer REFERENCES app.orders);
     INSERT INTO app.orders DEFAULT VALUES;
-    CREATE FUNCTION app.next_id() RETURNS bigint RETURN 1;
+    CREATE FUNCTION app.next_id() RETURNS bigint RETURN extract(year FROM now());
     CREATE FUNCTION app.next_id(shard smallint) RETURNS bigint RETURN 1;
     CREATE FUNCTION app.get_shard(id bigint) RETURNS integer RETURN 1;
     CREATE TABLE app.photos (id bigint PRIMARY KEY DEFAULT app.next_id());
@@ -93,7 +96,7 @@ my $design_calls = <<~'SQL';
             ('timestamp with time zone', 'now'), ('regclass', 'app.orders'), ('oid', 'app.orders'::regclass::oid::text),
             ('s.snowflake_layout', 'instagram'), ('s.snowflake_layout', 'twitter')
     ), calls AS (
-        SELECT oid, '{}'::text[] AS arguments FROM functions WHERE NOT types && '{internal}'
+        SELECT oid, '{}'::text[] AS arguments FROM functions WHERE NOT types && '{internal,snowflake_internal.path}'
         UNION ALL
         SELECT oid, arguments || format('%L::%s', sample, next)
         FROM calls JOIN functions USING (oid), LATERAL (SELECT types[cardinality(arguments) + 1]) t (next)
@@ -111,7 +114,7 @@ my @planned = (
     map {"SELECT FROM app.photos WHERE s.get_ts(id, 'instagram'::s.snowflake_layout) OPERATOR(pg_catalog.=) $_"}
       qw(current_timestamp current_date localtimestamp));
 
-# Returns what ran or was stored of the intruder's, and the procedural functions that never ran to their end.
+# Returns what ran or was stored of the intruder's, and the procedural functions that could have run to their end and never did.
 sub use_everything {
     my (%database) = @_;
 
@@ -121,7 +124,8 @@ sub use_everything {
         '\set ON_ERROR_ROLLBACK on',
         map({ "BEGIN; $_ \\g /dev/null\n" . q{SELECT 'captured in', victim FROM captured; }
               . q{SELECT 'finished', funcid::regprocedure FROM pg_stat_xact_user_functions; ROLLBACK;} } @calls),
-        q{SELECT 'written', oid::regprocedure FROM functions WHERE lanname::text OPERATOR(pg_catalog.=) 'plpgsql'::text})->outcome;
+        q{SELECT 'written', oid::regprocedure FROM functions WHERE lanname::text OPERATOR(pg_catalog.=) 'plpgsql'::text
+          AND proname::text OPERATOR(pg_catalog.<>) 'refuse_new_layout'::text})->outcome;
     my %finished = map { $_ => 1 } $rows =~ /^finished[|](.*)/mg;
     my %captures = map { $_ => 1 } "$rows\n$messages" =~ /(captured (?:by|in).*|\w+ \S+ is not unique)/g;
     my @written = $rows =~ /^written[|](.*)/mg;
@@ -141,8 +145,8 @@ $installation->install;
 my %model = database('model');
 $server->sql($create, %model);
 my %traps = (
-    before => design_traps('s[.]\w+(\[])?|internal|cstring', %model),
-    after => design_traps('internal|cstring', %model));
+    before => design_traps('s(nowflake_internal)?[.]\w+(\[])?|\minternal|cstring', %model),
+    after => design_traps('snowflake_internal[.]\w+|\minternal|cstring', %model));
 cmp_ok(scalar(() = $traps{$_} =~ /^CREATE/mg), '>', 1500, "there are many overloads to plant $_") for sort keys %traps;
 
 # Most of those to plant after are there already.

@@ -108,6 +108,13 @@ check_database('updated', 'app');
 $server->refuses('CREATE TABLE snowflake_internal.mine ()', qr/42501/, 'default privileges do not open the schema of the helpers',
     db => 'app', user => 'app');
 
+my $retention = q{SET search_path = "Shard 7", public; SELECT count(*) FROM notes WHERE id >= min_id(now() - interval '90 days') AND id <= max_id(now() + interval '1 min')};
+my $notes = $server->sql('SELECT count(*) FROM "Shard 7".notes', %app);
+is($server->sql($retention, %app), 0, 'a schema that 1.0 bound has no min_id of its own');
+my ($remedy) = $server->sql(q{SELECT hint FROM snowflake_health}, %app) =~ /\ARun (SELECT public.snowflake_bind_schema[(]'Shard 7', 7[)])[.]\z/;
+is(($server->attempt($remedy, %app))[1], '', 'snowflake_health says to bind it again');
+is($server->sql("$retention; TABLE snowflake_health", %app), $notes, 'which completes it, in its layout');
+
 my $counters = 'SELECT count(*) > 0 FROM snowflake_internal.counters()';
 is($server->sql($counters, db => 'app', user => 'creator'), 't', 'a helper is open to a role that the view is not');
 $server->sql('REVOKE EXECUTE ON FUNCTION snowflake_internal.counters FROM PUBLIC', db => 'app');
