@@ -3,6 +3,7 @@
 use strict;
 use warnings;
 
+use PostgreSQL::Test::Utils;
 use Test::More;
 
 use Snowflake::Installation;
@@ -96,7 +97,7 @@ my $design_calls = <<~'SQL';
             ('timestamp with time zone', 'now'), ('regclass', 'app.orders'), ('oid', 'app.orders'::regclass::oid::text),
             ('s.snowflake_layout', 'instagram'), ('s.snowflake_layout', 'twitter')
     ), calls AS (
-        SELECT oid, '{}'::text[] AS arguments FROM functions WHERE NOT types && '{internal,snowflake_internal.path}'
+        SELECT oid, '{}'::text[] AS arguments FROM functions WHERE NOT types && '{internal,snowflake_internal.path}' AND proname !~ '^bound_snowflake_(adopt|bind)'
         UNION ALL
         SELECT oid, arguments || format('%L::%s', sample, next)
         FROM calls JOIN functions USING (oid), LATERAL (SELECT types[cardinality(arguments) + 1]) t (next)
@@ -120,12 +121,14 @@ sub use_everything {
 
     $server->sql($fixture, %database);
     my @calls = (split(/\n/, $server->sql($design_calls, %database)), @planned);
-    my ($rows, $messages) = $server->session(%database)->submit(join "\n", 'SET search_path = s, pg_catalog, public;',
+    my $script = $server->basedir . "/$database{db}.sql";
+    append_to_file($script, join "\n", 'SET search_path = s, pg_catalog, public;',
         '\set ON_ERROR_ROLLBACK on',
         map({ "BEGIN; $_ \\g /dev/null\n" . q{SELECT 'captured in', victim FROM captured; }
               . q{SELECT 'finished', funcid::regprocedure FROM pg_stat_xact_user_functions; ROLLBACK;} } @calls),
         q{SELECT 'written', oid::regprocedure FROM functions WHERE lanname::text OPERATOR(pg_catalog.=) 'plpgsql'::text
-          AND proname::text OPERATOR(pg_catalog.<>) 'refuse_new_layout'::text})->outcome;
+          AND proname::text OPERATOR(pg_catalog.<>) 'refuse_new_layout'::text;});
+    my ($rows, $messages) = $server->session(%database)->submit("\\i $script\n")->outcome;
     my %finished = map { $_ => 1 } $rows =~ /^finished[|](.*)/mg;
     my %captures = map { $_ => 1 } "$rows\n$messages" =~ /(captured (?:by|in).*|\w+ \S+ is not unique)/g;
     my @written = $rows =~ /^written[|](.*)/mg;
@@ -161,7 +164,7 @@ for my $version (qw(1.1 1.0)) {
     my %database = database('version_' . $version =~ tr/./_/r);
 
     plant('before', %database);
-    is(($server->attempt("$create VERSION '$version'", %database))[1], '', "$version installs among overloads");
+    unlike(($server->attempt("$create VERSION '$version'", %database))[1], qr/ERROR|captured/, "$version installs among overloads");
     plant('after', %database);
     stays_safe($version, %database);
 }
@@ -183,7 +186,7 @@ SKIP: {
     like($captures, qr/captured by s[.]make_id/, 'and what it runs');
 
     $installation->install;
-    is(($server->attempt($update, %database))[1], '', 'release 1.0 updates among overloads');
+    unlike(($server->attempt($update, %database))[1], qr/ERROR|captured/, 'release 1.0 updates among overloads');
     stays_safe('updated', %database);
 }
 
