@@ -91,7 +91,7 @@ BEGIN
             FROM pg_publication_tables
             WHERE (SELECT oid FROM pg_class WHERE relname = tablename AND relnamespace = quote_ident(schemaname)::regnamespace) IN (SELECT relid FROM widened)
             UNION ALL
-            SELECT 6, relid::text, 'foreign table %s is widened only here', 'Widen the column on its server too, and then run ANALYZE.'
+            SELECT 6, relid::text, 'foreign table %s is widened only here', 'Widen the column on its server too.'
             FROM widened JOIN pg_class ON oid = relid WHERE relkind = 'f'
             UNION ALL
             SELECT 7, contypid::regtype::text, 'a widened column loses the CHECK of its domain %s', 'If it still applies, add it to the table.'

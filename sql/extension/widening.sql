@@ -7,6 +7,7 @@ CREATE FUNCTION snowflake_internal.plan_widening(target regclass, target_column 
 AS $$
 DECLARE
     culprits text;
+    widened record;
 BEGIN
     SELECT string_agg(DISTINCT l.relid::text, ', ') INTO culprits
     FROM snowflake_internal.linked_columns(target, target_column, true) l JOIN pg_class c ON c.oid = l.relid
@@ -87,14 +88,21 @@ BEGIN
     GROUP BY l.relid, c.relowner
     ORDER BY l.relid <> target, l.relid::text;
 
-    -- A new type discards the column's statistics.  A table analyzes its partitions, and would
-    -- connect to foreign ones.
-    RETURN QUERY
-    SELECT DISTINCT c.relowner, format('ANALYZE %s', l.relid)
-    FROM snowflake_internal.linked_columns(target, target_column, true) l JOIN pg_class c ON c.oid = l.relid
-    WHERE CASE WHEN l.narrow AND NOT c.relispartition THEN NOT EXISTS (
-          SELECT FROM snowflake_internal.hierarchy(l.relid) member WHERE (SELECT relkind FROM pg_class WHERE oid = member) = 'f') END
-    ORDER BY 2;
+    -- A new type discards the column's statistics.  A table analyzes its partitions, but would
+    -- connect to foreign ones, and Citus cannot always analyze in this transaction.
+    FOR widened IN
+        SELECT DISTINCT c.relowner, l.relid::text AS name, (snowflake_internal.citus_table(l.relid)).managed OR EXISTS (
+            SELECT FROM snowflake_internal.hierarchy(l.relid) member WHERE (SELECT relkind FROM pg_class WHERE oid = member) = 'f') AS is_remote
+        FROM snowflake_internal.linked_columns(target, target_column, true) l JOIN pg_class c ON c.oid = l.relid
+        WHERE l.narrow AND NOT c.relispartition
+        ORDER BY 2
+    LOOP
+        IF widened.is_remote THEN
+            RAISE WARNING 'widening leaves % without statistics on its ids', widened.name USING HINT = 'Run ANALYZE on it after you commit.';
+        ELSE
+            RETURN QUERY SELECT widened.relowner, 'ANALYZE ' || widened.name;
+        END IF;
+    END LOOP;
 END
 $$;
 COMMENT ON FUNCTION snowflake_internal.plan_widening IS 'internal: the statements with which snowflake_adopt widens';

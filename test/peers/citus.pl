@@ -171,7 +171,7 @@ $coordinator->sql(<<~'SQL', %app);
     ALTER TABLE items ADD FOREIGN KEY (kind) REFERENCES kinds;
     INSERT INTO kinds DEFAULT VALUES;
     SQL
-is($coordinator->sql(q{SELECT count(*) FROM snowflake_adopt('kinds', 'id', current_shard())}), 7, "another role's, with a foreign key");
+is($coordinator->sql(q{SELECT count(*) FROM snowflake_adopt('kinds', 'id', current_shard())}), 5, "another role's, with a foreign key");
 is($coordinator->sql('WITH kind AS (INSERT INTO kinds DEFAULT VALUES RETURNING id) INSERT INTO items SELECT 1, id FROM kind RETURNING get_shard(kind)', %app),
     0, 'and that role can insert');
 $coordinator->refuses(q{SELECT snowflake_adopt('orders', 'tenant', current_shard())}, qr/0A000: Citus cannot alter/, 'but not a distribution column');

@@ -144,7 +144,7 @@ $coordinator->sql(<<~'SQL');
     INSERT INTO pg_dist_partition VALUES ('orders', 'tenant');
     SQL
 like($coordinator->sql(q{SELECT snowflake_adopt('orders', 'id', current_shard())}),
-    qr/\A.* DEFAULT public[.]next_id[(]public[.]current_shard[(][)], .*\nDROP SEQUENCE .*\n.* TYPE bigint\nANALYZE .*\z/, "adopting keeps current_shard(), in Citus's order");
+    qr/\A.* DEFAULT public[.]next_id[(]public[.]current_shard[(][)], .*\nDROP SEQUENCE .*\n.* TYPE bigint\z/, "adopting keeps current_shard(), in Citus's order");
 is($coordinator->sql(q{SELECT count(*) FROM snowflake_adopt('orders', 'id', current_shard())}), 0, 'and is then done');
 is($coordinator->sql(q{SELECT count(*) FROM snowflake_adopt('orders', 'fixed', current_shard())}), 1, 'which it is not with an equal constant');
 like(error_of($coordinator, q{SELECT snowflake_adopt('orders', 'id', 5, dry_run => true)}), qr/WARNING: .* constant shard/, 'a constant gets a warning');
