@@ -111,6 +111,7 @@ CREATE TABLE h.by_id_now PARTITION OF h.by_id FOR VALUES FROM (min_id('2020-01-0
 CREATE TABLE h.by_id_later PARTITION OF h.by_id FOR VALUES FROM (min_id(now() + '2 hours')) TO (MAXVALUE);
 CREATE TABLE h6.by_time (id bigint DEFAULT h6.next_id()) PARTITION BY RANGE (h6.get_ts(id));
 CREATE TABLE h6.by_time_old PARTITION OF h6.by_time FOR VALUES FROM ('-infinity') TO ('2020-01-01Z');
+CREATE TABLE h6.by_time_far PARTITION OF h6.by_time FOR VALUES FROM ('2070-01-01Z') TO ('infinity');
 CREATE TABLE h.by_kind (id bigint DEFAULT next_id(1), kind integer) PARTITION BY LIST (kind);
 CREATE TABLE h.by_kind_1 PARTITION OF h.by_kind FOR VALUES IN (1) PARTITION BY RANGE (id);
 CREATE TABLE h.by_kind_1_rest PARTITION OF h.by_kind_1 DEFAULT;

@@ -16,7 +16,7 @@ CREATE FUNCTION snowflake_internal.functions_in(namespace oid) RETURNS SETOF pg_
     LANGUAGE sql STABLE PARALLEL SAFE
 BEGIN ATOMIC
     SELECT * FROM pg_proc WHERE oid = ANY (ARRAY(
-        SELECT objid FROM snowflake_internal.dependents('pg_namespace', namespace) WHERE classid = 'pg_proc'::regclass));
+        SELECT objid FROM snowflake_internal.dependents('pg_namespace', namespace) WHERE classid = 'pg_proc'::regclass)) OFFSET 0;
 END;
 COMMENT ON FUNCTION snowflake_internal.functions_in IS 'internal: the functions of a schema, found without reading the others';
 

@@ -244,7 +244,8 @@ BEGIN ATOMIC
             format('Run CREATE TABLE a new name PARTITION OF %s FOR VALUES %s, or with wider bounds.%s', g.relid::regclass, bounds,
                    CASE WHEN has_default THEN ' Begin after the last row of the DEFAULT partition.' END)
         FROM snowflake_internal.missing_partition(g) WHERE g.relkind = 'p'
-    ) found (severity, problem, hint);
+    ) found (severity, problem, hint)
+    WHERE NOT pg_is_other_temp_schema(g.relnamespace);
 END;
 COMMENT ON FUNCTION snowflake_internal.column_health IS 'internal: what is wrong with the columns that generate ids';
 

@@ -47,7 +47,7 @@ END;
 COMMENT ON FUNCTION snowflake_internal.column_sequences IS 'internal: the sequences that a column has used';
 
 -- PostgreSQL records no dependency on a name in a function's text, or on one that is worked out.
--- "on_insert" marks code that some INSERT sets off, and "is_attached" that of the table itself.
+-- "on_insert" marks a reader of currval() that some INSERT sets off, and "is_attached" that of the table itself.
 CREATE FUNCTION snowflake_internal.sequence_code(target oid, target_column name)
     RETURNS TABLE (object text, home oid, source text, on_insert boolean, is_attached boolean)
     LANGUAGE sql STABLE STRICT PARALLEL RESTRICTED SET jit = off
@@ -62,12 +62,13 @@ BEGIN ATOMIC
         FROM pg_trigger WHERE tgfoid >= 16384 AND tgtype & 4 <> 0 AND tgenabled IN ('O', 'A') GROUP BY tgfoid
     )
     SELECT 'function ' || oid::regprocedure, pronamespace, snowflake_internal.source_of(p),
-        EXISTS (SELECT FROM triggers WHERE tgfoid = p.oid OR snowflake_internal.mentions((SELECT prosrc FROM pg_proc WHERE oid = tgfoid), p.proname))
-        OR EXISTS (SELECT FROM snowflake_internal.dependents(p.tableoid, p.oid)
-                   WHERE classid = 'pg_attrdef'::regclass AND objid NOT IN (SELECT default_oid FROM adopted WHERE default_oid IS NOT NULL)),
+        CASE WHEN snowflake_internal.source_of(p) ~* 'currval' THEN
+            EXISTS (SELECT FROM triggers WHERE tgfoid = p.oid OR snowflake_internal.mentions((SELECT prosrc FROM pg_proc WHERE oid = tgfoid), p.proname))
+            OR EXISTS (SELECT FROM snowflake_internal.dependents(p.tableoid, p.oid)
+                       WHERE classid = 'pg_attrdef'::regclass AND objid NOT IN (SELECT default_oid FROM adopted WHERE default_oid IS NOT NULL)) END,
         oid IN (SELECT tgfoid FROM triggers WHERE is_attached)
     FROM pg_proc p, looks_up
-    WHERE oid >= 16384 AND (prosrc ~* 'val|seq' OR prosqlbody ~ pattern) AND snowflake_internal.is_users(p.tableoid, oid)
+    WHERE oid >= 16384 AND (prosrc ~* '(next|curr|set|last_?)val|seq' OR prosqlbody ~ pattern) AND snowflake_internal.is_users(p.tableoid, oid)
     UNION ALL
     SELECT pg_describe_object(d.tableoid, oid, 0), 0, pg_get_expr(adbin, adrelid), true, adrelid IN (SELECT relid FROM adopted)
     FROM pg_attrdef d, looks_up

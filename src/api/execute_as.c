@@ -69,7 +69,7 @@ execute_restricted(Oid owner, const char *statement, bool parse_as_caller)
 	error_context_stack = context.previous;
 }
 
-/* Whatever is set from here on is undone by end(), or by an abort. */
+/* The path lasts until end(), or an abort. */
 static int
 begin(FunctionCallInfo fcinfo)
 {
@@ -96,7 +96,9 @@ end(FunctionCallInfo fcinfo, int settings_level, Oid type)
 	if (!fcinfo->isnull)
 		value = SPI_datumTransfer(value, get_typbyval(type), get_typlen(type));
 	SPI_finish();
-	AtEOXact_GUC(false, settings_level);
+
+	/* What another role's code has set is undone.  The caller's own statement may set things. */
+	AtEOXact_GUC(PG_ARGISNULL(0), settings_level);
 	return value;
 }
 

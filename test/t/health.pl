@@ -54,6 +54,11 @@ for my $round (1 .. 3) {
     $server->sql('SELECT next_id(5)');
 }
 
+my $session = $server->session;
+$session->sql('CREATE TEMP TABLE scratch (id integer DEFAULT next_id(5))');
+is(findings($server), '', "another connection's temporary table is no finding");
+$session->sql('DROP TABLE scratch');
+
 my ($query) = slurp_file('docs/operating.md') =~ /query: [|]\n((?: {4}.*\n)+)/;
 my $scrape = sub { join ' ', sort split /\n/, $server->sql($query, user => 'monitor') };
 is($scrape->(), 'postgres|error|0 postgres|warning|0', "the exporter's query gives zeros");
