@@ -128,7 +128,9 @@ END $$;
 CREATE TABLE legacy.t (id bigint DEFAULT legacy.next_id());
 SELECT regexp_replace(try(call), 'made .*|20(19-12-31T23:59|20-01-01T00:00):\d+Z', '...', 'gn') AS refused
 FROM unnest(ARRAY[$$snowflake_bind_schema('legacy', 1)$$, $$snowflake_adopt('legacy.t', 'id', 1, dry_run => true)$$]) call;
-SELECT left(try($$snowflake_bind_schema('legacy', 1, 'instagram, epoch=2026-01-01')$$), 5) AS later_epoch, (SELECT count(*) FROM legacy.calls) AS side_effects;
+SELECT left(try($$snowflake_bind_schema('legacy', 1, 'instagram, epoch=2026-01-01')$$), 5) AS later_epoch;
+SELECT count(*) AS statements FROM snowflake_adopt('legacy.t', 'id', 1, 'instagram, epoch=2020-01-01', dry_run => true);
+SELECT count(*) AS side_effects FROM legacy.calls;
 BEGIN;
 SELECT snowflake_bind_schema('legacy', 1, force => true);
 ROLLBACK;
