@@ -14,7 +14,7 @@ my $server = $installation->launch('watched',
     bare => 1,
     clock => '2027-01-01 00:00:00',
     init => [ allows_streaming => 'logical' ],
-    conf => [ 'wal_sender_timeout = 0', 'wal_receiver_timeout = 0', 'wal_retrieve_retry_interval = 1ms' ]);
+    conf => [ 'wal_sender_timeout = 0', 'wal_receiver_timeout = 0' ]);
 
 sub findings {
     my ($where, %options) = @_;
@@ -46,6 +46,12 @@ $server->sql(<<~'SQL');
 $server->backup('base');
 my $standby = $server->launch_copy('standby', clock => '2027-01-01 00:00:00');
 
+# On a frozen clock, a standby that has lost its primary may never try again.
+sub catch_up {
+    $standby->restart;
+    return $server->wait_for_catchup($standby, 'replay', $server->lsn('flush'));
+}
+
 is(findings($server), '', 'a database with every feature is healthy');
 is(findings($standby), '', 'on its standby too');
 for my $round (1 .. 3) {
@@ -67,7 +73,7 @@ is($scrape->(), 'postgres|error|0 postgres|warning|0', "the exporter's query giv
 my $lead = qr/warning[|]generator[|]new ids lead the clock by 01:00:0\d[|]/;
 $server->sql(q{SELECT snowflake_advance(max_id(now() + interval '1 hour'))});
 is($scrape->(), 'postgres|error|0 postgres|warning|1', 'and counts a warning');
-$server->wait_for_catchup($standby, 'replay', $server->lsn('flush'));
+catch_up();
 like(findings($standby), $lead, 'a standby reports a lead');
 $server->crash;
 mended('a lead straight after a restart', $lead);
@@ -75,8 +81,7 @@ $server->set_clock('2026-12-31 23:00:00');
 like(findings($server), $lead, 'so is a clock that stepped back');
 $server->set_clock('2027-01-01 00:00:00');
 
-$standby->restart;
-$server->wait_for_catchup($standby, 'replay', $server->lsn('flush'));
+catch_up();
 $standby->promote;
 $standby->set_clock('2027-01-01 00:00:02');
 is(findings($standby), '', 'a failover is no finding');
