@@ -30,6 +30,9 @@ LEFT JOIN pg_rewrite rule ON (d.classid, d.objid) = (rule.tableoid, rule.oid)
 LEFT JOIN pg_proc caller ON (d.classid, d.objid) = (caller.tableoid, caller.oid) AND caller.probin IS NULL
 WHERE coalesce(rule.ev_class, caller.oid) IN (SELECT objid FROM members) AND called.pronamespace = 'public'::regnamespace
   AND (caller.proname = 'bound_' || called.proname AND called.oid IN (SELECT objid FROM members)) IS NOT TRUE;
+-- A parsed body that lists columns which nothing needs has read a whole catalog, and may not survive pg_upgrade.
+SELECT oid::regprocedure AS lists_a_catalog FROM pg_proc JOIN members ON classid = tableoid AND objid = oid
+WHERE pg_get_function_sqlbody(oid) ~ 'atthasmissing|prosupport|conexclop|tgoldtable|relrewrite|typstorage|indcheckxmin';
 SELECT try('snowflake_base_type(20)');
 
 SELECT typbasetype::regtype, typdefault, (SELECT count(*) FROM pg_constraint WHERE contypid = t.oid) AS checks

@@ -136,14 +136,16 @@ COMMENT ON FUNCTION snowflake_internal.layout_to_adopt IS 'internal: the layout 
 
 -- A schema's own next_id() reads back as it was written, which tools like.  But its owner can change it.
 CREATE FUNCTION snowflake_internal.default_call(target regclass, shard_sql text, layout @extschema@.snowflake_layout) RETURNS text
-    LANGUAGE sql STABLE PARALLEL RESTRICTED
-    RETURN coalesce((
+    LANGUAGE sql STABLE PARALLEL RESTRICTED SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT coalesce((
         SELECT format('%s.next_id()', c.relnamespace::regnamespace)
         FROM pg_class c, snowflake_internal.generators_in(c.relnamespace) g, snowflake_internal.inspect_default(g.prosqlbody) bound
         WHERE c.oid = target AND g.pronargs = 0 AND bound.layout::text = default_call.layout::text
           AND CASE WHEN shard_sql ~ '^[0-9]+$' THEN bound.shard::text = shard_sql AND NOT bound.calls_current_shard ELSE bound.calls_current_shard END
-          AND pg_has_role(g.proowner, c.relowner, 'USAGE') AND has_function_privilege('public', g.oid, 'EXECUTE')),
-        snowflake_internal.exact_call('next_id', shard_sql, layout));
+          AND pg_has_role(g.proowner, c.relowner, 'USAGE') AND has_function_privilege(0::oid, g.oid, 'EXECUTE')),
+        snowflake_internal.exact_call('next_id', shard_sql, layout))
+$$;
 COMMENT ON FUNCTION snowflake_internal.default_call IS 'internal: the DEFAULT for an adopted column';
 
 CREATE FUNCTION snowflake_internal.plan_defaults(target regclass, column_name name, shard bigint, shard_sql text,

@@ -1,19 +1,21 @@
 -- snowflake_bind_schema.
 
 CREATE FUNCTION snowflake_internal.generators_in(namespace oid) RETURNS SETOF pg_proc
-    LANGUAGE sql STABLE PARALLEL SAFE
-BEGIN ATOMIC
+    LANGUAGE sql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+AS $$
     -- No argument, or a smallint, an integer or a double precision.
     SELECT p.* FROM unnest('{"",21,23,701}'::text[]) types,
         LATERAL (SELECT * FROM pg_proc WHERE (proname, proargtypes, pronamespace) = ('next_id', types::oidvector, namespace) OFFSET 0) p
-    WHERE p.probin IS NULL OR snowflake_internal.is_users('pg_proc', p.oid);
-END;
+    WHERE p.probin IS NULL OR snowflake_internal.is_users('pg_proc', p.oid)
+$$;
 COMMENT ON FUNCTION snowflake_internal.generators_in IS 'internal: the functions named next_id that binding a schema replaces';
 
 CREATE FUNCTION snowflake_internal.schema_shard(namespace oid) RETURNS integer
-    LANGUAGE sql STABLE PARALLEL RESTRICTED
-    RETURN (SELECT shard FROM snowflake_internal.generators_in(namespace), snowflake_internal.inspect_default(prosqlbody)
-            WHERE pronargs = 0 AND NOT calls_current_shard);
+    LANGUAGE sql STABLE PARALLEL RESTRICTED SET search_path = pg_catalog, pg_temp
+AS $$
+    SELECT (SELECT shard FROM snowflake_internal.generators_in(namespace), snowflake_internal.inspect_default(prosqlbody)
+            WHERE pronargs = 0 AND NOT calls_current_shard)
+$$;
 COMMENT ON FUNCTION snowflake_internal.schema_shard IS 'internal: the constant shard of a schema''s next_id(), or NULL';
 
 -- A shard that is left out stays so, and means current_shard(), unless that has no value and the schema has a shard.
@@ -25,8 +27,8 @@ COMMENT ON FUNCTION snowflake_internal.shard_to_use IS 'internal: the shard that
 
 -- Through a DEFAULT, a domain, other functions or a trigger.  Which column a trigger fills is unknown.
 CREATE FUNCTION snowflake_internal.columns_fed(generator pg_proc) RETURNS TABLE (relid regclass, attname name, too_narrow name)
-    LANGUAGE sql STABLE PARALLEL SAFE SET jit = off
-BEGIN ATOMIC
+    LANGUAGE sql STABLE PARALLEL SAFE SET jit = off SET search_path = pg_catalog, pg_temp
+AS $$
     WITH RECURSIVE caller (oid) AS (
         SELECT generator.oid
         UNION
@@ -51,8 +53,8 @@ BEGIN ATOMIC
     ) fed (relid, attnum)
     LEFT JOIN LATERAL (SELECT * FROM pg_attribute WHERE attrelid = fed.relid AND attnum = fed.attnum OFFSET 0) a ON true
     WHERE (SELECT relkind IN ('r', 'p') AND NOT pg_is_other_temp_schema(relnamespace) FROM pg_class WHERE oid = fed.relid)
-    ORDER BY 1;
-END;
+    ORDER BY 1
+$$;
 COMMENT ON FUNCTION snowflake_internal.columns_fed IS 'internal: the tables that get ids from a function, and their bigint columns that do';
 
 -- Returns the id to advance past.

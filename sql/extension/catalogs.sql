@@ -13,11 +13,11 @@ END;
 COMMENT ON FUNCTION snowflake_internal.dependents IS 'internal: the rows of pg_depend that refer to an object';
 
 CREATE FUNCTION snowflake_internal.functions_in(namespace oid) RETURNS SETOF pg_proc
-    LANGUAGE sql STABLE PARALLEL SAFE
-BEGIN ATOMIC
+    LANGUAGE sql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+AS $$
     SELECT * FROM pg_proc WHERE oid = ANY (ARRAY(
-        SELECT objid FROM snowflake_internal.dependents('pg_namespace', namespace) WHERE classid = 'pg_proc'::regclass)) OFFSET 0;
-END;
+        SELECT objid FROM snowflake_internal.dependents('pg_namespace', namespace) WHERE classid = 'pg_proc'::regclass))
+$$;
 COMMENT ON FUNCTION snowflake_internal.functions_in IS 'internal: the functions of a schema, found without reading the others';
 
 CREATE FUNCTION snowflake_internal.tables_in(namespace oid) RETURNS SETOF oid
@@ -88,11 +88,11 @@ BEGIN ATOMIC
         SELECT start_table, start_column
         UNION
         SELECT neighbour.*
-        FROM linked, LATERAL (SELECT * FROM pg_attribute WHERE attrelid = linked.relid AND attnum = linked.attnum OFFSET 0) a,
+        FROM linked, LATERAL (SELECT attrelid, attnum, attname, attlen FROM pg_attribute WHERE attrelid = linked.relid AND attnum = linked.attnum OFFSET 0) a,
         LATERAL (
             SELECT fk.conrelid, fk.conkey[array_position(fk.confkey, a.attnum)]
             FROM snowflake_internal.dependents('pg_class', a.attrelid) d,
-                LATERAL (SELECT * FROM pg_constraint WHERE oid = d.objid OFFSET 0) fk
+                LATERAL (SELECT conrelid, conkey, confrelid, confkey FROM pg_constraint WHERE oid = d.objid OFFSET 0) fk
             WHERE d.classid = 'pg_constraint'::regclass AND d.refobjsubid = a.attnum
               AND fk.confrelid = a.attrelid AND a.attnum = ANY (fk.confkey)
             UNION ALL
@@ -103,6 +103,7 @@ BEGIN ATOMIC
                 LATERAL (SELECT attrelid, attnum FROM pg_attribute WHERE attrelid = relative.oid AND attname = a.attname OFFSET 0) kin
         ) neighbour)
     SELECT a.attrelid, a.attnum, a.attname, a.attlen IN (2, 4), a.attinhcount > 0
-    FROM linked, LATERAL (SELECT * FROM pg_attribute WHERE attrelid = linked.relid AND attnum = linked.attnum OFFSET 0) a;
+    FROM linked, LATERAL (SELECT attrelid, attnum, attname, attlen, attinhcount FROM pg_attribute
+                          WHERE attrelid = linked.relid AND attnum = linked.attnum OFFSET 0) a;
 END;
 COMMENT ON FUNCTION snowflake_internal.linked_columns IS 'internal: a column, and all that take its values by foreign key or inheritance';

@@ -30,7 +30,7 @@ COMMENT ON TYPE snowflake_internal.finding IS 'internal: a row of snowflake_heal
 -- Any next_id that takes as many arguments as ours competes with it for calls.
 CREATE FUNCTION snowflake_internal.rival_functions() RETURNS SETOF snowflake_internal.finding
     LANGUAGE sql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
-BEGIN ATOMIC
+AS $$
     WITH neighbours AS MATERIALIZED (
         SELECT *, snowflake_internal.is_users('pg_proc', oid) AS is_users FROM snowflake_internal.functions_in(snowflake_internal.extension_schema()))
     SELECT 'error', theirs.oid::regprocedure::text,
@@ -43,8 +43,8 @@ BEGIN ATOMIC
             snowflake_internal.are_ambiguous(ours.proargtypes, ours.pronargs - ours.pronargdefaults,
                                              theirs.proargtypes, theirs.pronargs - theirs.pronargdefaults)
             OR theirs.proname = 'next_id' AND theirs.pronargs - theirs.pronargdefaults <= 1
-               AND theirs.proargtypes[0] = ANY ('{int8,numeric,float4}'::regtype[])));
-END;
+               AND theirs.proargtypes[0] = ANY ('{int8,numeric,float4}'::regtype[])))
+$$;
 COMMENT ON FUNCTION snowflake_internal.rival_functions IS 'internal: others'' functions that calls of ours can be confused with';
 
 -- Release 1.0 bound no min_id, and a change of layout leaves a function that something relies on.

@@ -6,6 +6,9 @@
 --   * A statement that we build gives every argument of ours, in its exact type.
 --   * The placeholder for the schema never stands in quotes or in a comment, where a name
 --     could break out.  Bodies ask extension_schema().
+--
+-- pg_upgrade carries a parsed body to a server whose catalogs have other columns.  So one that
+-- reads all columns of a catalog, by * or through a function, is in quotes.  pg_depend is exempt.
 
 SET LOCAL search_path = pg_catalog, pg_temp;
 

@@ -57,16 +57,16 @@ COMMENT ON FUNCTION snowflake_internal.source_of IS 'internal: the body of a fun
 
 -- By names, as a body in quotes records no dependencies.  A function in C may do anything.
 CREATE FUNCTION snowflake_internal.reads_clock(source text) RETURNS boolean
-    LANGUAGE sql STABLE STRICT PARALLEL SAFE SET jit = off
-BEGIN ATOMIC
+    LANGUAGE sql STABLE STRICT PARALLEL SAFE SET jit = off SET search_path = pg_catalog, pg_temp
+AS $$
     WITH RECURSIVE reached (code) AS (
         SELECT source COLLATE "C"
         UNION
         SELECT CASE WHEN p.probin IS NOT NULL AND p.provolatile = 'v' THEN 'now()' ELSE snowflake_internal.source_of(p) END
         FROM reached, regexp_matches(code, E'(\\w+)"?\\s*[(]', 'g') called,
             LATERAL (SELECT * FROM pg_proc WHERE proname IN (called[1]::name, lower(called[1])::name) AND oid >= 16384 OFFSET 0) p)
-    SELECT EXISTS (SELECT FROM reached WHERE code ~* E'\\m((clock|statement|transaction|current)_timestamp|localtimestamp|timeofday|now)\\M');
-END;
+    SELECT EXISTS (SELECT FROM reached WHERE code ~* E'\\m((clock|statement|transaction|current)_timestamp|localtimestamp|timeofday|now)\\M')
+$$;
 COMMENT ON FUNCTION snowflake_internal.reads_clock IS 'internal: whether code, or what it seems to call, may read the time';
 
 CREATE FUNCTION snowflake_internal.presets_that_fit(fresh_id bigint) RETURNS text

@@ -9,8 +9,8 @@ BEGIN ATOMIC
     SELECT member, a.attnum, (SELECT relowner FROM pg_class WHERE oid = member), d.oid, expression,
         found.shard, found.layout, found.calls_current_shard
     FROM snowflake_internal.hierarchy(target) member,
-    LATERAL (SELECT * FROM pg_attribute WHERE attrelid = member AND attname = target_column OFFSET 0) a
-    LEFT JOIN LATERAL (SELECT * FROM pg_attrdef WHERE adrelid = member AND adnum = a.attnum OFFSET 0) d ON true,
+    LATERAL (SELECT attnum, atttypid FROM pg_attribute WHERE attrelid = member AND attname = target_column OFFSET 0) a
+    LEFT JOIN LATERAL (SELECT oid, adbin FROM pg_attrdef WHERE adrelid = member AND adnum = a.attnum OFFSET 0) d ON true,
     LATERAL (SELECT coalesce(d.adbin, (SELECT typdefaultbin FROM pg_type WHERE oid = a.atttypid))) effective (expression),
     snowflake_internal.inspect_default(expression) found;
 END;

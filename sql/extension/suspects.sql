@@ -8,7 +8,8 @@ BEGIN ATOMIC
     SELECT format('trigger %I on %s', tgname, relid), source, is_own AND tgtype & 4 <> 0 OR snowflake_internal.mentions(source, attname),
         is_own AND tgtype & 7 = 7 AND tgqual IS NULL
     FROM snowflake_internal.linked_columns(target, id, true),
-    LATERAL (SELECT * FROM pg_trigger WHERE tgrelid = relid AND tgfoid >= 16384 AND tgenabled IN ('O', 'A') AND (tgparentid = 0 OR relid = target) OFFSET 0) t,
+    LATERAL (SELECT tgname, tgfoid, tgtype, tgqual FROM pg_trigger
+             WHERE tgrelid = relid AND tgfoid >= 16384 AND tgenabled IN ('O', 'A') AND (tgparentid = 0 OR relid = target) OFFSET 0) t,
     LATERAL (SELECT snowflake_internal.uncommented(prosrc), relid IN (SELECT snowflake_internal.hierarchy(target))
              FROM pg_proc WHERE oid = tgfoid OFFSET 0) code (source, is_own);
 END;

@@ -17,7 +17,7 @@ CREATE FUNCTION snowflake_internal.column_tests(relid oid, id smallint, with_inh
     LANGUAGE sql STABLE STRICT PARALLEL RESTRICTED ROWS 1
 BEGIN ATOMIC
     WITH generated AS (
-        SELECT a.*, pg_get_expr(adbin, adrelid) AS expression, snowflake_internal.columns_read(adbin) AS reads
+        SELECT attnum, attname, atttypid, attnotnull, attislocal, pg_get_expr(adbin, adrelid) AS expression, snowflake_internal.columns_read(adbin) AS reads
         FROM pg_attribute a JOIN pg_attrdef ON adrelid = relid AND adnum = attnum
         WHERE attrelid = relid AND attgenerated <> '' AND id = ANY (snowflake_internal.columns_read(adbin))
     ), tests (subject, test, reads) AS (

@@ -71,4 +71,12 @@ $new->refuses('SELECT next_id(7)', qr/42501: this database is a copy/, 'while it
 $new->start_new_timeline;
 is($new->sql('SELECT get_ts(next_id(5))'), '2027-01-01 00:00:06.001+00', "a timeline with the old server's number is new all the same");
 
+is($new->sql(<<~'SQL', %app), "5\n\n0", 'adopting, binding and snowflake_health work on the new catalogs');
+    CREATE TABLE later (id serial CHECK (id > 0));
+    INSERT INTO later DEFAULT VALUES;
+    SELECT count(*) FROM snowflake_adopt('later', 'id', 5);
+    SELECT snowflake_bind_schema('Shard 7', 8);
+    SELECT count(*) FROM snowflake_health
+    SQL
+
 done_testing;
