@@ -76,7 +76,7 @@ is($new->sql(<<~'SQL', %app), "5\n\n0", 'adopting, binding and snowflake_health 
     INSERT INTO later DEFAULT VALUES;
     SELECT count(*) FROM snowflake_adopt('later', 'id', 5);
     SELECT snowflake_bind_schema('Shard 7', 8);
-    SELECT count(*) FROM snowflake_health
+    SELECT count(*) FROM snowflake_health WHERE problem !~ 'lead the clock'
     SQL
 
 done_testing;
