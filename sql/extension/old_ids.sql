@@ -4,10 +4,28 @@
 CREATE FUNCTION snowflake_internal.greatest_of(relid regclass, value text, clauses text, path snowflake_internal.path)
     RETURNS bigint LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET row_security = off
 AS $$
+DECLARE
+    part record;
+    result bigint;
 BEGIN
-    RETURN (SELECT max(snowflake_internal.run(format('SELECT %s::bigint FROM ONLY %s %s', value, member, clauses), c.relowner, path))
-            FROM snowflake_internal.hierarchy(relid) member JOIN pg_class c ON c.oid = member
-            WHERE c.relkind <> 'p' AND NOT pg_is_other_temp_schema(c.relnamespace));
+    FOR part IN
+        SELECT member, c.relowner, format('SELECT %s::bigint FROM ONLY %s %s', value, member, clauses) AS query
+        FROM snowflake_internal.hierarchy(relid) member JOIN pg_class c ON c.oid = member
+        WHERE c.relkind <> 'p' AND NOT pg_is_other_temp_schema(c.relnamespace)
+    LOOP
+        IF row_security_active(part.member) THEN
+            -- Its owner lifts FORCE for one query, and takes that back.
+            BEGIN
+                PERFORM snowflake_internal.run(format('ALTER TABLE ONLY %s NO FORCE ROW LEVEL SECURITY', part.member), part.relowner, path);
+                result := greatest(result, snowflake_internal.run(part.query, part.relowner, path));
+                RAISE SQLSTATE 'SNOW0';
+            EXCEPTION WHEN SQLSTATE 'SNOW0' THEN
+            END;
+        ELSE
+            result := greatest(result, snowflake_internal.run(part.query, part.relowner, path));
+        END IF;
+    END LOOP;
+    RETURN result;
 END
 $$;
 COMMENT ON FUNCTION snowflake_internal.greatest_of IS 'internal: the largest result of a query on a table and on each below it';

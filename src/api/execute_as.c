@@ -50,6 +50,7 @@ execute_restricted(Oid owner, const char *statement, bool parse_as_caller)
 	ErrorContextCallback context = {.previous = error_context_stack,
 									.callback = name_the_role,
 									.arg = GetUserNameFromId(role, false)};
+	int restrictions = SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION;
 	SPIPlanPtr plan = NULL;
 	Oid caller;
 	int security_context;
@@ -57,13 +58,14 @@ execute_restricted(Oid owner, const char *statement, bool parse_as_caller)
 	error_context_stack = &context;
 	compat_check_can_set_role(GetUserId(), role);
 
-	/* An owner sees every row, as it does for ALTER TABLE, with which it could lift FORCE. */
-	GetUserIdAndSecContext(&caller, &security_context);
-	SetUserIdAndSecContext(caller, security_context | SECURITY_NOFORCE_RLS);
+	/* Only for a caller who sees every row anyway: it also opens other owners' views. */
+	if (has_bypassrls_privilege(GetUserId()))
+		restrictions |= SECURITY_NOFORCE_RLS;
+
 	if (parse_as_caller)
 		plan = SPI_prepare(statement, 0, NULL);
-	SetUserIdAndSecContext(role, security_context | SECURITY_LOCAL_USERID_CHANGE |
-									 SECURITY_RESTRICTED_OPERATION | SECURITY_NOFORCE_RLS);
+	GetUserIdAndSecContext(&caller, &security_context);
+	SetUserIdAndSecContext(role, security_context | restrictions);
 	execute(parse_as_caller ? plan : SPI_prepare(statement, 0, NULL));
 	SetUserIdAndSecContext(caller, security_context);
 	error_context_stack = context.previous;

@@ -191,6 +191,17 @@ for my $db (qw(current fixed)) {
 
 # Trials, the caller's search_path and snowflake_health, which 1.0 lacks.
 my %current = (db => 'current');
+$server->sql(<<~'SQL', %current, user => 'other');
+    CREATE TABLE a.secret AS SELECT 1 AS n;
+    ALTER TABLE a.secret ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
+    CREATE VIEW a.window AS TABLE a.secret;
+    GRANT SELECT ON a.window TO intruder;
+    SQL
+is($server->sql(<<~'SQL', %current, user => 'intruder'), '0|0', "acting as oneself does not lift FORCE under another owner's view");
+    SELECT snowflake_internal.execute_as('intruder'::regrole, 'SELECT count(*) FROM a.window'),
+        snowflake_internal.evaluate_as('intruder'::regrole, 'SELECT count(*)::text FROM a.window', NULL)
+    SQL
+
 my %tried = (
     'a CHECK on a wide column' => 'CREATE TABLE a.t (id bigserial CHECK (id >= a.spy()))',
     'a literal whose parsing runs a CHECK' => q{CREATE TABLE a.t (id bigserial CHECK (id > ('{1}'::a.list[])[1]))},
