@@ -52,13 +52,14 @@ sub edit_model {
     return append_to_file($file, $text);
 }
 
-# All that a command prints.  Dies with that if the command fails.
+# All that a command prints, less the colours that some add where CI is set.  Dies with that if the command fails.
 sub output_of {
     my @command = @_;
     my $output;
 
     IPC::Run::run(\@command, \undef, '>&', \$output, init => sub { chdir $project },
         IPC::Run::timeout($PostgreSQL::Test::Utils::timeout_default)) or croak "@command: $output";
+    $output =~ s/\e\[[\d;]*m//g;
     note "@command: $output";
     return $output;
 }
