@@ -3,8 +3,9 @@ MODULE_big = snowflake
 OBJS = $(patsubst $(top)%.c,%.o,$(sort $(wildcard $(top)src/*.c $(top)src/*/*.c)))
 DATA = sql/extension/snowflake--1.0.sql
 DATA_built = $(patsubst $(top)sql/extension/%.in,build/%.sql,$(wildcard $(top)sql/extension/*.in))
-REGRESS = $(filter-out $(REGRESS_SKIP), setup generate decode layouts id_text controls shard_ops time_rewrite \
-	time_differential bind_schema bound_layout adopt adopt_checks columns health claims leases catalog)
+REGRESS = $(filter-out $(REGRESS_SKIP), setup generate copy decode layouts id_text controls shard_ops \
+	time_rewrite time_queries time_differential partitions \
+	bind_schema bound_layout adopt adopt_checks columns health claims leases catalog)
 REGRESS_OPTS = --load-extension=snowflake --encoding=UTF8 --no-locale
 EXTRA_CLEAN = build
 PG_CPPFLAGS = -I$(top)src
