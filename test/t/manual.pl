@@ -1,5 +1,5 @@
 # The examples of the README and the manual, each page on a new server.  Those that
-# need several servers are in servers.pl.
+# need several servers are in servers.pl, and those that need another extension in test/peers.
 use strict;
 use warnings;
 
@@ -15,7 +15,7 @@ for my $page ('README.md', glob 'docs/*.md') {
     my $text = slurp_file($page);
     my @broken = grep { !-e dirname($page) . "/$_" } $text =~ /\]\(([^)#]+)/g;
     is("@broken", '', "$page: every link leads somewhere");
-    next if $text !~ /^```sql/m || $page eq 'docs/servers.md';
+    next if $text !~ /^```sql/m || $page =~ m{^docs/(?:servers|neighbours)[.]md$};
 
     # The README shows two ways to install.
     my @starts = (undef, $page eq 'README.md' ? 'Set up a real project' : ());
