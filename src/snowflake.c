@@ -8,6 +8,7 @@
 #include "base/settings.h"
 #include "base/watch.h"
 #include "horizon/horizon.h"
+#include "planner/hooks.h"
 #include "planner/key_check.h"
 
 PG_MODULE_MAGIC;
@@ -19,4 +20,5 @@ _PG_init(void)
 	watch_init();
 	horizon_init();
 	key_check_init();
+	planner_hooks_init();
 }

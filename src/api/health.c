@@ -19,7 +19,7 @@
 #include "base/own_relations.h"
 #include "generator/holdings.h"
 #include "horizon/horizon.h"
-#include "planner/time_rewrite.h"
+#include "planner/hooks.h"
 
 PG_FUNCTION_INFO_V1(snowflake_own_shard);
 PG_FUNCTION_INFO_V1(snowflake_check_permitted);
@@ -75,7 +75,7 @@ snowflake_rejects_setting(PG_FUNCTION_ARGS)
 Datum
 snowflake_rewrite_is_hooked(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_BOOL(time_rewrite_is_hooked());
+	PG_RETURN_BOOL(planner_hooks_are_called());
 }
 
 /* Not a query, for which a monitoring role lacks the right.  The name could be anyone's table. */

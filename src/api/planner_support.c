@@ -8,19 +8,27 @@
 #include "nodes/supportnodes.h"
 #include "optimizer/optimizer.h"
 
-#include "planner/time_rewrite.h"
-
 PG_FUNCTION_INFO_V1(snowflake_get_ts_support);
+PG_FUNCTION_INFO_V1(snowflake_surely_matches_support);
 PG_FUNCTION_INFO_V1(snowflake_next_ids_support);
 
+/* Being called has loaded the library, and so set its hooks, in time for this very query. */
 Datum
 snowflake_get_ts_support(PG_FUNCTION_ARGS)
 {
-	Node *request = (Node *) PG_GETARG_POINTER(0);
-
-	if (IsA(request, SupportRequestSimplify))
-		time_rewrite_wake();
 	PG_RETURN_POINTER(NULL);
+}
+
+/* The range of ids beside it has all the selectivity of the condition that it guards. */
+Datum
+snowflake_surely_matches_support(PG_FUNCTION_ARGS)
+{
+	SupportRequestSelectivity *request = (SupportRequestSelectivity *) PG_GETARG_POINTER(0);
+
+	if (!IsA(request, SupportRequestSelectivity))
+		PG_RETURN_POINTER(NULL);
+	request->selectivity = 1;
+	PG_RETURN_POINTER(request);
 }
 
 /* Tell the planner that next_ids() returns "count" rows. */

@@ -17,12 +17,6 @@ PG_FUNCTION_INFO_V1(snowflake_upper_bound);
 PG_FUNCTION_INFO_V1(snowflake_date_instant);
 PG_FUNCTION_INFO_V1(snowflake_timestamp_instant);
 
-static int64
-millisecond_just_before(TimestampTz timestamp)
-{
-	return timestamp_to_ms(TIMESTAMP_IS_NOBEGIN(timestamp) ? timestamp : timestamp - 1);
-}
-
 /* The smallest id for which get_ts(id) >= ts if inclusive, or > ts if not. */
 Datum
 snowflake_lower_bound(PG_FUNCTION_ARGS)

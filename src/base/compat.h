@@ -13,6 +13,7 @@
 #include "optimizer/restrictinfo.h"
 #include "storage/shmem.h"
 #include "utils/acl.h"
+#include "utils/datetime.h"
 #include "utils/guc_tables.h"
 #include "utils/rel.h"
 #include "utils/wait_event.h"
@@ -154,6 +155,22 @@ compat_may_execute(Oid function, Oid role)
 	return object_aclcheck(ProcedureRelationId, function, role, ACL_EXECUTE) == ACLCHECK_OK;
 #else
 	return pg_proc_aclcheck(function, role, ACL_EXECUTE) == ACLCHECK_OK;
+#endif
+}
+
+/* TZ or DTZ with its offset, DYNTZ, or UNKNOWN_FIELD.  The name is in lower case. */
+static inline int
+compat_zone_abbreviation(char *name, int *offset_s)
+{
+	pg_tz *rules;
+#if PG_VERSION_NUM >= 160000
+	DateTimeErrorExtra problem;
+	int kind;
+
+	return DecodeTimezoneAbbrev(0, name, &kind, offset_s, &rules, &problem) == 0 ? kind
+																				 : UNKNOWN_FIELD;
+#else
+	return DecodeTimezoneAbbrev(0, name, offset_s, &rules);
 #endif
 }
 

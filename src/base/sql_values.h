@@ -23,6 +23,12 @@ timestamp_to_ms(TimestampTz timestamp)
 	return timestamp / 1000 - (timestamp % 1000 < 0) + POSTGRES_EPOCH_UNIX_MS;
 }
 
+static inline int64
+millisecond_just_before(TimestampTz timestamp)
+{
+	return timestamp_to_ms(TIMESTAMP_IS_NOBEGIN(timestamp) ? timestamp : timestamp - 1);
+}
+
 static inline TimestampTz
 timestamp_from_ms(int64 time_ms)
 {

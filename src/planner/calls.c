@@ -17,7 +17,6 @@
 #include "nodes/nodeFuncs.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
-#include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
 #include "base/catalog.h"
@@ -43,6 +42,9 @@ static const struct
 	{"snowflake_upper_bound", OWN_TIME_BOUND},
 	{"snowflake_date_instant", OWN_TIME_BOUND},
 	{"snowflake_timestamp_instant", OWN_TIME_BOUND},
+	{"snowflake_first_match", OWN_TIME_BOUND},
+	{"snowflake_last_match", OWN_TIME_BOUND},
+	{"snowflake_surely_matches", OWN_TIME_BOUND},
 };
 
 OwnFunction
@@ -72,13 +74,13 @@ own_function(Oid function)
 	return found;
 }
 
-/* One of the functions in time_bounds.c, which live beside get_ts(), or InvalidOid. */
+/* One of the functions that the time rewrite calls, or InvalidOid. */
 Oid
-own_time_bound(Oid get_ts, const char *name, const Oid *types, int count)
+own_time_bound(Oid schema, const char *name, const Oid *types, int count)
 {
-	Oid function = GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum(name),
-								   PointerGetDatum(buildoidvector(types, count)),
-								   ObjectIdGetDatum(get_func_namespace(get_ts)));
+	Oid function =
+		GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum(name),
+						PointerGetDatum(buildoidvector(types, count)), ObjectIdGetDatum(schema));
 
 	return own_function(function) == OWN_TIME_BOUND ? function : InvalidOid;
 }
@@ -199,26 +201,4 @@ own_call_within(Node *expression, OwnFunction wanted, OwnCall *found)
 {
 	found->wrapper = NULL;
 	return search_for_call(expression, &(CallSearch){wanted, found});
-}
-
-static bool
-names_get_ts(Node *node, void *context)
-{
-	if (node == NULL)
-		return false;
-	if (IsA(node, FuncExpr))
-	{
-		char *name = get_func_name(((FuncExpr *) node)->funcid);
-
-		if (name != NULL && strcmp(name, "get_ts") == 0)
-			return true;
-	}
-	return expression_tree_walker(node, names_get_ts, context);
-}
-
-/* A guess by name, for where a wrong yes does no harm.  It takes in wrappers of any form. */
-bool
-may_call_get_ts(Node *expression)
-{
-	return names_get_ts(expression, NULL);
 }

@@ -26,11 +26,10 @@ typedef struct OwnCall
 } OwnCall;
 
 extern OwnFunction own_function(Oid function);
-extern Oid own_time_bound(Oid get_ts, const char *name, const Oid *types, int count);
+extern Oid own_time_bound(Oid schema, const char *name, const Oid *types, int count);
 
 extern bool own_call_is(Node *expression, OwnFunction wanted, OwnCall *found);
 extern bool own_call_within(Node *expression, OwnFunction wanted, OwnCall *found);
-extern bool may_call_get_ts(Node *expression);
 
 extern Node *call_argument(const FuncExpr *call, int position);
 

@@ -11,9 +11,11 @@
 
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
+#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
 
 #include "base/sql_values.h"
 #include "generator/holdings.h"
@@ -56,22 +58,38 @@ known_layout(Node *argument, Scope scope, const Layout *if_omitted)
 	return is_constant(node) ? DatumGetLayout(((Const *) node)->constvalue) : NULL;
 }
 
+/* The column and the layout, if the expression is get_ts() of a column. */
+TimeColumn
+known_time_column(Node *expression)
+{
+	OwnCall get_ts;
+	Scope scope = {0};
+	const Layout *layout;
+	Node *id;
+	Oid *types;
+	int count;
+
+	if (!own_call_is(expression, OWN_GET_TS, &get_ts))
+		return (TimeColumn){0};
+	scope.wrapper = get_ts.wrapper;
+	layout = known_layout(call_argument(get_ts.call, 1), scope, layout_default);
+	id = resolve(call_argument(get_ts.call, 0), &scope);
+	if (layout == NULL || id == NULL || !IsA(id, Var))
+		return (TimeColumn){0};
+
+	(void) get_func_signature(get_ts.call->funcid, &types, &count);
+	return (TimeColumn){(Var *) id, makeConst(types[1], -1, InvalidOid, sizeof(Layout),
+											  PointerGetDatum(layout), false, false)};
+}
+
 /* The layout, if the expression is get_ts() of that column. */
 const Layout *
 known_time_layout(Node *expression, AttrNumber column)
 {
-	OwnCall get_ts;
-	Scope scope = {0};
-	Node *id;
+	TimeColumn time = known_time_column(expression);
 
-	if (!own_call_is(expression, OWN_GET_TS, &get_ts))
-		return NULL;
-	scope.wrapper = get_ts.wrapper;
-	id = resolve(call_argument(get_ts.call, 0), &scope);
-	if (id == NULL || !IsA(id, Var) || ((Var *) id)->varattno != column)
-		return NULL;
-	return known_layout(call_argument(get_ts.call, 1), (Scope){.wrapper = get_ts.wrapper},
-						layout_default);
+	return time.id != NULL && time.id->varattno == column ? DatumGetLayout(time.layout->constvalue)
+														  : NULL;
 }
 
 /* Only whole numbers that fit an integer are known, so no cast ever has to round. */

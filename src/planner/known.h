@@ -16,9 +16,17 @@ typedef struct Scope
 	int64 id;
 } Scope;
 
+/* The time of this id.  Both are NULL if the expression is anything else. */
+typedef struct TimeColumn
+{
+	Var *id;
+	Const *layout;
+} TimeColumn;
+
 /* False, or NULL, stands for unknown. */
 extern bool known_integer(Node *expression, Scope scope, int32 *value);
 extern const Layout *known_layout(Node *argument, Scope scope, const Layout *if_omitted);
+extern TimeColumn known_time_column(Node *expression);
 extern const Layout *known_time_layout(Node *expression, AttrNumber column);
 
 #endif

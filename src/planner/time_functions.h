@@ -1,21 +1,25 @@
 /*
  * time_functions.h
- *		The functions that a rewritten comparison calls.
+ *		The functions that a rewritten condition calls.
  */
 #ifndef SNOWFLAKE_TIME_FUNCTIONS_H
 #define SNOWFLAKE_TIME_FUNCTIONS_H
 
+#include "planner/time_source.h"
+
 typedef struct TimeFunctions
 {
-	Oid get_ts;
-	Oid lower_bound;
+	Oid at_least; /* the operators on bigint */
+	Oid at_most;
+	Oid lower_bound; /* for a bare comparison */
 	Oid upper_bound;
 	Oid date_instant;
 	Oid timestamp_instant;
-	Oid at_least; /* the operators on bigint */
-	Oid at_most;
+	Oid first_match; /* for anything else */
+	Oid last_match;
+	Oid surely_matches;
 } TimeFunctions;
 
-extern bool time_functions_find(Oid get_ts, Oid layout_type, TimeFunctions *functions);
+extern bool time_functions_find(const Stamp *stamp, bool bare, TimeFunctions *functions);
 
 #endif

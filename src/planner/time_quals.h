@@ -1,25 +1,24 @@
 /*
  * time_quals.h
- *		Comparisons on get_ts(id), as ranges of id.
+ *		Conditions on the time of an id, as ranges of id.
  */
 #ifndef SNOWFLAKE_TIME_QUALS_H
 #define SNOWFLAKE_TIME_QUALS_H
 
-#include "nodes/pathnodes.h"
+#include "planner/time_range.h"
 
-#include "planner/time_functions.h"
-
+/* Only the search and "indexed" are for the caller to fill in. */
 typedef struct TimeRewrite
 {
-	PlannerInfo *root;
-	TimeFunctions functions; /* zeros until time_quals_prepare() */
-	Index relid;			 /* only this relation's columns are rewritten */
-	bool keep_both;			 /* add the range to the comparison, not in its place */
-	List *indexed;			 /* calls of get_ts() that need no help, and are left alone */
+	StampSearch search; /* only its relation's columns are rewritten */
+	List *indexed;		/* expressions that need no help, and are left alone */
+	bool prepared;
+	uint32 facts;
+	bool may_misprune;
+	bool found[2]; /* the functions for a chain, and those for a bare comparison */
+	RangeOptions options;
 } TimeRewrite;
 
-extern bool time_quals_prepare(TimeRewrite *rewrite, List *quals);
-extern List *time_quals_rewrite(const TimeRewrite *rewrite, List *quals);
-extern List *time_qual_rewrite(const TimeRewrite *rewrite, Expr *qual, List *siblings);
+extern List *time_quals_rewrite(TimeRewrite *rewrite, List *quals);
 
 #endif

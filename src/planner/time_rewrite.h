@@ -1,11 +1,14 @@
 /*
  * time_rewrite.h
- *		Lets comparisons on get_ts(id) use the index and partitions on id.
+ *		Lets conditions on the time of an id use the index and partitions on id.
  */
 #ifndef SNOWFLAKE_TIME_REWRITE_H
 #define SNOWFLAKE_TIME_REWRITE_H
 
-extern void time_rewrite_wake(void);
-extern bool time_rewrite_is_hooked(void);
+#include "nodes/pathnodes.h"
+
+extern void time_rewrite_table(PlannerInfo *root, const RelOptInfo *rel, bool is_parent);
+extern void time_rewrite_arm(PlannerInfo *root, const RelOptInfo *arm);
+extern void time_rewrite_union(PlannerInfo *root, RelOptInfo *parent);
 
 #endif

@@ -1,0 +1,145 @@
+/*
+ * hooks.c
+ *		Where the planner calls us.
+ *
+ * Without preload, planner_hook would miss a connection's first query.  But the planner
+ * calls get_ts()'s support function, or looks up a partition key's hash function, before
+ * it reaches any of the hooks below.  Either loads the library.
+ */
+#include "postgres.h"
+
+#include "executor/spi.h"
+#include "miscadmin.h"
+#include "optimizer/paths.h"
+#include "optimizer/plancat.h"
+#include "optimizer/planner.h"
+#include "parser/analyze.h"
+
+#include "base/settings.h"
+#include "planner/hooks.h"
+#include "planner/shard_prune.h"
+#include "planner/time_order.h"
+#include "planner/time_rewrite.h"
+
+static post_parse_analyze_hook_type previous_parse_hook;
+static get_relation_info_hook_type previous_relation_hook;
+static set_rel_pathlist_hook_type previous_paths_hook;
+static create_upper_paths_hook_type previous_upper_hook;
+
+static bool hooks_are_set;
+static bool hook_was_called;
+
+/* Is this the first arm of the UNION ALL that is a table, and so reaches the hook? */
+static bool
+is_first_table_arm(PlannerInfo *root, const AppendRelInfo *wanted)
+{
+	ListCell *cell;
+
+	foreach (cell, root->append_rel_list)
+	{
+		const AppendRelInfo *arm = lfirst_node(AppendRelInfo, cell);
+
+		if (arm->parent_relid == wanted->parent_relid &&
+			root->simple_rte_array[arm->child_relid]->rtekind == RTE_RELATION)
+			return arm == wanted;
+	}
+	return false;
+}
+
+/* A UNION ALL is no table, so the hook first hears of it through an arm. */
+static void
+on_child(PlannerInfo *root, RelOptInfo *child)
+{
+	const AppendRelInfo *link = root->append_rel_array[child->relid];
+	RelOptInfo *parent = root->simple_rel_array[link->parent_relid];
+
+	if (parent->rtekind == RTE_SUBQUERY)
+	{
+		time_rewrite_arm(root, child);
+		if (!is_first_table_arm(root, link))
+			return;
+		time_rewrite_union(root, parent);
+	}
+	if (parent->reloptkind == RELOPT_BASEREL)
+		time_order_for_children(root, parent);
+	shard_prune(root, parent, child);
+}
+
+static void
+on_relation_info(PlannerInfo *root, Oid table, bool inhparent, RelOptInfo *rel)
+{
+	hook_was_called = true;
+	if (previous_relation_hook != NULL)
+		previous_relation_hook(root, table, inhparent, rel);
+	if (!settings.enable_time_rewrite)
+		return;
+	if (rel->reloptkind == RELOPT_BASEREL)
+		time_rewrite_table(root, rel, inhparent);
+	else
+		on_child(root, rel);
+}
+
+static void
+on_relation_paths(PlannerInfo *root, RelOptInfo *rel, Index relid, RangeTblEntry *entry)
+{
+	if (previous_paths_hook != NULL)
+		previous_paths_hook(root, rel, relid, entry);
+	if (settings.enable_time_rewrite && rel->reloptkind == RELOPT_BASEREL && !entry->inh &&
+		entry->tablesample == NULL && !IS_DUMMY_REL(rel))
+		time_order_for_table(root, rel);
+}
+
+static void
+on_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, RelOptInfo *output,
+			   void *extra)
+{
+	if (stage == UPPERREL_ORDERED)
+		time_order_finish(root, input, output);
+	if (previous_upper_hook != NULL)
+		previous_upper_hook(root, stage, input, output, extra);
+}
+
+static void
+set_hooks(void)
+{
+	hooks_are_set = true;
+	previous_relation_hook = get_relation_info_hook;
+	get_relation_info_hook = on_relation_info;
+	previous_paths_hook = set_rel_pathlist_hook;
+	set_rel_pathlist_hook = on_relation_paths;
+	previous_upper_hook = create_upper_paths_hook;
+	create_upper_paths_hook = on_upper_paths;
+}
+
+static void
+on_parse(ParseState *state, Query *query, JumbleState *jumble)
+{
+	if (previous_parse_hook != NULL)
+		previous_parse_hook(state, query, jumble);
+	if (!hooks_are_set)
+		set_hooks();
+}
+
+/* At preload, Citus would replace the hooks without ever calling them.  So wait for a query. */
+void
+planner_hooks_init(void)
+{
+	if (!process_shared_preload_libraries_in_progress)
+	{
+		set_hooks();
+		return;
+	}
+	previous_parse_hook = post_parse_analyze_hook;
+	post_parse_analyze_hook = on_parse;
+}
+
+/* A library that is loaded later may take the hook and not pass calls on.  Only a query tells. */
+bool
+planner_hooks_are_called(void)
+{
+	hook_was_called = false;
+	SPI_connect();
+	SPI_execute("SELECT FROM pg_catalog.pg_am", true, 1);
+	SPI_finish();
+	return hook_was_called;
+}

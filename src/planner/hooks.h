@@ -1,0 +1,11 @@
+/*
+ * hooks.h
+ *		Where the planner calls us.
+ */
+#ifndef SNOWFLAKE_HOOKS_H
+#define SNOWFLAKE_HOOKS_H
+
+extern void planner_hooks_init(void);
+extern bool planner_hooks_are_called(void);
+
+#endif

@@ -1,0 +1,180 @@
+/*
+ * time_order.c
+ *		Lets ORDER BY get_ts(id), min() and max() use the order of id.
+ *
+ * Rows in order of id are in order of time.  So the planner is told to look for that order,
+ * which it then finds through indexes, partitions and joins as it would for ORDER BY id.  At
+ * the top, such paths are offered as sorted, or as needing only their ties sorted.  min() and
+ * max() take whichever order was looked for.  The query's own sort stays as an alternative.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
+#include "optimizer/paths.h"
+#include "optimizer/planmain.h"
+#include "optimizer/tlist.h"
+#include "parser/parse_clause.h"
+#include "utils/typcache.h"
+
+#include "planner/table_facts.h"
+#include "planner/time_order.h"
+#include "planner/time_source.h"
+
+typedef struct IdOrder
+{
+	TargetEntry *id;
+	List *pathkeys;
+	int position;	 /* of the time among the query's keys, and of the id among these */
+	bool id_follows; /* the time in the query, so that these imply all its keys */
+} IdOrder;
+
+static bool
+only_sorts(const PlannerInfo *root)
+{
+	const Query *query = root->parse;
+
+	return root->sort_pathkeys != NIL && query->groupClause == NIL && query->groupingSets == NIL &&
+		   query->distinctClause == NIL && !query->hasAggs && !query->hasWindowFuncs;
+}
+
+/* NULL if the key is constant. */
+static PathKey *
+make_pathkey(PlannerInfo *root, SortGroupClause *key, TargetEntry *column)
+{
+	List *pathkeys = make_pathkeys_for_sortclauses(root, list_make1(key), list_make1(column));
+
+	return pathkeys != NIL ? linitial(pathkeys) : NULL;
+}
+
+/* False if the key is sorted by somebody's own operator, or decides nothing. */
+static bool
+replace_key(PlannerInfo *root, SortGroupClause *key, TargetEntry *time, Expr *id, IdOrder *order)
+{
+	int operators = TYPECACHE_LT_OPR | TYPECACHE_GT_OPR | TYPECACHE_EQ_OPR;
+	const TypeCacheEntry *times = lookup_type_cache(TIMESTAMPTZOID, operators);
+	const TypeCacheEntry *ids = lookup_type_cache(INT8OID, operators);
+	const PathKey *time_pathkey = make_pathkey(root, key, time);
+	SortGroupClause *id_key = copyObject(key);
+	PathKey *id_pathkey;
+	List *rest;
+
+	if (key->sortop != times->lt_opr && key->sortop != times->gt_opr)
+		return false;
+	order->id =
+		makeTargetEntry(id, (AttrNumber) (list_length(root->processed_tlist) + 1), NULL, true);
+	id_key->tleSortGroupRef = assignSortGroupRef(order->id, root->processed_tlist);
+	id_key->eqop = ids->eq_opr;
+	id_key->sortop = key->sortop == times->lt_opr ? ids->lt_opr : ids->gt_opr;
+	id_pathkey = make_pathkey(root, id_key, order->id);
+	order->id->ressortgroupref = 0;
+	if (id_pathkey == NULL || !list_member_ptr(root->sort_pathkeys, time_pathkey))
+		return false;
+
+	order->pathkeys = NIL;
+	for (order->position = 0; list_nth(root->sort_pathkeys, order->position) != time_pathkey;
+		 order->position++)
+		order->pathkeys = lappend(order->pathkeys, list_nth(root->sort_pathkeys, order->position));
+	rest = list_copy_tail(root->sort_pathkeys, order->position + 1);
+	order->id_follows = rest != NIL && linitial(rest) == id_pathkey;
+	order->pathkeys =
+		list_concat(order->pathkeys, order->id_follows ? rest : list_make1(id_pathkey));
+	return true;
+}
+
+/* For the first key that is the time of an id, if it is this relation's, or with 0 any's. */
+static bool
+find_id_order(PlannerInfo *root, Index relid, IdOrder *order)
+{
+	ListCell *cell;
+
+	foreach (cell, root->parse->sortClause)
+	{
+		TargetEntry *time = get_sortgroupclause_tle(lfirst(cell), root->processed_tlist);
+		int owner;
+		Stamp stamp;
+
+		if (exprType((Node *) time->expr) != TIMESTAMPTZOID ||
+			!bms_get_singleton_member(pull_varnos(root, (Node *) time->expr), &owner) ||
+			!stamp_find(&(StampSearch){root, (Index) owner}, (Node *) time->expr, &stamp))
+			continue;
+
+		/* The user's own index on the time serves the order as it is written. */
+		return (relid == 0 || relid == (Index) owner) &&
+			   !(relation_facts(root, (Index) owner) & TABLE_INDEXES_TIME) &&
+			   replace_key(root, lfirst(cell), time, stamp.id, order);
+	}
+	return false;
+}
+
+/* A merge of partitions needs the id among their columns.  Others share the old list. */
+static bool
+look_for_id_order(PlannerInfo *root, Index relid)
+{
+	IdOrder order;
+
+	if (root->query_pathkeys != root->sort_pathkeys || !only_sorts(root) ||
+		!find_id_order(root, relid, &order))
+		return false;
+	root->query_pathkeys = order.pathkeys;
+	if (tlist_member(order.id->expr, root->processed_tlist) == NULL)
+	{
+		root->processed_tlist = lappend(list_copy(root->processed_tlist), order.id);
+		build_base_rel_tlists(root, list_make1(order.id));
+	}
+	return true;
+}
+
+/* When the planner first looks at a child, it knows the query's order and has made no path. */
+void
+time_order_for_children(PlannerInfo *root, const RelOptInfo *parent)
+{
+	(void) look_for_id_order(root, parent->relid);
+}
+
+/* For a plain table there is no such moment, so its indexes are tried a second time. */
+void
+time_order_for_table(PlannerInfo *root, RelOptInfo *rel)
+{
+	if (rel->indexlist != NIL && look_for_id_order(root, rel->relid))
+		create_index_paths(root, rel);
+}
+
+void
+time_order_finish(PlannerInfo *root, const RelOptInfo *input, RelOptInfo *ordered)
+{
+	PathTarget *target = ((Path *) linitial(ordered->pathlist))->pathtarget;
+	IdOrder order;
+	ListCell *cell;
+
+	if (root->query_pathkeys == root->sort_pathkeys || !only_sorts(root) ||
+		!find_id_order(root, 0, &order))
+		return;
+
+	foreach (cell, input->pathlist)
+	{
+		Path *path = lfirst(cell);
+		int sorted_keys;
+
+		(void) pathkeys_count_contained_in(order.pathkeys, path->pathkeys, &sorted_keys);
+		if (sorted_keys <= order.position)
+			continue;
+		sorted_keys += order.id_follows;
+		if (sorted_keys < list_length(root->sort_pathkeys))
+		{
+			if (!enable_incremental_sort)
+				continue;
+			path = (Path *) create_incremental_sort_path(root, ordered, path, root->sort_pathkeys,
+														 sorted_keys, root->limit_tuples);
+		}
+
+		/* A path's own keys say how to merge its inputs, so the label goes on one above it. */
+		path = (Path *) create_projection_path(root, ordered, path, target);
+		path->pathkeys = root->sort_pathkeys;
+		add_path(ordered, path);
+	}
+}

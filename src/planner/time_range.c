@@ -1,0 +1,160 @@
+/*
+ * time_range.c
+ *		One condition on the time of an id, as a range of ids.
+ *
+ * Where the range may be too wide, the condition stays, behind a cheap test for the ids that
+ * surely pass.  So it runs only for rows near an end of the range.  A bound is NULL where
+ * no id qualifies, and is otherwise an id of the layout.
+ */
+#include "postgres.h"
+
+#include "access/stratnum.h"
+#include "catalog/pg_collation.h"
+#include "catalog/pg_type.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "base/sql_values.h"
+#include "planner/time_range.h"
+#include "planner/time_steps.h"
+
+static Expr *
+make_call(Oid function, Oid result_type, List *args)
+{
+	return (Expr *) makeFuncExpr(function, result_type, copyObject(args), InvalidOid, InvalidOid,
+								 COERCE_EXPLICIT_CALL);
+}
+
+static Expr *
+make_id(int64 id, bool isnull)
+{
+	return (Expr *) makeConst(INT8OID, -1, InvalidOid, sizeof(int64), Int64GetDatum(id), isnull,
+							  FLOAT8PASSBYVAL);
+}
+
+static Expr *
+compare_id(const RangeOptions *options, const Stamp *stamp, bool upper, Expr *bound)
+{
+	Expr *qual =
+		make_opclause(upper ? options->functions.at_most : options->functions.at_least, BOOLOID,
+					  false, copyObject(stamp->id), bound, InvalidOid, InvalidOid);
+
+	set_opfuncid((OpExpr *) qual);
+	return qual;
+}
+
+/* Keeps out what is no id of the layout.  NULL if every bigint on that side is one. */
+Expr *
+range_end(const RangeOptions *options, const Stamp *stamp, bool upper)
+{
+	const Layout *layout = DatumGetLayout(stamp->layout->constvalue);
+	int64 id = upper ? layout_last_id(layout) : layout_first_id(layout);
+
+	if (id == (upper ? PG_INT64_MAX : PG_INT64_MIN))
+		return NULL;
+	return compare_id(options, stamp, upper, make_id(id, false));
+}
+
+/* Through functions that postgres_fdw can send to any version. */
+static Expr *
+bare_bound(const TimeFunctions *functions, const Condition *condition, bool upper)
+{
+	bool inclusive = condition->strategy != BTLessStrategyNumber &&
+					 condition->strategy != BTGreaterStrategyNumber;
+	Expr *time = linitial(condition->operands);
+	Oid type = getBaseType(exprType((Node *) time));
+	Expr *bound;
+
+	if (type != TIMESTAMPTZOID)
+		time = make_call(type == DATEOID ? functions->date_instant : functions->timestamp_instant,
+						 TIMESTAMPTZOID, list_make1(time));
+	bound = make_call(upper ? functions->upper_bound : functions->lower_bound, INT8OID,
+					  list_make3(time, makeBoolConst(inclusive, false), condition->stamp.layout));
+	return IsA(time, Const) ? (Expr *) eval_const_expressions(NULL, (Node *) bound) : bound;
+}
+
+static List *
+formula_arguments(const Condition *condition)
+{
+	Const *words = makeConst(TEXTOID, -1, DEFAULT_COLLATION_OID, -1,
+							 CStringGetTextDatum(condition->words.data), false, false);
+
+	return list_concat(list_make2(condition->stamp.layout, words), condition->operands);
+}
+
+/* A cached plan outlives a change of zone, so this answer is for any.  False if it must wait. */
+static bool
+solve_now(const Condition *condition, Matches *matches)
+{
+	Operand operands[MAX_STEPS + 2];
+	Formula formula = {condition->words.data, operands, 0};
+	ListCell *cell;
+
+	foreach (cell, condition->operands)
+	{
+		const Const *operand = lfirst(cell);
+
+		if (!IsA(operand, Const))
+			return false;
+		operands[formula.operand_count++] =
+			(Operand){getBaseType(operand->consttype), operand->constvalue, operand->constisnull};
+	}
+	*matches = formula_solve(&formula, DatumGetLayout(condition->stamp.layout->constvalue), true);
+	return true;
+}
+
+/* The comparison for one side, or NULL if the condition leaves it open. */
+static Expr *
+make_side(const RangeOptions *options, const Condition *condition, bool upper, const Matches *known)
+{
+	const TimeFunctions *functions = &options->functions;
+	Expr *bound;
+
+	if (upper ? condition->strategy > BTEqualStrategyNumber
+			  : condition->strategy < BTEqualStrategyNumber)
+		return NULL;
+	if (condition_is_bare(condition))
+		bound = bare_bound(functions, condition, upper);
+	else if (known != NULL)
+		bound = make_id(upper ? known->possible.last : known->possible.first,
+						known->possible.first > known->possible.last);
+	else
+		bound = make_call(upper ? functions->last_match : functions->first_match, INT8OID,
+						  formula_arguments(condition));
+	return compare_id(options, &condition->stamp, upper, bound);
+}
+
+static Expr *
+make_recheck(const RangeOptions *options, const Condition *condition, Expr *qual)
+{
+	Expr *surely = make_call(options->functions.surely_matches, BOOLOID,
+							 lcons(condition->stamp.id, formula_arguments(condition)));
+
+	return make_orclause(list_make2(surely, qual));
+}
+
+Replacement
+range_replace(const RangeOptions *options, const Condition *condition, Expr *qual)
+{
+	Matches matches;
+	bool solved = !condition_is_bare(condition) && solve_now(condition, &matches);
+	const Matches *known = solved && !matches.depends_on_zone ? &matches : NULL;
+	bool exact =
+		known != NULL ? known->exact : condition_is_bare(condition) || condition->step_count == 0;
+	Replacement result = {make_side(options, condition, false, known),
+						  make_side(options, condition, true, known)};
+
+	if (options->keep_original || condition->is_weaker)
+		result.rest = list_make1(qual);
+	else if (!exact)
+		result.rest = list_make1(make_recheck(options, condition, qual));
+
+	if (solved && known == NULL && options->prunes)
+		for (int upper = 0; upper < 2; upper++)
+			if ((upper ? result.upper : result.lower) != NULL)
+				result.rest = lappend(result.rest, make_side(options, condition, upper, &matches));
+	return result;
+}
