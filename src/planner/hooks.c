@@ -19,6 +19,7 @@
 #include "planner/hooks.h"
 #include "planner/shard_prune.h"
 #include "planner/time_order.h"
+#include "planner/time_range.h"
 #include "planner/time_rewrite.h"
 
 static post_parse_analyze_hook_type previous_parse_hook;
@@ -48,7 +49,7 @@ is_first_table_arm(PlannerInfo *root, const AppendRelInfo *wanted)
 
 /* A UNION ALL is no table, so the hook first hears of it through an arm. */
 static void
-on_child(PlannerInfo *root, RelOptInfo *child)
+on_child(PlannerInfo *root, RelOptInfo *child, bool is_parent)
 {
 	const AppendRelInfo *link = root->append_rel_array[child->relid];
 	RelOptInfo *parent = root->simple_rel_array[link->parent_relid];
@@ -62,6 +63,8 @@ on_child(PlannerInfo *root, RelOptInfo *child)
 	}
 	if (parent->reloptkind == RELOPT_BASEREL)
 		time_order_for_children(root, parent);
+	if (parent->part_scheme != NULL && !is_parent)
+		range_forget_pruning(parent);
 	shard_prune(root, parent, child);
 }
 
@@ -76,7 +79,7 @@ on_relation_info(PlannerInfo *root, Oid table, bool inhparent, RelOptInfo *rel)
 	if (rel->reloptkind == RELOPT_BASEREL)
 		time_rewrite_table(root, rel, inhparent);
 	else
-		on_child(root, rel);
+		on_child(root, rel, inhparent);
 }
 
 static void

@@ -27,6 +27,8 @@
 
 typedef struct IdOrder
 {
+	TargetEntry *time;
+	Stamp stamp;
 	TargetEntry *id;
 	List *pathkeys;
 	int position;	 /* of the time among the query's keys, and of the id among these */
@@ -53,20 +55,20 @@ make_pathkey(PlannerInfo *root, SortGroupClause *key, TargetEntry *column)
 
 /* False if the key is sorted by somebody's own operator, or decides nothing. */
 static bool
-replace_key(PlannerInfo *root, SortGroupClause *key, TargetEntry *time, Expr *id, IdOrder *order)
+replace_key(PlannerInfo *root, SortGroupClause *key, IdOrder *order)
 {
 	int operators = TYPECACHE_LT_OPR | TYPECACHE_GT_OPR | TYPECACHE_EQ_OPR;
 	const TypeCacheEntry *times = lookup_type_cache(TIMESTAMPTZOID, operators);
 	const TypeCacheEntry *ids = lookup_type_cache(INT8OID, operators);
-	const PathKey *time_pathkey = make_pathkey(root, key, time);
+	const PathKey *time_pathkey = make_pathkey(root, key, order->time);
 	SortGroupClause *id_key = copyObject(key);
 	PathKey *id_pathkey;
 	List *rest;
 
 	if (key->sortop != times->lt_opr && key->sortop != times->gt_opr)
 		return false;
-	order->id =
-		makeTargetEntry(id, (AttrNumber) (list_length(root->processed_tlist) + 1), NULL, true);
+	order->id = makeTargetEntry(order->stamp.id,
+								(AttrNumber) (list_length(root->processed_tlist) + 1), NULL, true);
 	id_key->tleSortGroupRef = assignSortGroupRef(order->id, root->processed_tlist);
 	id_key->eqop = ids->eq_opr;
 	id_key->sortop = key->sortop == times->lt_opr ? ids->lt_opr : ids->gt_opr;
@@ -96,19 +98,28 @@ find_id_order(PlannerInfo *root, Index relid, IdOrder *order)
 	{
 		TargetEntry *time = get_sortgroupclause_tle(lfirst(cell), root->processed_tlist);
 		int owner;
-		Stamp stamp;
 
+		order->time = time;
 		if (exprType((Node *) time->expr) != TIMESTAMPTZOID ||
 			!bms_get_singleton_member(pull_varnos(root, (Node *) time->expr), &owner) ||
-			!stamp_find(&(StampSearch){root, (Index) owner}, (Node *) time->expr, &stamp))
+			!stamp_find(&(StampSearch){root, (Index) owner}, (Node *) time->expr, &order->stamp))
 			continue;
 
 		/* The user's own index on the time serves the order as it is written. */
 		return (relid == 0 || relid == (Index) owner) &&
 			   !(relation_facts(root, (Index) owner) & TABLE_INDEXES_TIME) &&
-			   replace_key(root, lfirst(cell), time, stamp.id, order);
+			   replace_key(root, lfirst(cell), order);
 	}
 	return false;
+}
+
+/* If the id decides the whole order and nothing else wants the time, why work it out? */
+static bool
+can_drop_time(PlannerInfo *root, const IdOrder *order)
+{
+	return order->time->resjunk && root->parse->limitOption != LIMIT_OPTION_WITH_TIES &&
+		   (order->id_follows || list_length(root->sort_pathkeys) == order->position + 1) &&
+		   stamp_may_be_replaced(root, &order->stamp);
 }
 
 /* A merge of partitions needs the id among their columns.  Others share the old list. */
@@ -121,11 +132,16 @@ look_for_id_order(PlannerInfo *root, Index relid)
 		!find_id_order(root, relid, &order))
 		return false;
 	root->query_pathkeys = order.pathkeys;
-	if (tlist_member(order.id->expr, root->processed_tlist) == NULL)
+	root->processed_tlist = copyObject(root->processed_tlist);
+	if (can_drop_time(root, &order))
 	{
-		root->processed_tlist = lappend(list_copy(root->processed_tlist), order.id);
-		build_base_rel_tlists(root, list_make1(order.id));
+		root->sort_pathkeys = order.pathkeys;
+		get_sortgroupref_tle(order.time->ressortgroupref, root->processed_tlist)->expr =
+			order.id->expr;
 	}
+	else if (tlist_member(order.id->expr, root->processed_tlist) == NULL)
+		root->processed_tlist = lappend(root->processed_tlist, order.id);
+	build_base_rel_tlists(root, list_make1(order.id));
 	return true;
 }
 

@@ -61,16 +61,8 @@ prepare(TimeRewrite *rewrite)
 	rewrite->facts = relation_facts(root, rewrite->search.relid);
 	rewrite->may_misprune = may_misprune(root, rewrite->facts);
 	rewrite->options.prunes = planner_rt_fetch(rewrite->search.relid, root)->inh;
-
-	/* A prepared statement is then planned again for another role. */
-	root->glob->dependsOnRole = true;
-}
-
-/* A rewrite must not excuse the query from its right to call get_ts(). */
-static bool
-may_replace(const Stamp *stamp)
-{
-	return !OidIsValid(stamp->get_ts) || compat_may_execute(stamp->get_ts, GetUserId());
+	rewrite->options.reads_few =
+		root->parse->limitCount != NULL && !(rewrite->facts & TABLE_IS_FOREIGN);
 }
 
 /* If there is a condition that may be rewritten, this sets the options for it. */
@@ -90,7 +82,7 @@ find_condition(TimeRewrite *rewrite, Node *qual, Condition *condition)
 	/* Another server could be sent the chain, but not the range. */
 	rewrite->options.keep_original =
 		(rewrite->facts & TABLE_USES_TIME) || (!bare && (rewrite->facts & TABLE_IS_FOREIGN));
-	return rewrite->found[bare] && may_replace(&condition->stamp);
+	return stamp_may_be_replaced(rewrite->search.root, &condition->stamp) && rewrite->found[bare];
 }
 
 static Bounded *
@@ -143,7 +135,8 @@ rewrite_not_null(TimeRewrite *rewrite, NullTest *qual)
 		!stamp_find(&rewrite->search, (Node *) qual->arg, &stamp))
 		return list_make1(qual);
 	prepare(rewrite);
-	if ((rewrite->facts & (TABLE_USES_TIME | TABLE_HAS_DEFAULT)) || !may_replace(&stamp))
+	if ((rewrite->facts & (TABLE_USES_TIME | TABLE_HAS_DEFAULT)) ||
+		!stamp_may_be_replaced(rewrite->search.root, &stamp))
 		return list_make1(qual);
 	on_id = copyObject(qual);
 	on_id->arg = copyObject(stamp.id);

@@ -16,10 +16,14 @@
 #include "optimizer/optimizer.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/typcache.h"
 
 #include "base/sql_values.h"
 #include "planner/time_range.h"
 #include "planner/time_steps.h"
+
+/* In place of a place in the query's text, this marks a bound that is there only to prune. */
+#define FOR_PRUNING (-2)
 
 static Expr *
 make_call(Oid function, Oid result_type, List *args)
@@ -46,6 +50,23 @@ compare_id(const RangeOptions *options, const Stamp *stamp, bool upper, Expr *bo
 	return qual;
 }
 
+/* GREATEST(id, -1) <> -1.  To estimate "id >= 0", the planner would read each partition's index. */
+static Expr *
+make_sign_test(const Stamp *stamp)
+{
+	MinMaxExpr *greatest = makeNode(MinMaxExpr);
+	Expr *qual =
+		make_opclause(get_negator(lookup_type_cache(INT8OID, TYPECACHE_EQ_OPR)->eq_opr), BOOLOID,
+					  false, (Expr *) greatest, make_id(-1, false), InvalidOid, InvalidOid);
+
+	greatest->minmaxtype = INT8OID;
+	greatest->op = IS_GREATEST;
+	greatest->args = list_make2(copyObject(stamp->id), make_id(-1, false));
+	greatest->location = -1;
+	set_opfuncid((OpExpr *) qual);
+	return qual;
+}
+
 /* Keeps out what is no id of the layout.  NULL if every bigint on that side is one. */
 Expr *
 range_end(const RangeOptions *options, const Stamp *stamp, bool upper)
@@ -55,6 +76,8 @@ range_end(const RangeOptions *options, const Stamp *stamp, bool upper)
 
 	if (id == (upper ? PG_INT64_MAX : PG_INT64_MIN))
 		return NULL;
+	if (!upper && options->reads_few)
+		return make_sign_test(stamp);
 	return compare_id(options, stamp, upper, make_id(id, false));
 }
 
@@ -152,9 +175,26 @@ range_replace(const RangeOptions *options, const Condition *condition, Expr *qua
 	else if (!exact)
 		result.rest = list_make1(make_recheck(options, condition, qual));
 
-	if (solved && known == NULL && options->prunes)
-		for (int upper = 0; upper < 2; upper++)
-			if ((upper ? result.upper : result.lower) != NULL)
-				result.rest = lappend(result.rest, make_side(options, condition, upper, &matches));
+	for (int upper = 0; upper < 2 && solved && known == NULL && options->prunes; upper++)
+		if ((upper ? result.upper : result.lower) != NULL)
+		{
+			result.rest = lappend(result.rest, make_side(options, condition, upper, &matches));
+			llast_node(OpExpr, result.rest)->location = FOR_PRUNING;
+		}
 	return result;
+}
+
+/* Once partitions are chosen, such bounds would only be estimated and tested for each. */
+void
+range_forget_pruning(RelOptInfo *parent)
+{
+	ListCell *cell;
+
+	foreach (cell, parent->baserestrictinfo)
+	{
+		const Expr *qual = lfirst_node(RestrictInfo, cell)->clause;
+
+		if (IsA(qual, OpExpr) && ((OpExpr *) qual)->location == FOR_PRUNING)
+			parent->baserestrictinfo = foreach_delete_current(parent->baserestrictinfo, cell);
+	}
 }

@@ -20,6 +20,7 @@ typedef struct RangeOptions
 	TimeFunctions functions;
 	bool keep_original; /* as it is, beside the range */
 	bool prunes;		/* a range that is known while planning can leave tables out */
+	bool reads_few;		/* rows, so that planning is most of the cost */
 } RangeOptions;
 
 static inline bool
@@ -30,6 +31,7 @@ condition_is_bare(const Condition *condition)
 
 extern Replacement range_replace(const RangeOptions *options, const Condition *condition,
 								 Expr *qual);
+extern void range_forget_pruning(RelOptInfo *parent);
 extern Expr *range_end(const RangeOptions *options, const Stamp *stamp, bool upper);
 
 #endif

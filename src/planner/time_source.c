@@ -13,6 +13,7 @@
 #include "nodes/nodeFuncs.h"
 #include "parser/parsetree.h"
 
+#include "base/compat.h"
 #include "planner/known.h"
 #include "planner/table_facts.h"
 #include "planner/time_source.h"
@@ -175,6 +176,15 @@ stamp_find(StampSearch *search, Node *expression, Stamp *stamp)
 		return call_stamp(search, (FuncExpr *) expression, stamp);
 	return IsA(expression, Var) && column->vartype == TIMESTAMPTZOID &&
 		   (Index) column->varno == search->relid && column_stamp(search, column, stamp);
+}
+
+/* A rewrite must not excuse the query from its right to call get_ts(). */
+bool
+stamp_may_be_replaced(PlannerInfo *root, const Stamp *stamp)
+{
+	/* A prepared statement is then planned again for another role. */
+	root->glob->dependsOnRole = true;
+	return !OidIsValid(stamp->get_ts) || compat_may_execute(stamp->get_ts, GetUserId());
 }
 
 /* Of the table, or of all arms.  One that is still a query could have a DEFAULT partition. */

@@ -24,6 +24,7 @@ typedef struct StampSearch
 } StampSearch;
 
 extern bool stamp_find(StampSearch *search, Node *expression, Stamp *stamp);
+extern bool stamp_may_be_replaced(PlannerInfo *root, const Stamp *stamp);
 extern uint32 relation_facts(PlannerInfo *root, Index relid);
 
 #endif
