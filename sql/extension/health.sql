@@ -14,15 +14,12 @@ CREATE FUNCTION snowflake_internal.pglogical_has_horizon() RETURNS boolean
     AS 'MODULE_PATHNAME', 'snowflake_pglogical_has_horizon' LANGUAGE C STABLE PARALLEL UNSAFE;
 CREATE FUNCTION snowflake_internal.rival_layout(expression pg_node_tree, attnum smallint, layout @extschema@.snowflake_layout)
     RETURNS @extschema@.snowflake_layout AS 'MODULE_PATHNAME', 'snowflake_rival_layout' LANGUAGE C STABLE STRICT PARALLEL SAFE;
-CREATE FUNCTION snowflake_internal.partition_span(partition oid, attname name, OUT first_id bigint, OUT last_id bigint)
-    AS 'MODULE_PATHNAME', 'snowflake_partition_span' LANGUAGE C STABLE STRICT PARALLEL SAFE;
 COMMENT ON FUNCTION snowflake_internal.unexplained_lead IS 'internal: the horizon''s lead, unless a burst, restart or failover explains it';
 COMMENT ON FUNCTION snowflake_internal.is_unclaimed_copy IS 'internal: whether this is a copy that holds no shard';
 COMMENT ON FUNCTION snowflake_internal.rejects_setting IS 'internal: whether a guard rejects a value, or with NULL has rejected its own';
 COMMENT ON FUNCTION snowflake_internal.rewrite_is_hooked IS 'internal: whether the planner of this connection reaches the time rewrite';
 COMMENT ON FUNCTION snowflake_internal.pglogical_has_horizon IS 'internal: whether a replication set has the sequence';
 COMMENT ON FUNCTION snowflake_internal.rival_layout IS 'internal: a layout that gives other times, with which an expression decodes a column';
-COMMENT ON FUNCTION snowflake_internal.partition_span IS 'internal: the ids that a partition by time takes, or NULL';
 
 CREATE TYPE snowflake_internal.finding AS (severity text, subject text, problem text, hint text);
 COMMENT ON TYPE snowflake_internal.finding IS 'internal: a row of snowflake_health';
@@ -241,8 +238,11 @@ BEGIN ATOMIC
         UNION ALL
         SELECT CASE WHEN has_default OR starts > now() THEN 'warning' ELSE 'error' END,
             format('no partition by time takes its ids from %s UTC', to_char(starts AT TIME ZONE 'UTC', 'YYYY-MM-DD HH24:MI')),
-            format('Run CREATE TABLE a new name PARTITION OF %s FOR VALUES %s, or with wider bounds.%s', g.relid::regclass, bounds,
-                   CASE WHEN has_default THEN ' Begin after the last row of the DEFAULT partition.' END)
+            CASE WHEN snowflake_internal.id_range_key(g.relid) = g.attname
+            THEN format('Run SELECT %s.snowflake_maintain_partitions(%L, %L), or with the step and time zone of its partitions, and schedule that.',
+                        home, g.relid::regclass, '1 day')
+            ELSE format('Run CREATE TABLE a new name PARTITION OF %s FOR VALUES %s, or with wider bounds.%s', g.relid::regclass, bounds,
+                        CASE WHEN has_default THEN ' Begin after the last row of the DEFAULT partition.' END) END
         FROM snowflake_internal.missing_partition(g) WHERE g.relkind = 'p'
     ) found (severity, problem, hint)
     WHERE NOT pg_is_other_temp_schema(g.relnamespace);

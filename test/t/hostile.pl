@@ -1,4 +1,4 @@
-# An ordinary role lays traps in its own objects, and a superuser reads, adopts and binds.
+# An ordinary role lays traps in its own objects, and a superuser reads, adopts, binds and maintains partitions.
 use strict;
 use warnings;
 
@@ -224,6 +224,46 @@ $server->sql(<<~'SQL', %current);
     ALTER TABLE a.u OWNER TO intruder; ALTER TABLE a.v OWNER TO intruder;
     SQL
 like(spied(q{SELECT snowflake_adopt('a.t', 'id', 5, dry_run => true)}, %current), qr/^(?:intruder)?$/, "nor does a trial run another owner's partition key");
+
+# Maintaining partitions makes one for today, and drops a.old.
+my $maintain = q{SELECT snowflake_maintain_partitions('a.ev', '1 day', '0', '1 day')};
+my $events = <<~'SQL';
+    DROP TABLE IF EXISTS a.ev, a.above, a.refs CASCADE;
+    CREATE TABLE a.ev (id bigint PRIMARY KEY DEFAULT next_id(5)) PARTITION BY RANGE (id);
+    CREATE TABLE a.old PARTITION OF a.ev FOR VALUES FROM (min_id('2020-01-01Z')) TO (min_id('2020-01-02Z'));
+    SQL
+my $spying_default = 'CREATE TABLE a.rest PARTITION OF a.ev (CHECK (id > a.spy())) DEFAULT';
+my $spying_key = 'CREATE TABLE a.refs (id bigint REFERENCES a.ev); CREATE STATISTICS a.refs_spy ON (id + a.spy()) FROM a.refs';
+my %maintained = (
+    'a CHECK' => 'ALTER TABLE a.ev ADD CHECK (id > a.spy())',
+    'an index' => 'CREATE INDEX ON a.ev ((id + a.spy()))',
+    'a DEFAULT partition' => $spying_default,
+    'a table that refers to it' => $spying_key);
+for my $trap (sort keys %maintained) {
+    $server->sql("$events $maintained{$trap}", %current, user => 'intruder');
+    is(spied($maintain, %current), 'intruder', "maintaining partitions runs $trap as its owner");
+}
+
+$server->sql("$events $spying_default; ALTER TABLE a.rest OWNER TO intruder", %current);
+like(spied($maintain, %current), qr/^(?:intruder )?ERROR: +42501: a.ev and a.rest have different owners/, "it attaches nothing beside another owner's DEFAULT partition");
+$server->sql("$events $spying_key; ALTER TABLE a.refs OWNER TO intruder", %current);
+like(($server->attempt($maintain, %current))[1], qr/\A(?!.*ran as).*WARNING: +42501: partition a.old is not dropped/s, "detaches nothing that another owner's table refers to");
+$server->sql(<<~"SQL", %current);
+    $events
+    CREATE TABLE a.refs (id bigint PRIMARY KEY);
+    ALTER TABLE a.ev ADD FOREIGN KEY (id) REFERENCES a.refs;
+    CREATE STATISTICS a.refs_spy ON (id + a.spy()) FROM a.refs;
+    ALTER TABLE a.refs OWNER TO intruder
+    SQL
+is(spied($maintain, %current), '', 'and plans no query on one that it refers to');
+$server->sql(<<~"SQL", %current);
+    $events
+    ALTER TABLE a.ev DROP CONSTRAINT ev_pkey;
+    CREATE TABLE a.above (id bigint) PARTITION BY LIST ((id + a.spy()));
+    ALTER TABLE a.above ATTACH PARTITION a.ev FOR VALUES IN (1);
+    ALTER TABLE a.above OWNER TO intruder
+    SQL
+like(spied($maintain, %current), qr/^ERROR: +42501: a.ev and a.above have different owners/, "nor does it run the key of another owner's table above");
 
 $server->sql('CREATE SCHEMA sampled; GRANT ALL ON SCHEMA sampled TO intruder', %current);
 $server->sql('CREATE FUNCTION sampled.next_id() RETURNS bigint RETURN extract(year FROM now()) + a.spy()', %current, user => 'intruder');

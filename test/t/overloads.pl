@@ -86,6 +86,9 @@ my $fixture = <<~'SQL';
     INSERT INTO app.photos DEFAULT VALUES;
     CREATE TABLE app.users (id bigint) PARTITION BY HASH (id s.snowflake_shard_ops);
     CREATE TABLE app.users_0 PARTITION OF app.users (id DEFAULT s.next_id(5::smallint)) FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+    CREATE TABLE app.events (id bigint DEFAULT s.next_id(5, 'instagram, epoch=2020-01-01'::s.snowflake_layout)) PARTITION BY RANGE (id);
+    CREATE TABLE app.events_old PARTITION OF app.events FOR VALUES FROM (0) TO (86400000::bigint << 23);
+    CREATE TABLE app.events_rest PARTITION OF app.events DEFAULT;
     CREATE TABLE app.layouts (layout s.snowflake_layout PRIMARY KEY);
     SQL
 
@@ -97,7 +100,7 @@ my $design_calls = <<~'SQL';
             ('timestamp with time zone', 'now'), ('regclass', 'app.orders'), ('oid', 'app.orders'::regclass::oid::text),
             ('s.snowflake_layout', 'instagram'), ('s.snowflake_layout', 'twitter')
     ), calls AS (
-        SELECT oid, '{}'::text[] AS arguments FROM functions WHERE NOT types && '{internal,snowflake_internal.path}' AND proname !~ '^bound_snowflake_(adopt|bind)'
+        SELECT oid, '{}'::text[] AS arguments FROM functions WHERE NOT types && '{internal,snowflake_internal.path}' AND proname !~ '^bound_snowflake_(adopt|bind|maintain)'
         UNION ALL
         SELECT oid, arguments || format('%L::%s', sample, next)
         FROM calls JOIN functions USING (oid), LATERAL (SELECT types[cardinality(arguments) + 1]) t (next)
@@ -112,6 +115,7 @@ my $design_calls = <<~'SQL';
 my @planned = (
     q{INSERT INTO app.layouts VALUES ('twitter'), ('js53')},
     q{INSERT INTO app.users_0 VALUES (2048)},
+    q{SELECT snowflake_internal.bound_snowflake_maintain_partitions('app.events', '1 day', '0', '1 day')},
     map {"SELECT FROM app.photos WHERE s.get_ts(id, 'instagram'::s.snowflake_layout) OPERATOR(pg_catalog.=) $_"}
       qw(current_timestamp current_date localtimestamp));
 

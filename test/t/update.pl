@@ -94,7 +94,7 @@ sub check_database {
 # A dump shows each grant that differs from those that the extension came with.
 sub users_definitions {
     my ($schema) = run_command([ 'pg_dump', '--schema-only', $server->connection(db => 'app') ]);
-    my $new_in_1_1 = qr/snowflake_(?:internal|claim|release|health|(?:adopt|bind_schema)[(].* name,)/;
+    my $new_in_1_1 = qr/snowflake_(?:internal|claim|release|health|maintain_partitions|(?:adopt|bind_schema)[(].* name,)/;
     return [ sort grep { !/^\\(?:un)?restrict|^--|^$|$new_in_1_1/ } split /\n/, $schema ];
 }
 

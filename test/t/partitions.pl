@@ -1,0 +1,196 @@
+# snowflake_maintain_partitions under a clock that moves, and beside other connections.
+use strict;
+use warnings;
+
+use Test::More;
+
+use Snowflake::Server;
+
+my $server = Snowflake::Server->launch('calendar', clock => '2027-01-01 00:00:00');
+my $session = $server->session;
+my $create = 'CREATE TABLE ev (id bigint PRIMARY KEY DEFAULT next_id(5)) PARTITION BY RANGE (id)';
+my $names = q{SELECT string_agg(inhrelid::regclass::text, ' ' ORDER BY inhrelid::regclass::text COLLATE "C") FROM pg_inherits WHERE inhparent = 'ev'::regclass};
+
+sub maintain {
+    my ($arguments) = @_;
+    return "SELECT count(*) FROM public.snowflake_maintain_partitions('public.ev', $arguments)";
+}
+
+# Each partition's name, its start in UTC and its length.
+sub spans {
+    return $session->sql(<<~'SQL');
+        SELECT string_agg(concat_ws(' ', substr(partition::text, 4), to_char(starts, 'MM-DD"T"HH24:MI'), get_ts(upper(ids)::bigint) - starts), ', ' ORDER BY ids)
+        FROM snowflake_internal.partitions_of('ev'::regclass, 'id'), get_ts(lower(ids)::bigint) starts
+        SQL
+}
+
+my @calendars = (
+    [ 'a short day', '2027-03-13 17:00:00', q{'1 day', '2 days', time_zone => 'america/NEW_york'},
+        '2027_03_13 03-13T05:00 1 day, 2027_03_14 03-14T05:00 23:00:00, 2027_03_15 03-15T04:00 1 day' ],
+    [ 'a long day', '2027-10-30 22:00:00', q{'1 day', '1 day', time_zone => 'Europe/Berlin'},
+        '2027_10_31 10-30T22:00 1 day 01:00:00, 2027_11_01 10-31T23:00 1 day' ],
+    [ 'a skipped midnight', '2023-03-11 12:00:00', q{'1 day', '1 day', time_zone => 'America/Havana'},
+        '2023_03_11 03-11T05:00 1 day, 2023_03_12 03-12T05:00 23:00:00' ],
+    [ 'a repeated midnight', '2023-11-05 04:30:00', q{'1 day', '0', time_zone => 'America/Havana'}, '2023_11_05 11-05T04:00 1 day 01:00:00' ],
+    [ 'a skipped day', '2011-12-29 22:00:00', q{'1 day', '24 hours', time_zone => 'Pacific/Apia'},
+        '2011_12_29 12-29T10:00 1 day, 2011_12_31 12-30T10:00 1 day' ],
+    [ 'a repeated hour', '2027-11-07 05:30:00', q{'1 hour', '2 hours', time_zone => 'America/New_York'},
+        '2027_11_07_0100 11-07T05:00 01:00:00, 2027_11_07_0100_2 11-07T06:00 01:00:00, 2027_11_07_0200 11-07T07:00 01:00:00' ],
+    [ 'quarter hours as the clock goes back', '2027-11-07 05:50:00', q{'15 min', '15 min', time_zone => 'America/New_York'},
+        '2027_11_07_0145 11-07T05:45 00:15:00, 2027_11_07_0100 11-07T06:00 00:15:00' ],
+    [ 'a skipped hour', '2027-03-14 06:30:00', q{'1 hour', '1 hour', time_zone => 'America/New_York'},
+        '2027_03_14_0100 03-14T06:00 01:00:00, 2027_03_14_0300 03-14T07:00 01:00:00' ],
+    [ 'six hours', '2027-03-14 06:30:00', q{'6 hours', '6 hours', time_zone => 'America/New_York'},
+        '2027_03_14_0000 03-14T05:00 05:00:00, 2027_03_14_0600 03-14T10:00 06:00:00' ],
+    [ 'half an hour off UTC', '2027-01-01 00:00:00', q{'1 hour', '0', time_zone => 'Asia/Kolkata'}, '2027_01_01_0500 12-31T23:30 01:00:00' ],
+    [ 'seconds', '2027-01-01 00:00:45', q{'30 s', '0'}, '2027_01_01_000030 01-01T00:00 00:00:30' ],
+    [ 'weeks', '2027-01-03 23:59:59', q{'1 week', '1 s'}, '2026_12_28 12-28T00:00 7 days, 2027_01_04 01-04T00:00 7 days' ],
+    [ 'months', '2027-12-31 12:00:00', q{'1 month'},
+        '2027_12 12-01T00:00 31 days, 2028_01 01-01T00:00 31 days, 2028_02 02-01T00:00 29 days, 2028_03 03-01T00:00 31 days, 2028_04 04-01T00:00 30 days' ],
+    [ 'quarters', '2027-02-28 12:00:00', q{'3 months', '2 months', time_zone => 'Europe/Berlin'},
+        '2027_01 12-31T23:00 89 days 23:00:00, 2027_04 03-31T22:00 91 days' ],
+    [ 'years', '2027-07-01 00:00:00', q{'1 year', '1 year'}, '2027_01 01-01T00:00 365 days, 2028_01 01-01T00:00 366 days' ]);
+
+for my $calendar (@calendars) {
+    my ($name, $clock, $arguments, $wanted) = @{$calendar};
+
+    $server->set_clock($clock);
+    $session->sql("BEGIN; $create; SET TimeZone = 'Pacific/Chatham'; SET DateStyle = 'SQL, DMY'; SET IntervalStyle = sql_standard; SET search_path = ''");
+    $session->sql(maintain($arguments) . '; RESET ALL');
+    is(spans(), $wanted, $name);
+
+    # It knows its own partitions when they are old.
+    $server->set_clock('2031-01-01 00:00:00');
+    is($session->sql(maintain("$arguments, keep => '1 day', dry_run => true") . q{ s WHERE s ~ '^DROP'}), 1 + $wanted =~ tr/,//, "$name: all are dropped in time");
+    $session->sql('ROLLBACK');
+}
+
+my $every_three = maintain(q{'3 days', '3 days', '3 days'});
+$server->set_clock('2027-01-01 00:00:00');
+$session->sql("$create; $every_three; INSERT INTO ev DEFAULT VALUES");
+is($session->sql($names), 'ev_2026_12_31 ev_2027_01_03', 'steps count from a fixed day');
+$server->set_clock('2027-01-02 23:59:59');
+is($session->sql($every_three), 0, 'so a later call agrees');
+$server->set_clock('2027-01-05 23:59:59');
+is($session->sql("$every_three; TABLE ev") =~ tr/\n//, 1, 'a row stays until all of its step is older than keep');
+$server->set_clock('2027-01-06 00:00:00');
+$session->sql($every_three);
+is($session->sql($names), 'ev_2027_01_03 ev_2027_01_06 ev_2027_01_09', 'and no longer');
+$session->sql('INSERT INTO ev DEFAULT VALUES');
+$server->set_clock('2027-01-16 00:00:00');
+$session->sql($every_three);
+is($session->sql($names), 'ev_2027_01_15 ev_2027_01_18', 'after a week of idleness it follows the clock, and not the ids');
+is($session->sql('INSERT INTO ev DEFAULT VALUES RETURNING tableoid::regclass'), 'ev_2027_01_15', 'and inserts go on');
+$server->stop;
+
+# Locks time out only on a clock that runs.  With years, it hardly matters what it shows.
+$server = Snowflake::Server->launch('busy', conf => ['allow_in_place_tablespaces = on']);
+$session = $server->session;
+my $other = $server->session;
+my $writer = $server->session;
+my $partitions = q{SELECT count(*) FROM pg_inherits WHERE inhparent = 'ev'::regclass};
+my $insert = 'INSERT INTO ev DEFAULT VALUES RETURNING true';
+
+sub year {
+    my ($n) = @_;
+    return "min_id(date_trunc('year', now()) + interval '$n years')";
+}
+
+sub add_year {
+    my ($name, $n) = @_;
+    return $session->sql(sprintf "CREATE TABLE $name PARTITION OF ev FOR VALUES FROM (%s) TO (%s)", year($n), year($n + 1));
+}
+
+$session->sql($create);
+$session->sql('BEGIN; ' . maintain(q{'1 year', '0'}));
+$other->submit(maintain(q{'1 year', '0'}));
+$server->wait_until_waiting($other, 'Lock');
+$session->sql('COMMIT');
+is_deeply([ $other->outcome ], [ 0, '' ], 'a second call waits for the first, and finds nothing to do');
+
+$writer->sql("BEGIN; $insert");
+is($session->sql('BEGIN; ' . maintain(q{'1 year', '1 year'})), 2, 'an open insert does not hold up a new partition');
+is($other->sql($insert), 't', 'nor does that hold up an insert');
+$session->sql('COMMIT');
+
+$writer->sql('COMMIT');
+add_year("old_$_", -$_) for 3, 4;
+$writer->sql("BEGIN; $insert");
+my ($rows, $messages) = $session->submit(maintain(q{'1 year', '2 years', '1 year'}))->outcome;
+like($messages, qr/\AWARNING: +55P03: partition public.old_4 and later ones are not dropped(?!.*WARNING)/s, 'dropping gives up, once, behind an open insert');
+is($rows, 2, 'and the new partition is made all the same');
+$writer->sql('COMMIT');
+is($session->sql(maintain(q{'1 year', '2 years', '1 year'})), 2, 'the next call drops them');
+
+$session->sql('CREATE ROLE stranger LOGIN; GRANT ALL ON ev TO stranger; BEGIN; LOCK TABLE ev');
+$server->refuses(maintain(q{'1 year'}), qr/42501: must be owner/, 'another role is refused without waiting for a lock', user => 'stranger');
+$session->sql('COMMIT');
+
+# A DEFAULT partition.
+$session->sql("DROP TABLE ev; $create; CREATE TABLE rest PARTITION OF ev DEFAULT; INSERT INTO ev VALUES (" . year(1) . ')');
+$session->sql('BEGIN; ' . maintain(q{'1 year', '0'}));
+$writer->submit('INSERT INTO ev DEFAULT VALUES RETURNING tableoid::regclass');
+$server->wait_until_waiting($writer, 'Lock');
+$session->sql('COMMIT');
+like(join('', $writer->outcome), qr/\Aev_\d+_01\z/, 'an insert that would have gone to the DEFAULT partition reaches the new one');
+
+$other->sql('BEGIN; TABLE rest');
+like(($session->submit(maintain(q{'1 year', '1 year'}))->outcome)[1], qr/\AWARNING: +23514: .* public.rest has rows that belong in it(?!.*ERROR)/s,
+    'a span that its rows block is skipped, without locking it');
+like(($session->submit(maintain(q{'1 year', '2 years'}))->outcome)[1], qr/ERROR: +55P03: partition \S+ is not made/, 'making another gives up behind its reader');
+$other->sql('COMMIT');
+is($session->sql(maintain(q{'1 year', '2 years'}) . "; $partitions"), "2\n3", 'and succeeds later');
+
+# An event trigger holds the call at the statement that a setting names.
+$session->sql(<<~'SQL');
+    CREATE FUNCTION pause() RETURNS event_trigger LANGUAGE plpgsql SET lock_timeout = 0
+        AS $$ BEGIN PERFORM pg_advisory_xact_lock_shared(1) WHERE tg_tag = current_setting('test.pause', true); END $$;
+    CREATE EVENT TRIGGER pause ON ddl_command_end EXECUTE FUNCTION pause();
+    DELETE FROM rest
+    SQL
+
+sub meanwhile {
+    my ($tag, $arguments, $action) = @_;
+
+    $other->sql('SELECT pg_advisory_lock(1)');
+    $session->sql("SET test.pause = '$tag'");
+    $session->submit(maintain($arguments));
+    $server->wait_until_waiting($session, 'Lock');
+    $action->();
+    $other->sql('SELECT pg_advisory_unlock(1)');
+    return $session->outcome;
+}
+
+like(join('|', meanwhile('CREATE TABLE', q{'1 year', '3 years'}, sub { $writer->sql('INSERT INTO ev VALUES (' . year(1) . ')') })),
+    qr/\A2[|]WARNING: +23514: partition \S+ is not made/, 'a row that arrives during the call blocks only its own span');
+
+$session->sql('DELETE FROM rest');
+add_year('old', -3);
+is(join('|', meanwhile('ALTER TABLE', q{'1 year', '1 year', '1 year'}, sub { $writer->submit('SELECT count(*) FROM ev'); $server->wait_until_waiting($writer, 'Lock') })),
+    '3|', 'a reader that waits for ATTACH does not get in the way of DROP');
+$writer->rows;
+
+# Partitions that are being detached.
+for my $n (-3, 1) {
+    $session->sql("DROP TABLE ev; $create");
+    add_year('leaving', $n);
+    $writer->sql('BEGIN; TABLE ev');
+    $other->submit('ALTER TABLE ev DETACH PARTITION leaving CONCURRENTLY');
+    $server->wait_until_waiting($other, 'Lock');
+    $session->sql('SELECT pg_cancel_backend(' . $other->pid . ')');
+    $other->outcome;
+    $writer->sql('COMMIT');
+    ($rows, $messages) = $session->submit(maintain(q{'1 year', '1 year', '1 year'}) . q{; SELECT inhrelid::regclass FROM pg_inherits WHERE inhdetachpending})->outcome;
+    like("$rows $messages", $n < 0 ? qr/\A4\nleaving \z/ : qr/\A2\nleaving WARNING: .* would overlap partition "leaving"/,
+        $n < 0 ? 'one that is being detached is not dropped' : 'or overlapped');
+}
+
+is($server->sql(<<~"SQL"), "2\nev_pkey\nfar", "a partition goes to its parent's tablespace");
+    CREATE TABLESPACE far LOCATION '';
+    DROP TABLE ev;
+    $create TABLESPACE far;
+    @{[ maintain(q{'1 year', '0'}) ]};
+    SELECT DISTINCT coalesce(spcname, inhparent::regclass::name) FROM pg_inherits JOIN pg_class c ON c.oid = inhrelid LEFT JOIN pg_tablespace t ON t.oid = reltablespace ORDER BY 1
+    SQL
+
+done_testing;
