@@ -190,6 +190,14 @@ SET ROLE regress_snowflake_owner;
 SELECT maintain($$'posts', '1 day', dry_run => true$$);
 \set VERBOSITY terse
 SELECT brief($$'rich', '1 day', '2 days', '1 microsecond'$$);
+
+-- A policy does not hide a row that refers to a partition.
+CREATE TABLE mails (id bigint PRIMARY KEY DEFAULT next_id(5)) PARTITION BY RANGE (id);
+CREATE TABLE replies (mail bigint REFERENCES mails);
+SELECT add('mails', 'answered', -3, -2);
+WITH sent AS (INSERT INTO mails VALUES (min_id(day(-3))) RETURNING id) INSERT INTO replies TABLE sent;
+ALTER TABLE replies ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
+SELECT brief($$'mails', '1 day', '0', '1 day'$$);
 RESET ROLE;
 
 SET client_min_messages = warning;
