@@ -77,39 +77,6 @@ RESET ROLE;
 
 DROP TABLE c.hashed, c.listed, c.timed;
 
--- A child that only repeats its parent is left out, at any depth and in any unbound schema.
-SET client_min_messages = warning;
-CREATE TABLE c5.logs (id bigint DEFAULT c5.next_id(), typed c.with_default);
-CREATE TABLE c5.logs_beside () INHERITS (c5.logs);
-CREATE TABLE c.logs_chunk () INHERITS (c5.logs);
-CREATE TABLE c.logs_below () INHERITS (c.logs_chunk);
-CREATE TABLE c.plain (note text, id bigint);
-CREATE TABLE c.logs_attached (note text, typed c.with_default, id bigint DEFAULT c5.next_id()) INHERITS (c.plain);
-ALTER TABLE c.logs_attached INHERIT c5.logs;
-TABLE listed;
-SELECT subject, problem FROM snowflake_health WHERE subject ~ 'logs';
-
--- Its problems are reported once, on the parent.  Only its own constraints are held against it.
-ALTER TABLE c.logs_below ADD UNIQUE (id), ADD CONSTRAINT misread CHECK (get_ts(id, 'twitter') > '2020-01-01');
-CREATE TABLE c.notes (log integer REFERENCES c.logs_below (id));
-SET snowflake.allowed_shards = 8;
-SELECT subject, problem FROM snowflake_health WHERE subject ~ 'logs';
-RESET snowflake.allowed_shards;
-DROP TABLE c.notes, c.logs_below;
-
--- One with another shard or layout, in another bound schema, or with no DEFAULT above it, is listed.
-DROP TABLE c.logs_attached;
-ALTER TABLE c5.logs DROP typed;
-CREATE TABLE c.logs_shard (id bigint DEFAULT next_id(6)) INHERITS (c5.logs);
-CREATE TABLE c.logs_layout (id bigint DEFAULT next_id(6, 'twitter')) INHERITS (c.logs_shard);
-CREATE TABLE c6.logs () INHERITS (c5.logs);
-CREATE TABLE c.plain_child (id bigint DEFAULT next_id(5)) INHERITS (c.plain);
-SET ROLE regress_snowflake_auditor;
-SELECT * FROM snowflake_columns ORDER BY table_name::text, column_name;
-RESET ROLE;
-DROP TABLE c5.logs, c.plain CASCADE;
-RESET client_min_messages;
-
 -- Each kind of key on the shard, in a partition whose columns are in another order.
 CREATE FUNCTION c.region(shard integer) RETURNS integer LANGUAGE plpgsql IMMUTABLE AS $$BEGIN RETURN shard / 100; END$$;
 CREATE FUNCTION c.judge(key text, VARIADIC bounds text[]) RETURNS text LANGUAGE plpgsql AS $$
@@ -139,6 +106,13 @@ UNION ALL SELECT c.judge('RANGE (get_shard(id), other)', 'FOR VALUES FROM (0, 0)
 UNION ALL SELECT c.judge('HASH (get_shard(id))', 'FOR VALUES WITH (MODULUS 2, REMAINDER 0)', 'FOR VALUES WITH (MODULUS 2, REMAINDER 1)')
 UNION ALL SELECT c.judge('LIST (c.region(get_shard(id)))', 'FOR VALUES IN (0)', 'FOR VALUES IN (1)');
 
+-- Of inheritance children, only a hypertable's chunks are left out.
+CREATE SCHEMA _timescaledb_internal;
+CREATE TABLE c.hyper (id bigint DEFAULT next_id(5));
+CREATE TABLE c.hyper_child () INHERITS (c.hyper);
+CREATE TABLE _timescaledb_internal.hyper_chunk () INHERITS (c.hyper);
+SELECT table_name FROM snowflake_columns WHERE table_name::text ~ 'hyper' ORDER BY table_name::text;
+
 SET client_min_messages = warning;
-DROP SCHEMA c, c5, c6 CASCADE;
+DROP SCHEMA _timescaledb_internal, c, c5, c6 CASCADE;
 DROP ROLE regress_snowflake_auditor;

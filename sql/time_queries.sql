@@ -1,0 +1,244 @@
+-- Orders, chains of functions and other ways to the time of an id read only the rows that they need.
+\i sql/session.psql
+
+CREATE SCHEMA queries;
+SET search_path = queries, public;
+SET max_parallel_workers_per_gather = 0;
+SET random_page_cost = 1.1;
+SET jit = off;
+\pset tuples_only on
+
+-- How many rows a query takes from tables, and from how many tables.
+CREATE FUNCTION reads(query text) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    plan jsonb;
+BEGIN
+    EXECUTE 'EXPLAIN (ANALYZE, TIMING OFF, FORMAT JSON) ' || query INTO plan;
+    RETURN (SELECT format('%s rows of %s', coalesce(sum(((n ->> 'Actual Rows')::numeric + coalesce((n ->> 'Rows Removed by Filter')::integer, 0))
+                                                        * (n ->> 'Actual Loops')::integer), 0)::integer, count(DISTINCT n ->> 'Relation Name'))
+            FROM jsonb_path_query(plan, 'strict $.** ? (exists (@."Relation Name") && @."Actual Loops" > 0)') n);
+END
+$$;
+
+-- A row every ten minutes for 60 days, up to now in "recent".  The clocks of New York change on March 8.
+CREATE TABLE plain (id bigint PRIMARY KEY, n integer);
+INSERT INTO plain SELECT make_id(ts, 1, 0), n FROM generate_series(timestamptz '2026-02-01', '2026-04-01 23:50', '10 min') WITH ORDINALITY t (ts, n);
+CREATE TABLE recent (LIKE plain INCLUDING ALL);
+INSERT INTO recent SELECT make_id(now() - n * interval '10 min' + '5 min', 1, 0), n FROM generate_series(8640, 1, -1) n;
+CREATE TABLE parted (id snowflake_id PRIMARY KEY, n integer) PARTITION BY RANGE (id);
+DO $$
+BEGIN
+    FOR i IN 0 .. 5 LOOP
+        EXECUTE format('CREATE TABLE part_%s PARTITION OF parted FOR VALUES FROM (%s) TO (%s)',
+                       i + 1, min_id(date '2026-02-01' + i * 10), min_id(date '2026-02-11' + i * 10));
+    END LOOP;
+END
+$$;
+INSERT INTO parted TABLE plain;
+CREATE TABLE stored (LIKE plain INCLUDING ALL, created timestamptz(3) GENERATED ALWAYS AS (get_ts(id)) STORED);
+INSERT INTO stored TABLE plain;
+SELECT snowflake_bind_schema('queries1', 1);
+CREATE TABLE stored_parted (LIKE plain INCLUDING ALL, created timestamptz GENERATED ALWAYS AS (queries1.get_ts(id)) STORED) PARTITION BY RANGE (id);
+CREATE TABLE stored_early PARTITION OF stored_parted FOR VALUES FROM (MINVALUE) TO (min_id('2026-03-01'));
+CREATE TABLE stored_late PARTITION OF stored_parted FOR VALUES FROM (min_id('2026-03-01')) TO (MAXVALUE);
+INSERT INTO stored_parted TABLE plain;
+VACUUM ANALYZE plain, recent, parted, stored, stored_parted;
+
+CREATE VIEW of_plain AS SELECT *, get_ts(id) AS created FROM plain;
+CREATE VIEW of_parted AS SELECT *, queries1.get_ts(id) AS created FROM parted;
+CREATE VIEW of_union AS SELECT *, get_ts(id) AS created FROM (TABLE plain UNION ALL SELECT id::bigint, n FROM parted) u;
+CREATE VIEW union_of AS TABLE of_plain UNION ALL SELECT id, n, created::timestamptz FROM stored_parted;
+CREATE FUNCTION everywhere(query text) RETURNS text LANGUAGE sql AS $$
+    SELECT query || E'\n    ' || string_agg(reads(replace(query, '@', source)), ', ' ORDER BY i)
+    FROM unnest('{of_plain,of_parted,stored,stored_parted,of_union,union_of}'::text[]) WITH ORDINALITY s (source, i)
+$$;
+
+-- The library is not loaded before these connections' first queries.  Only something that calls get_ts() loads it.
+\c
+\i sql/session.psql
+\pset tuples_only on
+EXPLAIN (COSTS OFF) SELECT n FROM queries.plain ORDER BY get_ts(id) DESC LIMIT 20;
+CREATE STATISTICS queries.stored_time ON (get_ts(id)) FROM queries.stored;
+\c
+EXPLAIN (COSTS OFF) SELECT n FROM queries.stored ORDER BY created DESC LIMIT 20;
+\i sql/session.psql
+SET search_path = queries, public;
+SET max_parallel_workers_per_gather = 0;
+SET random_page_cost = 1.1;
+SET jit = off;
+
+-- Sorting ties reads a few rows ahead.
+SELECT everywhere(query) FROM unnest(ARRAY[
+    'SELECT n FROM @ ORDER BY created DESC LIMIT 20', 'SELECT * FROM @ ORDER BY created LIMIT 20',
+    'SELECT * FROM @ ORDER BY created DESC, id DESC LIMIT 20', 'SELECT n FROM @ ORDER BY created DESC, n LIMIT 20',
+    'SELECT n FROM @ ORDER BY created FETCH FIRST 20 ROWS WITH TIES', 'SELECT min(created), max(created) FROM @',
+    $$SELECT * FROM @ WHERE (created, id) < ('2026-03-01', 0) ORDER BY created DESC, id DESC LIMIT 20$$,
+    $$SELECT * FROM @ WHERE (created, n) > ('2026-03-01', 0) ORDER BY created, n LIMIT 20$$,
+    $$SELECT n FROM @ WHERE created::date = '2026-03-10'$$,
+    $$SELECT n FROM @ WHERE created IN ('2026-02-02', '2026-03-30')$$,
+    $$SELECT n FROM @ WHERE created <@ tstzrange('2026-03-01', '2026-03-02')$$]) query;
+SELECT reads('SELECT * FROM of_parted JOIN plain USING (id) ORDER BY created DESC LIMIT 20') ~ '^4[01] rows';
+SELECT reads($$SELECT * FROM (TABLE of_plain UNION ALL SELECT * FROM (SELECT *, get_ts(id) FROM recent) r WHERE n < 0) u WHERE created = '2026-03-01'$$) ~ '^1 rows';
+
+-- Each of these reads just the rows that it selects, but for a little more near a change of the clocks or a month's end.
+SET timezone = 'America/New_York';
+SELECT format('%s: %s, of which %s', qual, reads('SELECT n FROM plain WHERE ' || qual), try('SELECT count(*) FROM plain WHERE ' || qual))
+FROM unnest(ARRAY[
+    $$get_ts(id)::date = '2026-02-10'$$, $$get_ts(id)::date = '2026-03-08'$$, $$get_ts(id)::date IN ('2026-02-10', '2026-03-20')$$,
+    $$get_ts(id)::timestamp < '2026-02-01'$$, $$date_trunc('hour', get_ts(id)) = '2026-02-10 12:00'$$,
+    $$date_trunc('week', get_ts(id), 'Asia/Tokyo') = '2026-02-09 00:00+09'$$,
+    $$(get_ts(id) AT TIME ZONE 'Asia/Kolkata')::date BETWEEN '2026-02-10' AND '2026-02-11'$$,
+    $$date_bin('30 min', get_ts(id), '2026-01-01') = '2026-02-10 12:00'$$,
+    $$get_ts(id) + interval '1 month' < '2026-03-02'$$, $$get_ts(id) - interval '1 month' >= '2026-02-28 12:00'$$,
+    $$date '2026-02-03' - get_ts(id)::date > 1$$, $$extract(year FROM get_ts(id))::integer = 2025$$,
+    $$extract(epoch FROM get_ts(id)) BETWEEN 1770000000 AND 1770003599.5$$,
+    $$date_trunc('day', get_ts(id) AT TIME ZONE 'UTC' - interval '4 hours') + interval '1 day' = '2026-02-10'$$,
+    $$get_ts(id) = ANY (ARRAY(VALUES (timestamptz '2026-02-10'), ('2026-02-10 01:00')))$$]) qual;
+SELECT format('%s: %s', qual, reads('SELECT n FROM recent WHERE ' || qual)) FROM unnest(ARRAY[
+    $$now() - get_ts(id) < interval '1 hour'$$, $$extract(epoch FROM now() - get_ts(id)) <= 3600$$,
+    $$get_ts(id) <@ tstzrange(now() - interval '1 hour', NULL)$$]) qual;
+
+-- What does not keep order is left alone.
+SELECT qual FROM unnest(ARRAY[$$extract(hour FROM get_ts(id)) = 3$$, $$get_ts(id)::time < '12:00'$$, $$get_ts(id)::date <> '2026-02-10'$$,
+    $$clock_timestamp() - get_ts(id) < '1 hour'$$, $$get_ts(id) + n * interval '1 s' < '2026-02-10'$$]) qual
+WHERE NOT EXISTS (SELECT FROM scans('SELECT * FROM plain WHERE ' || qual) line WHERE line ~ 'id [<>]=');
+
+-- An error in the condition is still its own.
+SELECT try('SELECT count(*) FROM plain WHERE ' || qual) ~ '^22' FROM unnest(ARRAY[$$date_trunc('fortnight', get_ts(id)) < '2030-01-01'$$,
+    $$get_ts(id) AT TIME ZONE 'Nowhere/Land' < '2030-01-01'$$, $$date_bin('0', get_ts(id), '2026-01-01') < '2030-01-01'$$]) qual;
+
+-- Estimates come from the id's statistics, and only once.
+SELECT estimated_rows($$SELECT * FROM plain WHERE get_ts(id)::date BETWEEN '2026-02-10' AND '2026-02-19'$$) BETWEEN 1400 AND 1480,
+       estimated_rows($$SELECT * FROM parted WHERE date_trunc('week', get_ts(id)) = '2026-02-09'$$) BETWEEN 970 AND 1050;
+
+-- A generic plan serves any parameters, zone and set of abbreviations.  Far partitions are not even planned.
+SET plan_cache_mode = force_generic_plan;
+PREPARE page (timestamptz, bigint) AS SELECT * FROM of_parted WHERE (created, id) < ($1, $2) ORDER BY created DESC, id DESC LIMIT 20;
+PREPARE day_of (date) AS SELECT min(get_ts(id)) FROM parted WHERE get_ts(id)::date = $1;
+PREPARE the_day AS SELECT min(get_ts(id)), count(*) FROM parted WHERE get_ts(id)::date = '2026-02-20';
+PREPARE in_ist AS SELECT count(*) FROM parted WHERE get_ts(id) AT TIME ZONE 'IST' < '2026-02-02';
+SELECT reads($$EXECUTE page('2026-03-01', 0)$$), reads($$EXECUTE day_of('2026-03-01')$$), reads('EXECUTE the_day');
+SELECT line FROM scans('EXECUTE the_day') line WHERE line ~ 'Removed';
+EXECUTE the_day;
+EXECUTE in_ist;
+SET timezone = 'UTC+150';
+SET timezone_abbreviations = 'India';
+EXECUTE the_day;
+EXECUTE in_ist;
+RESET plan_cache_mode;
+SET timezone = UTC;
+
+-- A value that is no id is never taken for an old one.
+INSERT INTO plain VALUES (-5);
+SELECT count(*) FROM (SELECT FROM of_plain WHERE (created, id) < ('2026-02-01', 0) LIMIT 5) page;
+SELECT count(*) FROM of_plain WHERE created::date < '2026-02-01';
+DELETE FROM plain WHERE id < 0;
+
+-- The user's own indexes are still used, also when a partition gets one later.
+CREATE INDEX plain_day ON plain (((get_ts(id) AT TIME ZONE 'UTC')::date));
+CREATE INDEX plain_n_time ON plain ((n % 2), get_ts(id));
+CREATE INDEX stored_created ON stored (created);
+CREATE INDEX part_1_time ON part_1 ((n % 100), get_ts(id));
+ANALYZE plain, part_1;
+SELECT substring(line FROM '(?:using|Index Scan on) (\w+)') FROM unnest(ARRAY[
+    $$SELECT n FROM plain WHERE (get_ts(id) AT TIME ZONE 'UTC')::date = '2026-02-10'$$,
+    'SELECT n FROM plain WHERE n % 2 = 1 ORDER BY get_ts(id) DESC LIMIT 5',
+    'SELECT n FROM stored ORDER BY created LIMIT 5', $$SELECT n FROM stored WHERE created = '2026-02-10'$$]) query, scans(query) line
+WHERE line ~ 'Index.*Scan';
+SELECT line ~ 'get_ts' FROM scans($$SELECT * FROM parted WHERE n % 100 = 1 AND get_ts(id) < '2026-02-02'$$) line WHERE line ~ 'Index Cond';
+DROP INDEX plain_day, plain_n_time, stored_created, part_1_time;
+
+-- A change to another table does not make us read the catalogs again.
+SELECT reads($$SELECT * FROM of_parted WHERE created = '2026-03-01'$$);
+BEGIN;
+CREATE TEMP TABLE scratch ();
+SELECT pg_stat_get_xact_numscans('pg_index_indrelid_index'::regclass) AS before \gset
+SELECT count(*) FROM of_parted WHERE created = '2026-03-01';
+SELECT pg_stat_get_xact_numscans('pg_index_indrelid_index'::regclass) - :before;
+ROLLBACK;
+
+-- Arms in different layouts have no common range.  Nor has a child that stores its own times.
+SELECT count(*) FROM (TABLE of_plain UNION ALL SELECT *, get_ts(id, 'instagram, epoch=2000-01-01') FROM plain) u WHERE created < '2026-01-01';
+SELECT count(*) FROM (TABLE of_plain UNION ALL SELECT id, n, get_ts(id) FROM plain GROUP BY GROUPING SETS ((id, n), (get_ts(id)))) u WHERE created = '2026-03-01';
+CREATE TABLE odd (LIKE plain, created timestamptz GENERATED ALWAYS AS (get_ts(id, 'instagram, epoch=2000-01-01')) STORED);
+INSERT INTO odd TABLE plain;
+SELECT try('ALTER TABLE odd INHERIT stored') \g /dev/null
+SELECT (SELECT count(*) FROM stored WHERE created < '2026-01-01') = (SELECT count(*) FROM odd, pg_inherits WHERE inhrelid = odd.tableoid);
+DROP TABLE odd;
+
+-- A policy's own condition, which still hides what it hid.
+CREATE ROLE regress_snowflake_reader;
+GRANT USAGE ON SCHEMA queries TO regress_snowflake_reader;
+GRANT SELECT ON recent, plain TO regress_snowflake_reader;
+ALTER TABLE recent ENABLE ROW LEVEL SECURITY;
+CREATE POLICY last_minutes ON recent USING (now() - get_ts(id) < interval '30 min' AND n <> 2);
+CREATE VIEW barrier WITH (security_barrier) AS SELECT * FROM recent WHERE n = 1;
+CREATE FUNCTION leak(n integer) RETURNS boolean LANGUAGE plpgsql COST 0.0001 AS $$BEGIN RAISE NOTICE 'saw %', n; RETURN true; END$$;
+SELECT n FROM barrier WHERE leak(n) AND now() - get_ts(id) < '1 day' ORDER BY get_ts(id) LIMIT 1;
+SET ROLE regress_snowflake_reader;
+SELECT reads('TABLE recent'), reads('SELECT * FROM (TABLE recent UNION ALL TABLE recent) u');
+SELECT n FROM recent WHERE leak(n) AND get_ts(id)::date > '2000-01-01' ORDER BY get_ts(id) DESC;
+RESET ROLE;
+
+-- No right is needed or waived.
+CREATE FUNCTION without_right(function regprocedure, query text) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    result text;
+BEGIN
+    EXECUTE format('REVOKE EXECUTE ON FUNCTION %s FROM PUBLIC', function);
+    SET LOCAL ROLE regress_snowflake_reader;
+    result := try(query);
+    RESET ROLE;
+    EXECUTE format('GRANT EXECUTE ON FUNCTION %s TO PUBLIC', function);
+    RETURN result;
+END $$;
+SELECT without_right(function, $$SELECT count(*) FROM plain WHERE get_ts(id)::date = '2026-02-10'$$)
+FROM unnest('{snowflake_internal.first_match,snowflake_internal.last_match,snowflake_internal.surely_matches}'::regproc[]::regprocedure[]) function;
+SELECT without_right('timezone(text,timestamptz)', $$SELECT count(*) FROM plain WHERE get_ts(id) AT TIME ZONE 'UTC' < '2026-02-10'$$);
+SELECT without_right('public.get_ts'::regproc, query) FROM unnest(ARRAY['SELECT n FROM plain ORDER BY get_ts(id) LIMIT 1',
+    'SELECT count(*) FROM plain WHERE get_ts(id) IS NOT NULL', $$SELECT count(*) FROM plain WHERE (get_ts(id), id) > ('2026-03-01', 0)$$]) query;
+
+-- Anyone can call the helpers, with anything.
+SELECT try_each(VARIADIC ARRAY(SELECT format('snowflake_internal.first_match(%s)', arguments) FROM unnest(ARRAY[
+    $$NULL, '<', 1$$, $$'js53', NULL, 1$$, $$'js53', '', 1$$, $$'js53', 'twist <', 1$$, $$'js53', 'plus <', 1$$, $$'js53', '<', 'text'::text$$,
+    $$'js53', 'in', 1$$, $$'js53', 'within', int4range(1, 2)$$, $$'js53', '<', 1, 2$$, $$'js53', repeat('day ', 33) || '<', 1$$,
+    $$'js53', 'trunc bin local_in plus precision <', 1, 2, 3, 'x'::text, 9, 1$$]) arguments));
+
+-- Some releases would lose the DEFAULT partition, if these became an OR beside the test for NULL in max().
+CREATE TABLE gappy (id bigint UNIQUE) PARTITION BY RANGE (id);
+CREATE TABLE gappy_march PARTITION OF gappy FOR VALUES FROM (min_id('2026-03-01')) TO (min_id('2026-03-20'));
+CREATE TABLE gappy_rest PARTITION OF gappy DEFAULT;
+INSERT INTO gappy SELECT id FROM plain;
+CREATE TABLE nested (n integer, id bigint) PARTITION BY RANGE (n, id);
+CREATE TABLE nested_all PARTITION OF nested FOR VALUES FROM (0, 0) TO (9, 0) PARTITION BY RANGE (id);
+CREATE TABLE nested_march PARTITION OF nested_all FOR VALUES FROM (min_id('2026-03-01')) TO (min_id('2026-03-20'));
+CREATE TABLE nested_rest PARTITION OF nested_all DEFAULT;
+INSERT INTO nested SELECT 1, id FROM plain;
+ANALYZE gappy;
+SELECT get_ts(max(id)) FROM gappy WHERE get_ts(id) NOT BETWEEN '2026-03-05' AND '2026-03-10';
+SELECT get_ts(max(id)) FROM gappy WHERE get_ts(id) IN ('2026-03-05', '2026-03-25');
+SELECT max(get_ts(id)) FROM gappy WHERE id < min_id('2026-03-05') OR id > min_id('2026-03-10');
+SELECT count(*) FROM (SELECT id FROM gappy WHERE NOT id IS NULL UNION ALL SELECT id FROM plain) u WHERE get_ts(id) NOT BETWEEN '2026-03-05' AND '2026-03-10';
+SELECT count(*) FROM nested WHERE get_ts(id) NOT BETWEEN '2026-03-05' AND '2026-03-10';
+SELECT reads($$SELECT * FROM gappy WHERE get_ts(id) IN ('2026-03-05', '2026-03-25')$$);
+
+-- A shard's partition.  With fewer shard bits than the class reads, the modulus must divide their range.
+CREATE TABLE by_shard (id bigint) PARTITION BY HASH (id snowflake_shard_ops);
+CREATE TABLE by_shard_0 PARTITION OF by_shard FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+CREATE TABLE by_shard_1 PARTITION OF by_shard FOR VALUES WITH (MODULUS 6, REMAINDER 1);
+CREATE TABLE by_shard_3 PARTITION OF by_shard FOR VALUES WITH (MODULUS 6, REMAINDER 3);
+CREATE TABLE by_shard_5 PARTITION OF by_shard FOR VALUES WITH (MODULUS 6, REMAINDER 5);
+INSERT INTO by_shard SELECT make_id('2026-03-01', shard, 0) FROM generate_series(0, 59) shard;
+\c
+\i sql/session.psql
+\pset tuples_only on
+EXPLAIN (COSTS OFF) SELECT * FROM queries.by_shard WHERE get_shard(id) = 7;
+SET search_path = queries, public;
+SELECT format('%s: %s, of which %s', qual, reads('SELECT * FROM by_shard WHERE ' || qual), try('SELECT count(*) FROM by_shard WHERE ' || qual))
+FROM unnest(ARRAY['7::bigint = queries1.get_shard(id)', 'get_shard(id) IN (3, 9, 11, NULL)', 'get_shard(id) = 3 OR get_shard(id) = 4 AND id > 0',
+    'get_shard(id) = 3 OR id < 0', 'get_shard(id) <> 3', 'get_shard(id) = -1', $$get_shard(id, 'twitter') = 1$$,
+    $$get_shard(id, 'epoch=0, time=50, shard=3, sequence=10') = 1$$]) qual;
+
+SET client_min_messages = warning;
+DROP SCHEMA queries, queries1 CASCADE;
+DROP ROLE regress_snowflake_reader;

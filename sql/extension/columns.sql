@@ -10,38 +10,17 @@ CREATE FUNCTION snowflake_internal.fits_partition(relid oid, attnum smallint, id
     AS 'MODULE_PATHNAME', 'snowflake_fits_partition' LANGUAGE C STABLE STRICT PARALLEL RESTRICTED;
 COMMENT ON FUNCTION snowflake_internal.fits_partition IS 'internal: false if the shard of the id rules it out of a partition';
 
--- A child in a bound schema of its own may be meant for another shard or layout, so it answers for itself.
-CREATE FUNCTION snowflake_internal.repeats_parent(child oid, home oid, column_name name, expression pg_node_tree) RETURNS boolean
-    LANGUAGE sql STABLE STRICT PARALLEL RESTRICTED SET enable_seqscan = off SET jit = off
-    RETURN EXISTS (
-        SELECT FROM pg_inherits,
-        LATERAL (SELECT attnum, atttypid FROM pg_attribute WHERE attrelid = inhparent AND attname = column_name OFFSET 0) a
-        WHERE inhrelid = child
-          AND snowflake_internal.inspect_default(expression)::text = snowflake_internal.inspect_default(coalesce(
-                (SELECT adbin FROM pg_attrdef WHERE adrelid = inhparent AND adnum = a.attnum),
-                (SELECT typdefaultbin FROM pg_type WHERE oid = a.atttypid)))::text
-          AND (home = (SELECT relnamespace FROM pg_class WHERE oid = inhparent)
-               OR NOT EXISTS (SELECT FROM pg_proc WHERE (proname, proargtypes, pronamespace) = ('next_id', '', home))));
-COMMENT ON FUNCTION snowflake_internal.repeats_parent IS 'internal: whether a column generates just as the one that it inherits from';
-
--- A column without a DEFAULT has its domain's.
---
--- A child by INHERITS that only repeats its parent, as each chunk of a hypertable does, is a partition
--- in all but name, and "relispartition" includes it.  No key routes by its shard, so it has no problem that
--- the parent lacks.  It stays here because its own indexes and constraints may still misread the ids.
+-- A column without a DEFAULT has its domain's.  A hypertable stands for its chunks, which only TimescaleDB alters.
 CREATE VIEW snowflake_internal.generating AS
-    SELECT c.oid AS relid, c.relnamespace, c.relkind, c.relispartition OR repeats_parent AS relispartition, repeats_parent,
-        a.attnum, a.attname, a.atttypid, a.atttypmod, found.*
+    SELECT c.oid AS relid, c.relnamespace, c.relkind, c.relispartition, a.attnum, a.attname, a.atttypid, a.atttypmod, found.*
     FROM pg_attribute a
     JOIN pg_class c ON c.oid = a.attrelid AND c.relkind IN ('r', 'p', 'f', 'v')
     JOIN pg_type t ON t.oid = a.atttypid
     LEFT JOIN pg_attrdef d ON d.adrelid = a.attrelid AND d.adnum = a.attnum,
     LATERAL (SELECT snowflake_internal.inspect_default(coalesce(d.adbin, t.typdefaultbin)) OFFSET 0) inspected (result),
-    LATERAL (SELECT (result).*) found,
-    LATERAL (SELECT CASE WHEN a.attinhcount > 0 AND NOT c.relispartition AND num_nonnulls(result) = 1
-        THEN snowflake_internal.repeats_parent(c.oid, c.relnamespace, a.attname, coalesce(d.adbin, t.typdefaultbin))
-        ELSE false END OFFSET 0) child (repeats_parent)
+    LATERAL (SELECT (result).*) found
     WHERE (a.atthasdef OR t.typdefaultbin IS NOT NULL) AND num_nonnulls(result) = 1
+      AND (a.attinhcount = 0 OR c.relnamespace::regnamespace::text <> '_timescaledb_internal')
     OFFSET 0;
 COMMENT ON VIEW snowflake_internal.generating IS 'internal: every column whose DEFAULT generates ids';
 GRANT SELECT ON snowflake_internal.generating TO PUBLIC;
@@ -50,45 +29,41 @@ GRANT SELECT ON snowflake_internal.generating TO PUBLIC;
 CREATE FUNCTION snowflake_internal.column_problems(g snowflake_internal.generating)
     RETURNS TABLE (kind text, problem text) LANGUAGE sql STABLE PARALLEL RESTRICTED ROWS 1
 BEGIN ATOMIC
-    SELECT * FROM (
-        SELECT '1 narrow', format('the column is %s, which is narrower than bigint', g.atttypid::regtype)
-        WHERE g.atttypid <> 'bigint'::regtype AND snowflake_internal.base_type(g.atttypid) = ANY ('{int2,int4,float4,float8}'::regtype[])
+    SELECT '1 narrow', format('the column is %s, which is narrower than bigint', g.atttypid::regtype)
+    WHERE g.atttypid <> 'bigint'::regtype AND snowflake_internal.base_type(g.atttypid) = ANY ('{int2,int4,float4,float8}'::regtype[])
+    UNION ALL
+    SELECT '1 narrow', format('the column is %s, which is narrower than bigint', format_type(g.atttypid, g.atttypmod))
+    WHERE g.atttypid = 'numeric'::regtype AND g.atttypmod >> 16 BETWEEN 1 AND 18 AND g.layout::text <> 'js53'
+    UNION ALL
+    SELECT '2 narrow key', format('the foreign key %s.%I is narrower than bigint', l.relid, l.attname)
+    FROM snowflake_internal.linked_columns(g.relid, g.attnum, false) l
+    WHERE l.narrow AND NOT l.inherited AND (l.relid, l.attnum) <> (g.relid, g.attnum)
+    UNION ALL
+    SELECT '4 other schema', format('the DEFAULT is that of another bound schema, %s', pronamespace::regnamespace)
+    FROM pg_proc
+    WHERE oid = g.wrapper AND proname = 'next_id' AND pronargs = 0 AND pronamespace <> g.relnamespace
+      AND (pronamespace::regnamespace::text <> 'public' AND NOT g.relispartition
+           OR EXISTS (SELECT FROM pg_proc WHERE (proname, proargtypes, pronamespace) = ('next_id', '', g.relnamespace)))
+    UNION ALL
+    SELECT found.*
+    FROM snowflake_internal.layout_info(g.layout) info,
+    LATERAL (SELECT g.shard::bigint >> info.shard_bits = 0) checked (shard_exists),
+    LATERAL (
+        SELECT '3 no such shard', format('shard %s is out of range for the layout', g.shard) WHERE NOT shard_exists
         UNION ALL
-        SELECT '1 narrow', format('the column is %s, which is narrower than bigint', format_type(g.atttypid, g.atttypmod))
-        WHERE g.atttypid = 'numeric'::regtype AND g.atttypmod >> 16 BETWEEN 1 AND 18 AND g.layout::text <> 'js53'
+        SELECT '3 not allowed', format('shard %s is not allowed on this server', g.shard) WHERE shard_exists IS NOT FALSE AND NOT g.allowed
         UNION ALL
-        SELECT '2 narrow key', format('the foreign key %s.%I is narrower than bigint', l.relid, l.attname)
-        FROM snowflake_internal.linked_columns(g.relid, g.attnum, false) l
-        WHERE l.narrow AND NOT l.inherited AND (l.relid, l.attnum) <> (g.relid, g.attnum)
-        UNION ALL
-        SELECT '4 other schema', format('the DEFAULT is that of another bound schema, %s', pronamespace::regnamespace)
-        FROM pg_proc
-        WHERE oid = g.wrapper AND proname = 'next_id' AND pronargs = 0 AND pronamespace <> g.relnamespace
-          AND (pronamespace::regnamespace::text <> 'public' AND NOT g.relispartition
-               OR EXISTS (SELECT FROM pg_proc WHERE (proname, proargtypes, pronamespace) = ('next_id', '', g.relnamespace)))
-        UNION ALL
-        SELECT found.*
-        FROM snowflake_internal.layout_info(g.layout) info,
-        LATERAL (SELECT g.shard::bigint >> info.shard_bits = 0) checked (shard_exists),
-        LATERAL (
-            SELECT '3 no such shard', format('shard %s is out of range for the layout', g.shard) WHERE NOT shard_exists
-            UNION ALL
-            SELECT '3 not allowed', format('shard %s is not allowed on this server', g.shard) WHERE shard_exists IS NOT FALSE AND NOT g.allowed
-            UNION ALL
-            SELECT '5 other partition', format('shard %s does not belong in this partition', g.shard)
-            WHERE CASE WHEN g.relispartition AND shard_exists THEN NOT (
-                snowflake_internal.fits_partition(g.relid, g.attnum, snowflake_internal.id_of(info.epoch, g.shard, 0, g.layout)) AND
-                snowflake_internal.fits_partition(g.relid, g.attnum,
-                    snowflake_internal.id_of(info.last_ts, g.shard, (1 << info.sequence_bits) - 1, g.layout))) END
-        ) found
-    ) problems
-    WHERE NOT g.repeats_parent;
+        SELECT '5 other partition', format('shard %s does not belong in this partition', g.shard)
+        WHERE CASE WHEN g.relispartition AND shard_exists THEN NOT (
+            snowflake_internal.fits_partition(g.relid, g.attnum, snowflake_internal.id_of(info.epoch, g.shard, 0, g.layout)) AND
+            snowflake_internal.fits_partition(g.relid, g.attnum,
+                snowflake_internal.id_of(info.last_ts, g.shard, (1 << info.sequence_bits) - 1, g.layout))) END
+    ) found;
 END;
 COMMENT ON FUNCTION snowflake_internal.column_problems IS 'internal: what is wrong with a column that generates ids';
 
 CREATE OR REPLACE VIEW @extschema@.snowflake_columns AS
     SELECT relid::regclass AS table_name, attname AS column_name, shard, layout,
         (SELECT string_agg(problem, '; ' ORDER BY kind, problem COLLATE "C") FROM snowflake_internal.column_problems(g)) COLLATE "C" AS problem
-    FROM snowflake_internal.generating g
-    WHERE NOT repeats_parent;
+    FROM snowflake_internal.generating g;
 COMMENT ON VIEW @extschema@.snowflake_columns IS 'every column whose DEFAULT generates ids, and what is wrong with it';
