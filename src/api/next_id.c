@@ -9,16 +9,19 @@
 #include <math.h>
 
 #include "funcapi.h"
+#include "optimizer/optimizer.h"
 #include "utils/float.h"
 
 #include "api/arguments.h"
 #include "generator/generator.h"
+#include "planner/copy_batching.h"
 #include "pure/layout_text.h"
 
 PG_FUNCTION_INFO_V1(snowflake_next_id_int2);
 PG_FUNCTION_INFO_V1(snowflake_next_id_int4);
 PG_FUNCTION_INFO_V1(snowflake_next_id_float8);
 PG_FUNCTION_INFO_V1(snowflake_next_ids);
+PG_FUNCTION_INFO_V1(snowflake_next_ids_support);
 PG_FUNCTION_INFO_V1(snowflake_current_shard);
 
 static Shortcut shortcut;
@@ -131,6 +134,35 @@ snowflake_next_ids(PG_FUNCTION_ARGS)
 	if (--block->drawn.count > 0)
 		block->drawn.first_id += block->stride;
 	SRF_RETURN_NEXT(call, Int64GetDatum(id));
+}
+
+/* Tell the planner that next_ids() returns "count" rows. */
+static SupportRequestRows *
+estimate_rows(SupportRequestRows *request)
+{
+	Node *count;
+
+	if (!IsA(request->node, FuncExpr))
+		return NULL;
+	count = estimate_expression_value(request->root, lsecond(((FuncExpr *) request->node)->args));
+	if (!IsA(count, Const) || ((Const *) count)->constisnull)
+		return NULL;
+	request->rows = (double) DatumGetInt64(((Const *) count)->constvalue);
+	return request;
+}
+
+/* Planner support for next_id() as well; copy.sql says why they share a symbol. */
+Datum
+snowflake_next_ids_support(PG_FUNCTION_ARGS)
+{
+	Node *request = (Node *) PG_GETARG_POINTER(0);
+
+	if (IsA(request, SupportRequestRows))
+		PG_RETURN_POINTER(estimate_rows((SupportRequestRows *) request));
+	if (IsA(request, SupportRequestSimplify))
+		PG_RETURN_POINTER(
+			copy_batching_simplify((SupportRequestSimplify *) request, fcinfo->flinfo->fn_oid));
+	PG_RETURN_POINTER(NULL);
 }
 
 /* What current_shard() last returned.  A DEFAULT calls it for every row. */
