@@ -1,0 +1,142 @@
+package Bench::Calls;
+
+# The sections that time generating and decoding, with no table.
+
+use strict;
+use warnings;
+use autodie;
+
+use List::Util qw(pairkeys pairs);
+
+use Bench::Measure qw($MILLION compare fixed interleave median pgbench ratio sql table uuids);
+
+# Nanoseconds a row.  A shard that this round has not used is inside its burst window.
+my $unused_shard = 0;
+sub per_row {
+    my ($expression, $rows, $source) = @_;
+    return sub {
+        my ($round) = @_;
+        my $query = "SELECT count($expression) FROM (SELECT " . ($source // 'generate_series(1, ROWS)') . ') s (g)';
+        my $shard = ++$unused_shard % 1000;
+
+        $query =~ s/SHARD/$shard/g;
+        $query =~ s/BOUND/3000 + $round/ge;
+        my ($warm_up, $timed) = map { $query =~ s/ROWS/$_/r } 1000, $rows;
+        return (sql("$warm_up; SELECT seconds(\$\$$timed\$\$)"))[1] * 1e9 / $rows;
+    };
+}
+
+sub calls {
+    my ($clock, $ours, $series) = ('`clock_timestamp()`', '`next_id(5)`', 'bare `generate_series`');
+    my @rows = (
+        [ $series, per_row('g', $MILLION) ],
+        [ '`next_ids(5, n)`', per_row('g', $MILLION, 'next_ids(SHARD, ROWS)'), $series ],
+        [ $clock, per_row('clock_timestamp()', $MILLION) ],
+        [ $ours, per_row('next_id(SHARD)', $MILLION), $clock ],
+        [ '`nextval`', per_row(q{nextval('plain')}, $MILLION), $ours ],
+        (map { [ "`$_`", per_row($_, $MILLION / 10), $ours ] } uuids()),
+        [ 'PL/pgSQL generator', per_row('plpgsql_id(5)', $MILLION / 10), $ours ]);
+    my %samples = compare('Calls in a query', 'ns a row', 41, @rows,
+        [ 'with a constant layout', per_row(q{next_id(SHARD, 'twitter, epoch=2026-01-01')}, $MILLION), $ours ],
+        [ "through a bound schema's wrapper", per_row('boundBOUND.next_id()', $MILLION), $ours ],
+        [ "a bound schema's `next_ids`", per_row('g', $MILLION, 'boundBOUND.next_ids(SHARD, ROWS)'), '`next_ids(5, n)`' ]);
+
+    open my $data, '>', "calls.tsv";
+    printf {$data} "%s\t%.0f\t%d\n", tr/`//dr, median($samples{$_}[0]), /next_id/ ? 1 : 0 for map { $_->[0] } @rows;
+    close $data;
+    return;
+}
+
+# Every call of sql() is a new connection.
+sub first_call {
+    my $first = sub {
+        my ($call) = @_;
+        return sub { (sql("SELECT seconds('SELECT 1'); SELECT seconds(\$\$SELECT $call\$\$) * 1e6"))[-1] };
+    };
+    return compare("A connection's first call", 'Microseconds', 41,
+        [ '`nextval`', $first->(q{nextval('plain')}) ],
+        [ '`next_id(5)`', $first->('next_id(5)'), '`nextval`' ]);
+}
+
+# Each case has a database of its own, which holds every shard or only the even ones.
+sub holders {
+    my $wide = q{'epoch=2026-01-01, time=39, shard=14, sequence=10'};
+    my $in = sub {
+        my ($database, $expression) = @_;
+        my $measure = per_row($expression, $MILLION);
+        return sub {
+            local $ENV{PGDATABASE} = $database;
+            local $ENV{PGOPTIONS} = '-c snowflake.shard=' . 2 * (1000 + $_[0]);
+            return $measure->(@_);
+        };
+    };
+    my ($constant, $hopping) = ('a constant shard', '8,192 shards in turn');
+
+    sql("CREATE DATABASE $_ TEMPLATE postgres") for qw(unclaimed claimed);
+    sql("\\connect claimed\nSELECT snowflake_claim(string_agg(n::text, ',')) FROM generate_series(0, 16382, 2) n");
+    return compare('Claims, and current_shard()', 'ns a row', 41,
+        [ $constant, $in->('unclaimed', 'next_id(2 * SHARD)') ],
+        [ '`next_id(current_shard())`', $in->('unclaimed', 'next_id(current_shard())'), $constant ],
+        [ 'a constant shard among 8,192 claimed ranges', $in->('claimed', 'next_id(2 * SHARD)'), $constant ],
+        [ $hopping, $in->('unclaimed', "next_id(g % 8192 * 2, $wide)") ],
+        [ '8,192 claimed ranges in turn', $in->('claimed', "next_id(g % 8192 * 2, $wide)"), $hopping ]);
+}
+
+sub shards {
+    my ($one, $few) = ('1 shard', '1,000,000 rows on 16 shards');
+    return compare('More shards and more rows', 'ns a row', 15,
+        [ $one, per_row('next_id(SHARD + g % 1)', $MILLION) ],
+        [ '8,192 shards', per_row('next_id(0 + g % 8192)', $MILLION), $one ],
+        [ $few, per_row('next_id(4000 + g % 16)', $MILLION) ],
+        [ '10,000,000 rows on 16 shards', per_row('next_id(5000 + g % 16)', 10 * $MILLION), $few ]);
+}
+
+sub decoders {
+    my $ids = 'generate_series(1671390786412876801, 1671390786412876800 + ROWS)';
+    my @pairs = (
+        get_ts => q{timestamptz '2011-08-24 21:07:01.721+00' + (g >> 23) * interval '1 ms'},
+        get_shard => '(g >> 10) & 8191',
+        get_sequence => 'g & 1023');
+
+    return compare('Decoders', 'ns a row', 31, map {
+        my ($name, $arithmetic) = @{$_};
+        ([ "`$name` as SQL arithmetic", per_row($arithmetic, $MILLION, $ids) ],
+            [ "`$name`", per_row("$name(g)", $MILLION, $ids), "`$name` as SQL arithmetic" ])
+    } pairs @pairs);
+}
+
+sub scaling {
+    my %calls = ('`next_id`, a shard each' => 'next_id(:shard)', '`clock_timestamp()`' => 'clock_timestamp()');
+    my @names = reverse sort keys %calls;
+    my %samples = interleave(41, map {
+        my $script = "\\set shard random(0, 4000) * 2 + :client_id\nSELECT count($calls{$_}) FROM (SELECT generate_series(1, 200000)) s";
+        $_ => sub { map { pgbench($script, $_, '-t', 20) * 0.2 } 1, 2 }
+    } @names);
+
+    return table('Two connections', [ '', 'One, million/s', 'Two, million/s', 'Ratio' ],
+        map { [ $_, (map { fixed(1, median($_)) } @{ $samples{$_} }), ratio(reverse @{ $samples{$_} }) ] } @names);
+}
+
+# Ids a second, once an untimed first query has used up the burst window.
+sub sustained_rate {
+    my ($call, $rate, $preparation) = @_;
+    my ($first, $timed) = map {"SELECT count($call) FROM (SELECT generate_series(1, $_)) s"} 4 * $rate, 2 * $rate;
+    return sub { 2 * $rate / (sql(($preparation // '') . "; $first; SELECT seconds(\$\$$timed\$\$)"))[-1] };
+}
+
+sub sustained {
+    sql('CREATE DATABASE behind TEMPLATE postgres');
+    my @cases = (
+        "`'instagram'`" => sustained_rate('next_id(5)', 1_024_000),
+        'with `burst_window = 0`' => sustained_rate('next_id(6)', 1_024_000, 'SET snowflake.burst_window = 0'),
+        'with the clock an hour behind' => sustained_rate('next_id(5)', 1_024_000,
+            "\\c behind\nSELECT snowflake_advance(min_id(now() + interval '1 hour'))"),
+        "`'twitter'`" => sustained_rate(q{next_id(5, 'twitter')}, 4_096_000),
+        '`nextval`' => sustained_rate(q{nextval('plain')}, 2_000_000));
+    my %samples = interleave(3, @cases);
+
+    return table('Sustained rate of one shard', [ '', 'Ids a second', 'Ratio to `nextval`' ],
+        map { [ $_, fixed(0, median($samples{$_}[0])), ratio($samples{$_}[0], $samples{'`nextval`'}[0]) ] } pairkeys @cases);
+}
+
+1;

@@ -1,0 +1,68 @@
+package Bench::Growth;
+
+# The sections that time binding, adopting and the views, at two sizes.
+
+use strict;
+use warnings;
+
+use List::Util qw(pairkeys pairvalues);
+
+use Bench::Measure qw(fixed interleave median ratio sql table);
+
+# Takes the sizes, and a function that gives name => seconds pairs for one, in a new database.
+sub growth {
+    my ($what, $rounds, $sizes, $measure) = @_;
+    my @names;
+    my %samples = interleave($rounds, map {
+        my $size = $_;
+        $size => sub {
+            sql('DROP DATABASE IF EXISTS grown; CREATE DATABASE grown TEMPLATE postgres');
+            local $ENV{PGDATABASE} = 'grown';
+            my @figures = $measure->($size);
+            @names = pairkeys @figures;
+            return pairvalues @figures;
+        }
+    } @{$sizes});
+    my ($few, $many) = @samples{ @{$sizes} };
+
+    return table("More $what", [ '', (map { fixed(0, $_) . " $what, s" } @{$sizes}), 'Ratio' ],
+        map { [ $names[$_], fixed(2, median($few->[$_])), fixed(2, median($many->[$_])), ratio($many->[$_], $few->[$_]) ] } 0 .. $#names);
+}
+
+# Each in a connection of its own, and rolled back unless it commits.
+sub timed {
+    my ($statement, $end) = @_;
+    return (sql("BEGIN; SELECT seconds(\$\$$statement\$\$); " . ($end // 'ROLLBACK')))[-1];
+}
+
+sub schemas {
+    return growth('schemas', 3, [ 820, 8192 ], sub {
+        my $bind = "SELECT count(snowflake_bind_schema('s' || n, n)) FROM generate_series(0, $_[0] - 1) n";
+        return ('binding' => timed($bind, 'COMMIT'), 'binding again' => timed($bind), '`snowflake_health`' => timed('TABLE snowflake_health'));
+    });
+}
+
+sub partitions {
+    return growth('partitions', 3, [ 300, 3000 ], sub {
+        my ($count) = @_;
+        my $adopt = q{SELECT count(*) FROM snowflake_adopt('%s', 'id', 5, dry_run => %s)};
+
+        sql(<<~"SQL");
+            CREATE TABLE by_day (id serial CHECK (id > 0), day integer, PRIMARY KEY (id, day)) PARTITION BY LIST (day);
+            CREATE TABLE by_id (id bigserial PRIMARY KEY) PARTITION BY RANGE (id);
+            SELECT format('CREATE TABLE day_%s PARTITION OF by_day FOR VALUES IN (%1\$s)', n),
+                format('CREATE TABLE id_%s PARTITION OF by_id FOR VALUES FROM (%1\$s) TO (%s)', n, coalesce(nullif(n + 1, $count)::text, 'MAXVALUE'))
+            FROM generate_series(0, $count - 1) n \\gexec
+            INSERT INTO by_day (day) SELECT generate_series(0, $count - 1);
+            ANALYZE
+            SQL
+        return (
+            'a dry run on a `serial`' => timed(sprintf $adopt, 'by_day', 'true'),
+            "PostgreSQL's own `ALTER COLUMN TYPE` and `ANALYZE`" => timed('ALTER TABLE by_day ALTER id TYPE bigint; ANALYZE by_day'),
+            'adopting the `serial`, which runs those' => timed(sprintf($adopt, 'by_day', 'false'), 'COMMIT'),
+            'adopting a `bigserial` that is the partition key' => timed(sprintf($adopt, 'by_id', 'false'), 'COMMIT'),
+            map { ("`$_`, with both tables" => timed("SELECT count(problem) FROM $_")) } qw(snowflake_columns snowflake_health));
+    });
+}
+
+1;
