@@ -8,9 +8,11 @@ use lib "$FindBin::Bin/lib";
 use List::Util qw(pairkeys);
 
 use Bench::Calls;
+use Bench::CreatedAt;
 use Bench::Growth;
 use Bench::Inserts;
 use Bench::Measure qw(sql);
+use Bench::Planning;
 use Bench::Queries;
 
 my @sections = (
@@ -21,9 +23,12 @@ my @sections = (
     decoders => \&Bench::Calls::decoders,
     scaling => \&Bench::Calls::scaling,
     bulk => \&Bench::Inserts::bulk,
+    copy => \&Bench::Inserts::copy,
     single_rows => \&Bench::Inserts::single_rows,
     sustained => \&Bench::Calls::sustained,
-    time_range => \&Bench::Queries::time_range,
+    time_queries => \&Bench::Queries::time_queries,
+    planning => \&Bench::Planning::planning,
+    created_at => \&Bench::CreatedAt::created_at,
     schemas => \&Bench::Growth::schemas,
     partitions => \&Bench::Growth::partitions,
     standby => \&Bench::Inserts::standby);

@@ -7,7 +7,7 @@ use warnings;
 
 use List::Util qw(pairkeys pairvalues);
 
-use Bench::Measure qw(fixed interleave median ratio sql table);
+use Bench::Measure qw(fixed in_new_database interleave median ratio sql table);
 
 # Takes the sizes, and a function that gives name => seconds pairs for one, in a new database.
 sub growth {
@@ -16,9 +16,7 @@ sub growth {
     my %samples = interleave($rounds, map {
         my $size = $_;
         $size => sub {
-            sql('DROP DATABASE IF EXISTS grown; CREATE DATABASE grown TEMPLATE postgres');
-            local $ENV{PGDATABASE} = 'grown';
-            my @figures = $measure->($size);
+            my @figures = in_new_database(sub { $measure->($size) });
             @names = pairkeys @figures;
             return pairvalues @figures;
         }

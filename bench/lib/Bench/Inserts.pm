@@ -8,7 +8,7 @@ use autodie;
 
 use List::Util qw(max pairkeys pairs);
 
-use Bench::Measure qw($MILLION fixed interleave median output pgbench quantile ratio sql table uuids);
+use Bench::Measure qw($MILLION fixed interleave median output pgbench quantile ratio rows_file scaled sql table uuids);
 
 my @keys = (
     '`bigserial`' => 'bigserial',
@@ -38,6 +38,45 @@ sub bulk {
         my ($seconds, @sizes) = @{ $samples{$_} };
         [ $_, fixed(2, median($seconds)), ratio($seconds, $samples{ $keys[0] }[0]), map { fixed(0, median($_)) } @sizes ]
     } pairkeys @keys);
+}
+
+# Each round has shards of its own, which start with their whole burst window.
+sub compare_copies {
+    my ($rounds, $rows, $key) = @_;
+    my $file = rows_file($rows);
+    my @cases = (
+        '`bigserial`' => 'bigserial',
+        '`next_id(5)`' => 'bigint NOT NULL DEFAULT next_id(ROUND)',
+        "a bound schema's `next_id()`" => 'bigint NOT NULL DEFAULT boundBOUND.next_id()');
+    my %samples = interleave($rounds, map {
+        my ($name, $column) = @{$_};
+        $name => sub {
+            my ($round) = @_;
+            my $type = $column =~ s/ROUND/$round/r =~ s/BOUND/3000 + $round/er;
+
+            return sql(<<~"SQL");
+                DROP TABLE IF EXISTS t; CREATE TABLE t (id $type $key, payload integer); CHECKPOINT;
+                SELECT pg_current_wal_insert_lsn() AS before \\gset
+                SELECT seconds(\$\$COPY t (payload) FROM '$file'\$\$);
+                SELECT (pg_current_wal_insert_lsn() - :'before') / 1e6;
+                SQL
+        }
+    } pairs @cases);
+    my ($base_seconds, $base_wal) = @{ $samples{ $cases[0] } };
+
+    return map {
+        my ($seconds, $wal) = @{ $samples{$_} };
+        [ fixed(0, $rows), $key ? 'yes' : 'no', $_,
+            fixed(2, median($seconds)), ratio($seconds, $base_seconds), fixed(1, median($wal)), ratio($wal, $base_wal) ]
+    } pairkeys @cases;
+}
+
+# The longest load outlasts the burst window, and so runs at one shard's sustained rate.
+sub copy {
+    return table('COPY', [ 'Rows', 'Primary key', '', 'Seconds', 'Ratio', 'WAL, MB', 'Ratio' ],
+        compare_copies(11, scaled($MILLION), 'PRIMARY KEY'),
+        compare_copies(15, scaled($MILLION), ''),
+        compare_copies(3, scaled(5 * $MILLION), ''));
 }
 
 # Inserts a second and their 99.9th percentile in ms, from when every client has made its first.

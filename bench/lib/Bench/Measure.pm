@@ -8,8 +8,10 @@ use warnings;
 use Exporter qw(import);
 use IPC::Run qw(run);
 use List::Util qw(pairs);
+use Time::HiRes qw(time);
 
-our @EXPORT_OK = qw($MILLION compare fixed interleave median output pgbench quantile ratio sql table uuids);
+our @EXPORT_OK = qw($MILLION compare fixed in_new_database interleave median output pgbench quantile ratio
+  rows_file scaled sql table uuids);
 our $MILLION = 1_000_000;
 
 sub output {
@@ -24,6 +26,29 @@ sub sql {
     return split /[|\n]/, output($statements, qw(psql -XAtq -v ON_ERROR_STOP=1));
 }
 
+# Runs the code in a copy of the database, so that its tables burden no other section.
+sub in_new_database {
+    my ($code) = @_;
+
+    sql('DROP DATABASE IF EXISTS scratch; CREATE DATABASE scratch TEMPLATE postgres');
+    local $ENV{PGDATABASE} = 'scratch';
+    return $code->();
+}
+
+sub scaled {
+    my ($count) = @_;
+    return int $count * ($ENV{SCALE} || 1);
+}
+
+# The path of a file for COPY, with one integer a row.
+sub rows_file {
+    my ($rows) = @_;
+    my $path = (sql('SHOW data_directory'))[0] . '/bench_rows';
+
+    sql("COPY (SELECT generate_series(1, $rows)) TO '$path'");
+    return $path;
+}
+
 sub quantile {
     my ($fraction, @values) = @_;
     return (sort { $a <=> $b } @values)[ $fraction * $#values ];
@@ -31,12 +56,14 @@ sub quantile {
 
 # Takes name => measurement pairs, and runs them in turn, round after round, starting
 # one further on each time.  Returns the samples of each figure, by name.
+# $rounds is a count, or {seconds => N} for as many as start in that time, and at least 3.
 sub interleave {
     my ($rounds, @cases) = @_;
     my @order = pairs @cases;
+    my ($least, $deadline) = ref $rounds ? (3, time + $rounds->{seconds}) : ($rounds, 0);
     my %samples;
 
-    for my $round (1 .. $rounds) {
+    for (my $round = 1; $round <= $least || time < $deadline; $round++) {
         for my $case (@order) {
             my @figures = $case->[1]->($round);
             push @{ $samples{ $case->[0] }[$_] }, $figures[$_] for 0 .. $#figures;
