@@ -123,8 +123,11 @@ COPY (SELECT count(DISTINCT next_id(5)) FROM generate_series(1, 3)) TO stdout;
 SELECT load('bigint GENERATED ALWAYS AS (key) STORED, key bigint DEFAULT next_id(5)');
 SELECT load('bigint GENERATED ALWAYS AS (next_id(5)) STORED');
 
--- No query can call the stable function.  Some minor releases stop this in the parser.
+-- No query can call the stable function.  The parser's error depends on the minor release.
 SELECT try($$snowflake_internal.call_in_copy(NULL, 'next_id(smallint)'::regprocedure, 5::smallint, 0)$$) ~ '^(0A000|42883)' AS refused;
+-- Should a value get past the parser, it is not the key.
+CREATE FUNCTION unguarded(bigint, oid, smallint, integer) RETURNS bigint AS 'snowflake', 'snowflake_call_in_copy' LANGUAGE C;
+SELECT key, try(format($$unguarded(%L, 'next_id(smallint)'::regprocedure, 5::smallint, 0)$$, key)) FROM unnest('{NULL,1}'::bigint[]) key;
 
 -- The right to next_id is checked before the first row.  Without the helper, COPY merely does not batch.
 CREATE ROLE regress_snowflake_loader;

@@ -20,7 +20,7 @@
 #include "planner/calls.h"
 #include "planner/copy_batching.h"
 
-/* Its address is the key.  SQL can pass NULL for the type "internal", but cannot make this. */
+/* Its address is the key.  Early minor releases let SQL pass NULL for the type "internal". */
 static const char key;
 
 bool
