@@ -258,12 +258,13 @@ BEGIN
     CREATE TABLE others PARTITION OF parted DEFAULT;
     INSERT INTO parted SELECT id, n FROM timed;
     EXECUTE format('CREATE VIEW merged AS TABLE parted UNION ALL SELECT id, -n, %s FROM timed a', call);
+    CREATE VIEW mixed AS TABLE parted UNION ALL SELECT id, -n, created + '1 ms' FROM timed;
 
     FOR round IN 1 .. rounds LOOP
         PERFORM set_config('timezone', pick(z.zone, z.zone, z.zone, 'Asia/Kathmandu'), true);
         query := format(CASE WHEN round % 3 = 0 THEN random_order(pick(call, 'a.created'))
                              ELSE 'SELECT array_agg(n ORDER BY n) FROM %s a WHERE %s' END,
-                        pick('timed', 'parted', 'merged'),
+                        pick('timed', 'parted', 'merged', 'mixed'),
                         CASE WHEN round % 6 = 0 THEN 'true' ELSE random_chain_test(z, pick(call, call, 'a.created')) END);
         result := compare(query);
         IF result.differs THEN

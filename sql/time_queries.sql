@@ -49,7 +49,7 @@ CREATE VIEW of_parted AS SELECT *, queries1.get_ts(id) AS created FROM parted;
 CREATE VIEW of_union AS SELECT *, get_ts(id) AS created FROM (TABLE plain UNION ALL SELECT id::bigint, n FROM parted) u;
 CREATE VIEW union_of AS TABLE of_plain UNION ALL SELECT id, n, created::timestamptz FROM stored_parted;
 CREATE FUNCTION everywhere(query text) RETURNS text LANGUAGE sql AS $$
-    SELECT query || E'\n    ' || string_agg(reads(replace(query, '@', source)), ', ' ORDER BY i)
+    SELECT query || E'\n    ' || string_agg(reads(replace(query, '#', source)), ', ' ORDER BY i)
     FROM unnest('{of_plain,of_parted,stored,stored_parted,of_union,union_of}'::text[]) WITH ORDINALITY s (source, i)
 $$;
 
@@ -69,16 +69,21 @@ SET jit = off;
 
 -- Sorting ties reads a few rows ahead.
 SELECT everywhere(query) FROM unnest(ARRAY[
-    'SELECT n FROM @ ORDER BY created DESC LIMIT 20', 'SELECT * FROM @ ORDER BY created LIMIT 20',
-    'SELECT * FROM @ ORDER BY created DESC, id DESC LIMIT 20', 'SELECT n FROM @ ORDER BY created DESC, n LIMIT 20',
-    'SELECT n FROM @ ORDER BY created FETCH FIRST 20 ROWS WITH TIES', 'SELECT min(created), max(created) FROM @',
-    $$SELECT * FROM @ WHERE (created, id) < ('2026-03-01', 0) ORDER BY created DESC, id DESC LIMIT 20$$,
-    $$SELECT * FROM @ WHERE (created, n) > ('2026-03-01', 0) ORDER BY created, n LIMIT 20$$,
-    $$SELECT n FROM @ WHERE created::date = '2026-03-10'$$,
-    $$SELECT n FROM @ WHERE created IN ('2026-02-02', '2026-03-30')$$,
-    $$SELECT n FROM @ WHERE created <@ tstzrange('2026-03-01', '2026-03-02')$$]) query;
+    'SELECT n FROM # ORDER BY created DESC LIMIT 20', 'SELECT * FROM # ORDER BY created LIMIT 20',
+    'SELECT * FROM # ORDER BY created DESC, id DESC LIMIT 20', 'SELECT n FROM # ORDER BY created DESC, n LIMIT 20',
+    'SELECT n FROM # ORDER BY created FETCH FIRST 20 ROWS WITH TIES', 'SELECT min(created), max(created) FROM #',
+    $$SELECT * FROM # WHERE (created, id) < ('2026-03-01', 0) ORDER BY created DESC, id DESC LIMIT 20$$,
+    $$SELECT * FROM # WHERE (created, n) > ('2026-03-01', 0) ORDER BY created, n LIMIT 20$$,
+    $$SELECT n FROM # WHERE created::date = '2026-03-10'$$,
+    $$SELECT n FROM # WHERE created IN ('2026-02-02', '2026-03-30')$$,
+    $$SELECT n FROM # WHERE created <@ tstzrange('2026-03-01', '2026-03-02')$$]) query;
 SELECT reads('SELECT * FROM of_parted JOIN plain USING (id) ORDER BY created DESC LIMIT 20') ~ '^4[01] rows';
-SELECT reads($$SELECT * FROM (TABLE of_plain UNION ALL SELECT * FROM (SELECT *, get_ts(id) FROM recent) r WHERE n < 0) u WHERE created = '2026-03-01'$$) ~ '^1 rows';
+
+-- An arm with its own WHERE; arms that do not put out the id, or that differ in where their time comes from.
+SELECT reads(format($$SELECT created FROM (%s) u WHERE created::date = '2026-03-01'$$, arms)) FROM unnest(ARRAY[
+    'TABLE of_plain UNION ALL SELECT *, get_ts(id) FROM plain WHERE n > 0',
+    'SELECT created FROM of_plain UNION ALL SELECT created FROM of_parted',
+    $$TABLE of_plain UNION ALL SELECT *, get_ts(id, 'instagram, epoch=2011-08-25') FROM plain UNION ALL SELECT 1, 1, now()$$]) arms;
 
 -- Each of these reads just the rows that it selects, but for a little more near a change of the clocks or a month's end.
 SET timezone = 'America/New_York';
@@ -118,7 +123,7 @@ PREPARE day_of (date) AS SELECT min(get_ts(id)) FROM parted WHERE get_ts(id)::da
 PREPARE the_day AS SELECT min(get_ts(id)), count(*) FROM parted WHERE get_ts(id)::date = '2026-02-20';
 PREPARE in_ist AS SELECT count(*) FROM parted WHERE get_ts(id) AT TIME ZONE 'IST' < '2026-02-02';
 SELECT reads($$EXECUTE page('2026-03-01', 0)$$), reads($$EXECUTE day_of('2026-03-01')$$), reads('EXECUTE the_day');
-SELECT line FROM scans('EXECUTE the_day') line WHERE line ~ 'Removed';
+SELECT substring(line FROM 'part_\d|Removed.*') FROM scans($$SELECT * FROM parted WHERE get_ts(id)::date = '2026-02-15'$$) line WHERE line ~ 'Scan|Removed';
 EXECUTE the_day;
 EXECUTE in_ist;
 SET timezone = 'UTC+150';
@@ -129,10 +134,11 @@ RESET plan_cache_mode;
 SET timezone = UTC;
 
 -- A value that is no id is never taken for an old one.
+BEGIN;
 INSERT INTO plain VALUES (-5);
 SELECT count(*) FROM (SELECT FROM of_plain WHERE (created, id) < ('2026-02-01', 0) LIMIT 5) page;
 SELECT count(*) FROM of_plain WHERE created::date < '2026-02-01';
-DELETE FROM plain WHERE id < 0;
+ROLLBACK;
 
 -- The user's own indexes are still used, also when a partition gets one later.
 CREATE INDEX plain_day ON plain (((get_ts(id) AT TIME ZONE 'UTC')::date));
@@ -177,6 +183,7 @@ CREATE FUNCTION leak(n integer) RETURNS boolean LANGUAGE plpgsql COST 0.0001 AS 
 SELECT n FROM barrier WHERE leak(n) AND now() - get_ts(id) < '1 day' ORDER BY get_ts(id) LIMIT 1;
 SET ROLE regress_snowflake_reader;
 SELECT reads('TABLE recent'), reads('SELECT * FROM (TABLE recent UNION ALL TABLE recent) u');
+SELECT n FROM (SELECT n, get_ts(id) FROM recent UNION ALL SELECT 0, now()) u (n, created) WHERE created > '2100-01-01' OR NOT leak(n) AND created > '2000-01-01';
 SELECT n FROM recent WHERE leak(n) AND get_ts(id)::date > '2000-01-01' ORDER BY get_ts(id) DESC;
 RESET ROLE;
 

@@ -56,7 +56,6 @@ on_child(PlannerInfo *root, RelOptInfo *child, bool is_parent)
 
 	if (parent->rtekind == RTE_SUBQUERY)
 	{
-		time_rewrite_arm(root, child);
 		if (!is_first_table_arm(root, link))
 			return;
 		time_rewrite_union(root, parent);

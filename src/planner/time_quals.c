@@ -80,8 +80,8 @@ find_condition(TimeRewrite *rewrite, Node *qual, Condition *condition)
 																	   &rewrite->options.functions);
 
 	/* Another server could be sent the chain, but not the range. */
-	rewrite->options.keep_original =
-		(rewrite->facts & TABLE_USES_TIME) || (!bare && (rewrite->facts & TABLE_IS_FOREIGN));
+	rewrite->options.keep_original = rewrite->only_adds || (rewrite->facts & TABLE_USES_TIME) ||
+									 (!bare && (rewrite->facts & TABLE_IS_FOREIGN));
 	return stamp_may_be_replaced(rewrite->search.root, &condition->stamp) && rewrite->found[bare];
 }
 

@@ -7,11 +7,12 @@
 
 #include "planner/time_range.h"
 
-/* Only the search and "indexed" are for the caller to fill in. */
+/* Only the first three are for the caller to fill in. */
 typedef struct TimeRewrite
 {
 	StampSearch search; /* only its relation's columns are rewritten */
 	List *indexed;		/* expressions that need no help, and are left alone */
+	bool only_adds;		/* every condition stays */
 	bool prepared;
 	uint32 facts;
 	bool may_misprune;

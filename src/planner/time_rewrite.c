@@ -9,6 +9,9 @@
 #include "postgres.h"
 
 #include "catalog/pg_am.h"
+#include "optimizer/appendinfo.h"
+#include "optimizer/clauses.h"
+#include "optimizer/optimizer.h"
 
 #include "base/compat.h"
 #include "planner/time_quals.h"
@@ -82,10 +85,42 @@ time_rewrite_table(PlannerInfo *root, const RelOptInfo *rel, bool is_parent)
 	rewrite_policies(&rewrite);
 }
 
-void
-time_rewrite_arm(PlannerInfo *root, const RelOptInfo *arm)
+static bool
+puts_out_time(StampSearch *search, const AppendRelInfo *arm)
 {
-	rewrite_policies(&(TimeRewrite){.search = {root, arm->relid}});
+	Stamp stamp;
+	ListCell *cell;
+
+	foreach (cell, arm->translated_vars)
+		if (lfirst(cell) != NULL && stamp_find(search, lfirst(cell), &stamp))
+			return true;
+	return false;
+}
+
+/*
+ * An arm gets a copy of the union's quals and its own policies, and nothing else.  So a range
+ * that is for one arm alone goes in as a last policy, which follows from the quals.
+ */
+static void
+add_ranges_to_arm(PlannerInfo *root, AppendRelInfo *arm, List *union_quals)
+{
+	RangeTblEntry *entry = root->simple_rte_array[arm->child_relid];
+	TimeRewrite rewrite = {.search = {root, arm->child_relid}, .only_adds = true};
+	List *quals = NIL;
+	List *ranges;
+	ListCell *cell;
+
+	if (entry->rtekind != RTE_RELATION || !puts_out_time(&rewrite.search, arm))
+		return;
+	foreach (cell, union_quals)
+		if (!contain_volatile_functions(lfirst(cell)) && !contain_subplans(lfirst(cell)))
+			quals = lappend(quals, adjust_appendrel_attrs(root, lfirst(cell), 1, &arm));
+	ranges = list_difference_ptr(time_quals_rewrite(&rewrite, quals), quals);
+	if (ranges == NIL)
+		return;
+	entry->securityQuals = lappend(entry->securityQuals, ranges);
+	root->qual_security_level =
+		Max(root->qual_security_level, (Index) list_length(entry->securityQuals));
 }
 
 /* Its quals have left the join tree, but the arms have yet to copy them.  It has no policies. */
@@ -111,6 +146,17 @@ time_rewrite_union(PlannerInfo *root, RelOptInfo *parent)
 			model = restriction;
 	}
 	rewritten = time_quals_rewrite(&rewrite, quals);
+
+	foreach (cell, root->append_rel_list)
+	{
+		AppendRelInfo *arm = lfirst_node(AppendRelInfo, cell);
+
+		if (arm->parent_relid != parent->relid)
+			continue;
+		rewrite_policies(&(TimeRewrite){.search = {root, arm->child_relid}});
+		if (rewritten == quals && quals != NIL)
+			add_ranges_to_arm(root, arm, quals);
+	}
 	if (rewritten == quals)
 		return;
 

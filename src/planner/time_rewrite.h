@@ -8,7 +8,6 @@
 #include "nodes/pathnodes.h"
 
 extern void time_rewrite_table(PlannerInfo *root, const RelOptInfo *rel, bool is_parent);
-extern void time_rewrite_arm(PlannerInfo *root, const RelOptInfo *arm);
 extern void time_rewrite_union(PlannerInfo *root, RelOptInfo *parent);
 
 #endif
