@@ -167,8 +167,8 @@ define_settings(void)
 		&settings.failover_margin_ms, 5000, 0, INT_MAX, PGC_SUSET, SETTING_FLAGS | GUC_UNIT_MS,
 		NULL, assign_duration, NULL);
 	DefineCustomBoolVariable("snowflake.enable_time_rewrite",
-							 "Enables planning comparisons on get_ts(id) as ranges of id.", NULL,
-							 &settings.enable_time_rewrite, true, PGC_USERSET,
+							 "Enables planning queries on get_ts(id) and get_shard(id) through id.",
+							 NULL, &settings.enable_time_rewrite, true, PGC_USERSET,
 							 SETTING_FLAGS | GUC_EXPLAIN, NULL, NULL, NULL);
 }
 
