@@ -241,6 +241,7 @@ DECLARE
     call text := format('get_ts(a.id, %L)', layout);
     query text;
     result record;
+    explained integer := 0;
     rewritten integer := 0;
     selective integer := 0;
 BEGIN
@@ -272,11 +273,12 @@ BEGIN
         END IF;
         selective := selective + (result.rows_off IS NOT NULL)::integer;
         IF round % 5 = 1 AND result.differs IS NOT NULL THEN
+            explained := explained + 1;
             rewritten := rewritten + EXISTS (SELECT FROM scans(query) line WHERE line ~ 'id [<>]= ')::integer;
         END IF;
     END LOOP;
     DROP TABLE timed, parted CASCADE;
-    most_rewritten := rewritten > rounds / 5 / 2;
+    most_rewritten := rewritten > explained / 2;
     most_select_something := selective > rounds / 2;
 END
 $$;
