@@ -116,6 +116,18 @@ SELECT try('SELECT count(*) FROM plain WHERE ' || qual) ~ '^22' FROM unnest(ARRA
 SELECT estimated_rows($$SELECT * FROM plain WHERE get_ts(id)::date BETWEEN '2026-02-10' AND '2026-02-19'$$) BETWEEN 1400 AND 1480,
        estimated_rows($$SELECT * FROM parted WHERE date_trunc('week', get_ts(id)) = '2026-02-09'$$) BETWEEN 970 AND 1050;
 
+-- A day in the session's zone is priced as its range of ids is, so that it gets the same kind of plan.
+CREATE FUNCTION cost(query text) RETURNS float8 LANGUAGE plpgsql AS $$
+DECLARE
+    plan json;
+BEGIN
+    EXECUTE 'EXPLAIN (FORMAT JSON) ' || query INTO plan;
+    RETURN plan -> 0 -> 'Plan' ->> 'Total Cost';
+END
+$$;
+SELECT cost($$SELECT * FROM plain WHERE get_ts(id)::date BETWEEN '2026-02-10' AND '2026-02-19'$$)
+     / cost($$SELECT * FROM plain WHERE id >= min_id('2026-02-10') AND id < min_id('2026-02-20')$$) BETWEEN 0.98 AND 1.02;
+
 -- A generic plan serves any parameters, zone and set of abbreviations.  Far partitions are not even planned.
 SET plan_cache_mode = force_generic_plan;
 PREPARE page (timestamptz, bigint) AS SELECT * FROM of_parted WHERE (created, id) < ($1, $2) ORDER BY created DESC, id DESC LIMIT 20;
@@ -200,7 +212,7 @@ BEGIN
     RETURN result;
 END $$;
 SELECT without_right(function, $$SELECT count(*) FROM plain WHERE get_ts(id)::date = '2026-02-10'$$)
-FROM unnest('{snowflake_internal.first_match,snowflake_internal.last_match,snowflake_internal.surely_matches}'::regproc[]::regprocedure[]) function;
+FROM unnest('{snowflake_internal.first_match,snowflake_internal.last_match,snowflake_internal.range_decides}'::regproc[]::regprocedure[]) function;
 SELECT without_right('timezone(text,timestamptz)', $$SELECT count(*) FROM plain WHERE get_ts(id) AT TIME ZONE 'UTC' < '2026-02-10'$$);
 SELECT without_right('public.get_ts'::regproc, query) FROM unnest(ARRAY['SELECT n FROM plain ORDER BY get_ts(id) LIMIT 1',
     'SELECT count(*) FROM plain WHERE get_ts(id) IS NOT NULL', $$SELECT count(*) FROM plain WHERE (get_ts(id), id) > ('2026-03-01', 0)$$]) query;

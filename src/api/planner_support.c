@@ -6,9 +6,10 @@
 
 #include "fmgr.h"
 #include "nodes/supportnodes.h"
+#include "optimizer/optimizer.h"
 
 PG_FUNCTION_INFO_V1(snowflake_get_ts_support);
-PG_FUNCTION_INFO_V1(snowflake_surely_matches_support);
+PG_FUNCTION_INFO_V1(snowflake_range_decides_support);
 
 /* Being called has loaded the library, and so set its hooks, in time for this very query. */
 Datum
@@ -17,14 +18,20 @@ snowflake_get_ts_support(PG_FUNCTION_ARGS)
 	PG_RETURN_POINTER(NULL);
 }
 
-/* The range of ids beside it has all the selectivity of the condition that it guards. */
+/*
+ * The range of ids beside it has all the selectivity of the condition that it guards.  That
+ * condition hardly ever runs, so this gives back what the shortest chain is charged.
+ */
 Datum
-snowflake_surely_matches_support(PG_FUNCTION_ARGS)
+snowflake_range_decides_support(PG_FUNCTION_ARGS)
 {
-	SupportRequestSelectivity *request = (SupportRequestSelectivity *) PG_GETARG_POINTER(0);
+	Node *request = (Node *) PG_GETARG_POINTER(0);
 
-	if (!IsA(request, SupportRequestSelectivity))
+	if (IsA(request, SupportRequestSelectivity))
+		((SupportRequestSelectivity *) request)->selectivity = 1;
+	else if (IsA(request, SupportRequestCost))
+		((SupportRequestCost *) request)->per_tuple = -3 * cpu_operator_cost;
+	else
 		PG_RETURN_POINTER(NULL);
-	request->selectivity = 1;
 	PG_RETURN_POINTER(request);
 }

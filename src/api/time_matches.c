@@ -15,7 +15,7 @@
 
 PG_FUNCTION_INFO_V1(snowflake_first_match);
 PG_FUNCTION_INFO_V1(snowflake_last_match);
-PG_FUNCTION_INFO_V1(snowflake_surely_matches);
+PG_FUNCTION_INFO_V1(snowflake_range_decides);
 
 typedef struct Memory
 {
@@ -102,11 +102,18 @@ snowflake_last_match(PG_FUNCTION_ARGS)
 	PG_RETURN_INT64(ids->last);
 }
 
-Datum
-snowflake_surely_matches(PG_FUNCTION_ARGS)
+static inline bool
+holds(const IdRange *ids, int64 id)
 {
-	const IdRange *ids = &matches_of(fcinfo, 1)->certain;
+	return id >= ids->first && id <= ids->last;
+}
 
-	PG_RETURN_BOOL(!PG_ARGISNULL(0) && PG_GETARG_INT64(0) >= ids->first &&
-				   PG_GETARG_INT64(0) <= ids->last);
+/* True outside the range too, so that a filter may test this before the bounds. */
+Datum
+snowflake_range_decides(PG_FUNCTION_ARGS)
+{
+	const Matches *matches = matches_of(fcinfo, 1);
+
+	PG_RETURN_BOOL(PG_ARGISNULL(0) || holds(&matches->certain, PG_GETARG_INT64(0)) ||
+				   !holds(&matches->possible, PG_GETARG_INT64(0)));
 }

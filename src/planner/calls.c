@@ -44,7 +44,7 @@ static const struct
 	{"snowflake_timestamp_instant", OWN_TIME_BOUND},
 	{"snowflake_first_match", OWN_TIME_BOUND},
 	{"snowflake_last_match", OWN_TIME_BOUND},
-	{"snowflake_surely_matches", OWN_TIME_BOUND},
+	{"snowflake_range_decides", OWN_TIME_BOUND},
 };
 
 OwnFunction

@@ -58,7 +58,7 @@ find_matches(Oid layout_type, TimeFunctions *found)
 
 	return find_function(&found->first_match, schema, "first_match", types + 1, 3) &&
 		   find_function(&found->last_match, schema, "last_match", types + 1, 3) &&
-		   find_function(&found->surely_matches, schema, "surely_matches", types, 4);
+		   find_function(&found->range_decides, schema, "range_decides", types, 4);
 }
 
 /* Fills in one of the two groups.  False if any is missing, or forbidden to the current role. */

@@ -17,7 +17,7 @@ typedef struct TimeFunctions
 	Oid timestamp_instant;
 	Oid first_match; /* for anything else */
 	Oid last_match;
-	Oid surely_matches;
+	Oid range_decides;
 } TimeFunctions;
 
 extern bool time_functions_find(const Stamp *stamp, bool bare, TimeFunctions *functions);

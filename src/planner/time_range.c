@@ -3,7 +3,7 @@
  *		One condition on the time of an id, as a range of ids.
  *
  * Where the range may be too wide, the condition stays, behind a cheap test for the ids that
- * surely pass.  So it runs only for rows near an end of the range.  A bound is NULL where
+ * are in no doubt.  So it runs only for rows near an end of the range.  A bound is NULL where
  * no id qualifies, and is otherwise an id of the layout.
  */
 #include "postgres.h"
@@ -153,10 +153,10 @@ make_side(const RangeOptions *options, const Condition *condition, bool upper, c
 static Expr *
 make_recheck(const RangeOptions *options, const Condition *condition, Expr *qual)
 {
-	Expr *surely = make_call(options->functions.surely_matches, BOOLOID,
-							 lcons(condition->stamp.id, formula_arguments(condition)));
+	Expr *decides = make_call(options->functions.range_decides, BOOLOID,
+							  lcons(condition->stamp.id, formula_arguments(condition)));
 
-	return make_orclause(list_make2(surely, qual));
+	return make_orclause(list_make2(decides, qual));
 }
 
 Replacement

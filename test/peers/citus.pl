@@ -111,6 +111,24 @@ $coordinator->sql('ALTER DATABASE postgres RESET snowflake.shard');
 like($workers[0]->sql(q{CREATE TEMP TABLE local (id bigint); EXPLAIN SELECT FROM local WHERE get_ts(id) > '2026-01-01'}),
     qr/id >= '\d+'/, 'the time rewrite works when we are preloaded before Citus');
 
+$coordinator->sql(<<~'SQL', %app);
+    CREATE TABLE timed (t integer, id bigint, PRIMARY KEY (t, id));
+    CREATE INDEX ON timed (id);
+    SELECT create_distributed_table('timed', 't');
+    INSERT INTO timed SELECT n % 10, make_id(timestamptz '2026-01-01' + n * interval '10 min', 0, 0) FROM generate_series(0, 9999) n;
+    ANALYZE timed
+    SQL
+for my $case (
+    [ q{count(*) FROM timed WHERE get_ts(id)::date = '2026-01-05'}, '144', qr/Index Cond: .*first_match/ ],
+    [ q{t FROM timed ORDER BY get_ts(id) DESC LIMIT 2}, "9\n8", qr/Index Scan Backward/ ],
+    [ q{get_ts(id)::time FROM timed WHERE t = 3 ORDER BY get_ts(id), id LIMIT 1}, '00:30:00', qr/Index Only Scan/ ],
+    [ q{min(get_ts(id))::date FROM timed}, '2026-01-01', qr/Index Only Scan/ ]) {
+    my ($query, $rows, $plan) = @{$case};
+
+    is($coordinator->sql("SELECT $query", %app), $rows, "on a distributed table: $query");
+    like($coordinator->sql("EXPLAIN SELECT $query", %app), $plan, 'which the workers serve from an index');
+}
+
 # Schema-based sharding.
 $coordinator->sql(<<~'SQL');
     SET citus.enable_schema_based_sharding = on;

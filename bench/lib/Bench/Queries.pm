@@ -5,7 +5,9 @@ package Bench::Queries;
 use strict;
 use warnings;
 
-use Bench::Measure qw($MILLION fixed in_new_database interleave median ratio scaled sql table);
+use File::Temp;
+
+use Bench::Measure qw($MILLION fixed in_new_database interleave median output ratio scaled sql table);
 
 # In a query, SOURCE and TIME stand for a way to reach the rows and their time.  After it come its
 # parameters, as expressions over the table "marks".
@@ -56,6 +58,8 @@ my @ways = (
     { title => 'Generic, partitioned', %daily, measure => \&generic_plan },
     { title => 'First query', %plain, measure => \&first_query },
     { title => 'First, partitioned', %daily, measure => \&first_query },
+    { title => 'Plain, from a client', %plain, measure => \&from_a_client },
+    { title => 'Bound, from a client', %bound, measure => \&from_a_client },
     { title => 'Plain, rewrite off', %plain, measure => \&rewrite_off });
 
 sub create_tables {
@@ -65,6 +69,7 @@ sub create_tables {
         CREATE TABLE events (id bigint PRIMARY KEY, payload integer);
         CREATE TABLE archive (LIKE events INCLUDING ALL);
         CREATE TABLE stored (LIKE events INCLUDING ALL, created_at timestamptz GENERATED ALWAYS AS (get_ts(id)) STORED);
+        CREATE STATISTICS stored_time ON (get_ts(id)) FROM stored;
         CREATE TABLE daily (LIKE events INCLUDING ALL) PARTITION BY RANGE (id);
         SELECT format('CREATE TABLE daily_%s PARTITION OF daily FOR VALUES FROM (%s) TO (%s)',
                       age, min_id(current_date - age), min_id(current_date - age + 1))
@@ -124,6 +129,16 @@ sub planned_each_time {
 sub rewrite_off {
     my (@pair) = @_;
     return race('SET snowflake.enable_time_rewrite = off', map { with_literals($_) } @pair);
+}
+
+# pgbench draws one of the two at random, so they take turns.
+sub from_a_client {
+    my (@pair) = @_;
+    my @scripts = map { File::Temp->new } @pair;
+
+    syswrite $scripts[$_], with_literals($pair[$_]) for 0, 1;
+    my ($own_ms, $twin_ms) = output('', qw(pgbench -n -T2), map {"-f$_"} @scripts) =~ /^ - latency average = (\S+)/mg;
+    return ($twin_ms / 1000, fixed(2, $own_ms / $twin_ms));
 }
 
 sub generic_plan {
