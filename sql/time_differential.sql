@@ -230,8 +230,11 @@ CREATE FUNCTION random_order(stamp text) RETURNS text LANGUAGE sql AS $$
         'SELECT array_agg(n) FROM (SELECT n FROM %%s a WHERE %%s ORDER BY n / 50, @ %1$s, n %2$s) s',
         'SELECT array_agg(n ORDER BY n) FROM (SELECT n FROM %%s a WHERE %%s ORDER BY @ %1$s FETCH FIRST %3$s ROWS WITH TIES) s',
         'SELECT array_agg(n) FROM (SELECT n FROM %%s a %4$s JOIN (SELECT n FROM timed) b USING (n) WHERE %%s ORDER BY @ %1$s, n LIMIT %3$s) s',
+        'SELECT sum(c) FROM (SELECT count(*) c FROM (SELECT id, n, @ created FROM %%s a) a WHERE %%s GROUP BY CUBE (id, created)) s',
+        'SELECT count(a.n) * 1000 + count(*) FROM (SELECT created FROM timed WHERE n < 4) b (t) %5$s JOIN %%s a ON @ %6$s t AND %%s',
         'SELECT (min(@), max(@))::text FROM %%s a WHERE %%s', 'SELECT max(id) FROM %%s a WHERE %%s'),
-        pick('', 'DESC', 'DESC', 'NULLS FIRST', 'DESC NULLS LAST'), pick('', 'DESC'), pick(1, 7, 40), pick('', 'RIGHT')), '@', stamp)
+        pick('', 'DESC', 'DESC', 'NULLS FIRST', 'DESC NULLS LAST'), pick('', 'DESC'), pick(1, 7, 40), pick('', 'RIGHT'),
+        pick('', 'LEFT', 'RIGHT'), pick('<', '>=')), '@', stamp)
 $$;
 
 CREATE FUNCTION chain_differences(z zones, layout snowflake_layout, rounds integer,
@@ -262,6 +265,9 @@ BEGIN
     CREATE VIEW mixed AS TABLE parted UNION ALL SELECT id, -n, created + '1 ms' FROM timed;
 
     FOR round IN 1 .. rounds LOOP
+        IF round = rounds * 2 / 3 THEN
+            EXECUTE format('CREATE INDEX ON timed ((n / 50), created); CREATE INDEX ON early (get_ts(id, %L))', layout);
+        END IF;
         PERFORM set_config('timezone', pick(z.zone, z.zone, z.zone, 'Asia/Kathmandu'), true);
         query := format(CASE WHEN round % 3 = 0 THEN random_order(pick(call, 'a.created'))
                              ELSE 'SELECT array_agg(n ORDER BY n) FROM %s a WHERE %s' END,

@@ -76,8 +76,19 @@ SELECT everywhere(query) FROM unnest(ARRAY[
     $$SELECT * FROM # WHERE (created, n) > ('2026-03-01', 0) ORDER BY created, n LIMIT 20$$,
     $$SELECT n FROM # WHERE created::date = '2026-03-10'$$,
     $$SELECT n FROM # WHERE created IN ('2026-02-02', '2026-03-30')$$,
-    $$SELECT n FROM # WHERE created <@ tstzrange('2026-03-01', '2026-03-02')$$]) query;
+    $$SELECT n FROM # WHERE created <@ tstzrange('2026-03-01', '2026-03-02')$$,
+    $$SELECT count(*) FROM # WHERE created::date = '2026-03-10' AND get_ts(id) >= '2026-03-10 12:00' GROUP BY ROLLUP (id, created)$$,
+    $$SELECT count(n) FROM generate_series(timestamptz '2026-03-01', '2026-03-02', '1 day') day
+      LEFT JOIN # ON created >= day AND created < day + '1 hour'$$]) query;
 SELECT reads('SELECT * FROM of_parted JOIN plain USING (id) ORDER BY created DESC LIMIT 20') ~ '^4[01] rows';
+
+-- Other times are ordered as ever, wherever they come from.
+SELECT count(*) FROM unnest(ARRAY['SELECT now() UNION SELECT now()', 'SELECT created FROM stored EXCEPT SELECT now()',
+    'SELECT created FROM of_plain INTERSECT SELECT created FROM of_parted', 'SELECT created FROM stored UNION ALL SELECT current_date',
+    'VALUES (now()), (now())', 'SELECT generate_series(now(), now(), ''1 day'')', 'SELECT * FROM unnest(ARRAY[now()])',
+    'SELECT created FROM stored TABLESAMPLE SYSTEM (100)', 'SELECT created FROM stored a FULL JOIN stored b USING (id, created)',
+    'WITH RECURSIVE r (t) AS (SELECT now() UNION SELECT t FROM r) TABLE r', 'SELECT (SELECT a.created ORDER BY 1) FROM stored a']) query
+WHERE try(query || ' ORDER BY 1 LIMIT 1') ~ '^2\d{3}-';
 
 -- An arm with its own WHERE; arms that do not put out the id, or that differ in where their time comes from.
 SELECT reads(format($$SELECT created FROM (%s) u WHERE created::date = '2026-03-01'$$, arms)) FROM unnest(ARRAY[
@@ -164,7 +175,26 @@ SELECT substring(line FROM '(?:using|Index Scan on) (\w+)') FROM unnest(ARRAY[
     'SELECT n FROM stored ORDER BY created LIMIT 5', $$SELECT n FROM stored WHERE created = '2026-02-10'$$]) query, scans(query) line
 WHERE line ~ 'Index.*Scan';
 SELECT line ~ 'get_ts' FROM scans($$SELECT * FROM parted WHERE n % 100 = 1 AND get_ts(id) < '2026-02-02'$$) line WHERE line ~ 'Index Cond';
-DROP INDEX plain_day, plain_n_time, stored_created, part_1_time;
+DROP INDEX plain_day, stored_created, part_1_time;
+
+-- Such an index serves the orders that it can, and the key the others.  Rows are still counted once.
+CREATE INDEX parted_n_time ON parted ((n % 2), get_ts(id));
+CREATE INDEX plain_few ON plain ((n % 1000), get_ts(id));
+CREATE INDEX parted_few ON parted ((n % 1000), get_ts(id));
+ANALYZE plain, parted;
+SELECT format('%s: %s, %s', query, reads(replace(query, '#', 'plain')), reads(replace(query, '#', 'parted'))) FROM unnest(ARRAY[
+    'SELECT n FROM # ORDER BY get_ts(id) DESC LIMIT 20', 'SELECT max(get_ts(id)) FROM #',
+    'SELECT max(get_ts(id)) FROM # WHERE n % 1000 = 1',
+    'SELECT a.n FROM # a JOIN stored b USING (id) WHERE a.n % 1000 = 1 ORDER BY get_ts(a.id) DESC LIMIT 1']) query;
+SELECT source, estimated_rows(format($$SELECT * FROM %s WHERE created BETWEEN '2026-02-05' AND '2026-02-15'$$, source)) BETWEEN 1400 AND 1480,
+       estimated_rows(format($$SELECT FROM %s, (VALUES (1), (2)) v WHERE extract(year FROM created) = 2026$$, source)) BETWEEN 17000 AND 17300
+FROM unnest('{of_plain,of_parted}'::text[]) source;
+CREATE INDEX stored_few ON stored ((n % 1000), created) INCLUDE (n);
+SET enable_seqscan = off;
+SELECT reads('SELECT max(created) FROM stored'), try('SELECT created FROM stored ORDER BY created, n LIMIT ALL'),
+       reads('SELECT created FROM stored WHERE n % 1000 = 1 ORDER BY created, n');
+RESET enable_seqscan;
+DROP INDEX plain_n_time, parted_n_time, plain_few, parted_few, stored_few;
 
 -- A change to another table does not make us read the catalogs again.
 SELECT reads($$SELECT * FROM of_parted WHERE created = '2026-03-01'$$);

@@ -10,6 +10,8 @@
 #include "catalog/pg_proc.h"
 #include "funcapi.h"
 #include "miscadmin.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/planmain.h"
 #include "optimizer/restrictinfo.h"
 #include "storage/shmem.h"
 #include "utils/acl.h"
@@ -174,7 +176,42 @@ compat_zone_abbreviation(char *name, int *offset_s)
 #endif
 }
 
-/* A RestrictInfo for a single-relation clause that stands in for "like". */
+/* Is it one of several forms of a qual, each for another order of outer joins? */
+static inline bool
+compat_has_variants(const RestrictInfo *restriction)
+{
+#if PG_VERSION_NUM >= 160000
+	return restriction->has_clone || restriction->is_clone;
+#else
+	return false;
+#endif
+}
+
+/* Does an outer join lie between it and its expression, unknown to the columns in that? */
+static inline bool
+compat_is_nulled(const PlaceHolderVar *placeholder)
+{
+#if PG_VERSION_NUM >= 160000
+	return !bms_is_empty(placeholder->phnullingrels);
+#else
+	return false;
+#endif
+}
+
+/* Has the columns in a clause carried up to the join of these relations. */
+static inline void
+compat_need_columns(PlannerInfo *root, Node *clause, Relids join)
+{
+	List *columns = pull_var_clause(clause, PVC_INCLUDE_PLACEHOLDERS);
+
+#if PG_VERSION_NUM >= 160000
+	add_vars_to_targetlist(root, columns, join);
+#else
+	add_vars_to_targetlist(root, columns, join, false);
+#endif
+}
+
+/* A RestrictInfo for a clause that is tested where "like" is. */
 static inline RestrictInfo *
 compat_restriction_like(PlannerInfo *root, Expr *clause, const RestrictInfo *like)
 {

@@ -18,6 +18,7 @@
 #include "base/settings.h"
 #include "planner/hooks.h"
 #include "planner/shard_prune.h"
+#include "planner/time_estimate.h"
 #include "planner/time_order.h"
 #include "planner/time_range.h"
 #include "planner/time_rewrite.h"
@@ -86,16 +87,17 @@ on_relation_paths(PlannerInfo *root, RelOptInfo *rel, Index relid, RangeTblEntry
 {
 	if (previous_paths_hook != NULL)
 		previous_paths_hook(root, rel, relid, entry);
-	if (settings.enable_time_rewrite && rel->reloptkind == RELOPT_BASEREL && !entry->inh &&
-		entry->tablesample == NULL && !IS_DUMMY_REL(rel))
-		time_order_for_table(root, rel);
+	if (!settings.enable_time_rewrite || IS_DUMMY_REL(rel))
+		return;
+	time_estimate_correct(root, rel);
+	time_order_for_table(root, rel);
 }
 
 static void
 on_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, RelOptInfo *output,
 			   void *extra)
 {
-	if (stage == UPPERREL_ORDERED)
+	if (settings.enable_time_rewrite && stage == UPPERREL_ORDERED)
 		time_order_finish(root, input, output);
 	if (previous_upper_hook != NULL)
 		previous_upper_hook(root, stage, input, output, extra);

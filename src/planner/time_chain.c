@@ -129,6 +129,7 @@ match_chain(StampSearch *search, Node *node, Condition *condition, int depth)
 	Oid function;
 	List *args;
 
+	node = stamp_unwrap(search, node);
 	if (stamp_find(search, node, &condition->stamp))
 	{
 		initStringInfo(&condition->words);

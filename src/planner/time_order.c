@@ -40,8 +40,16 @@ only_sorts(const PlannerInfo *root)
 {
 	const Query *query = root->parse;
 
-	return root->sort_pathkeys != NIL && query->groupClause == NIL && query->groupingSets == NIL &&
+	/* The columns of a set operation belong to no relation. */
+	return root->sort_pathkeys != NIL && query->setOperations == NULL &&
+		   query->groupClause == NIL && query->groupingSets == NIL &&
 		   query->distinctClause == NIL && !query->hasAggs && !query->hasWindowFuncs;
+}
+
+static bool
+looks_for_id_order(const PlannerInfo *root)
+{
+	return root->query_pathkeys != root->sort_pathkeys && only_sorts(root);
 }
 
 /* NULL if the key is constant. */
@@ -104,11 +112,7 @@ find_id_order(PlannerInfo *root, Index relid, IdOrder *order)
 			!bms_get_singleton_member(pull_varnos(root, (Node *) time->expr), &owner) ||
 			!stamp_find(&(StampSearch){root, (Index) owner}, (Node *) time->expr, &order->stamp))
 			continue;
-
-		/* The user's own index on the time serves the order as it is written. */
-		return (relid == 0 || relid == (Index) owner) &&
-			   !(relation_facts(root, (Index) owner) & TABLE_INDEXES_TIME) &&
-			   replace_key(root, lfirst(cell), order);
+		return (relid == 0 || relid == (Index) owner) && replace_key(root, lfirst(cell), order);
 	}
 	return false;
 }
@@ -133,7 +137,7 @@ look_for_id_order(PlannerInfo *root, Index relid)
 		return false;
 	root->query_pathkeys = order.pathkeys;
 	root->processed_tlist = copyObject(root->processed_tlist);
-	if (can_drop_time(root, &order))
+	if (!(relation_facts(root, relid) & TABLE_INDEXES_TIME) && can_drop_time(root, &order))
 	{
 		root->sort_pathkeys = order.pathkeys;
 		get_sortgroupref_tle(order.time->ressortgroupref, root->processed_tlist)->expr =
@@ -152,12 +156,92 @@ time_order_for_children(PlannerInfo *root, const RelOptInfo *parent)
 	(void) look_for_id_order(root, parent->relid);
 }
 
-/* For a plain table there is no such moment, so its indexes are tried a second time. */
+/* The cheapest way to the rows that the query wants, in the order of so many keys, or NULL. */
+static Path *
+best_path(const RelOptInfo *rel, List *pathkeys, int count, double fraction)
+{
+	return get_cheapest_fractional_path_for_pathkeys(
+		rel->pathlist, list_truncate(list_copy(pathkeys), count), NULL, fraction);
+}
+
+/* Joins, min() and max() take just one order.  The user's own index on the time may be the better.
+ */
+static void
+choose_order(PlannerInfo *root, const RelOptInfo *rel)
+{
+	double fraction = root->limit_tuples / rel->rows;
+	IdOrder order;
+	Path *by_time;
+	Path *by_id;
+
+	if (!looks_for_id_order(root) || !find_id_order(root, rel->relid, &order))
+		return;
+	by_time = best_path(rel, root->sort_pathkeys, order.position + 1, fraction);
+	by_id = best_path(rel, order.pathkeys, order.position + 1, fraction);
+	if (by_time != NULL &&
+		(by_id == NULL || compare_fractional_path_costs(by_time, by_id, fraction) <= 0))
+		root->query_pathkeys = root->sort_pathkeys;
+}
+
+/* Made when the id was not wanted, such a path may lack it. */
+static void
+visit_heap(PlannerInfo *root, List *paths)
+{
+	ListCell *cell;
+
+	foreach (cell, paths)
+	{
+		Path *path = lfirst(cell);
+
+		if (path->pathtype != T_IndexOnlyScan)
+			continue;
+		path->pathtype = T_IndexScan;
+		cost_index((IndexPath *) path, root, 1, path->parallel_aware);
+	}
+}
+
+/* A table on its own has had its indexes tried for the order as it is written. */
+static void
+try_id_order(PlannerInfo *root, RelOptInfo *rel)
+{
+	int columns = list_length(rel->reltarget->exprs);
+
+	if (get_cheapest_fractional_path_for_pathkeys(rel->pathlist, root->sort_pathkeys, NULL, 0) !=
+			NULL ||
+		!look_for_id_order(root, rel->relid))
+		return;
+	if (list_length(rel->reltarget->exprs) > columns)
+		visit_heap(root, list_concat_copy(rel->pathlist, rel->partial_pathlist));
+	create_index_paths(root, rel);
+}
+
+/* And a child for the order of id. */
+static void
+try_time_order(PlannerInfo *root, RelOptInfo *rel, Oid table)
+{
+	List *id_pathkeys = root->query_pathkeys;
+
+	if (!looks_for_id_order(root) || !(table_facts(table, false) & TABLE_INDEXES_TIME))
+		return;
+	root->query_pathkeys = root->sort_pathkeys;
+	create_index_paths(root, rel);
+	root->query_pathkeys = id_pathkeys;
+}
+
 void
 time_order_for_table(PlannerInfo *root, RelOptInfo *rel)
 {
-	if (rel->indexlist != NIL && look_for_id_order(root, rel->relid))
-		create_index_paths(root, rel);
+	const RangeTblEntry *entry = root->simple_rte_array[rel->relid];
+	bool has_indexes = rel->indexlist != NIL && !entry->inh && entry->tablesample == NULL;
+
+	if (rel->reloptkind == RELOPT_BASEREL)
+	{
+		if (has_indexes)
+			try_id_order(root, rel);
+		choose_order(root, rel);
+	}
+	else if (has_indexes)
+		try_time_order(root, rel, entry->relid);
 }
 
 void
@@ -167,8 +251,7 @@ time_order_finish(PlannerInfo *root, const RelOptInfo *input, RelOptInfo *ordere
 	IdOrder order;
 	ListCell *cell;
 
-	if (root->query_pathkeys == root->sort_pathkeys || !only_sorts(root) ||
-		!find_id_order(root, 0, &order))
+	if (!looks_for_id_order(root) || !find_id_order(root, 0, &order))
 		return;
 
 	foreach (cell, input->pathlist)

@@ -22,8 +22,15 @@
 #include "planner/time_range.h"
 #include "planner/time_steps.h"
 
-/* In place of a place in the query's text, this marks a bound that is there only to prune. */
+/* In place of a place in the query's text, a bound may have one of these marks. */
 #define FOR_PRUNING (-2)
+#define BESIDE_ORIGINAL (-3)
+
+static bool
+is_marked(const Expr *qual, int mark)
+{
+	return IsA(qual, OpExpr) && ((const OpExpr *) qual)->location == mark;
+}
 
 static Expr *
 make_call(Oid function, Oid result_type, List *args)
@@ -147,7 +154,10 @@ make_side(const RangeOptions *options, const Condition *condition, bool upper, c
 	else
 		bound = make_call(upper ? functions->last_match : functions->first_match, INT8OID,
 						  formula_arguments(condition));
-	return compare_id(options, &condition->stamp, upper, bound);
+	bound = compare_id(options, &condition->stamp, upper, bound);
+	if (options->keep_original)
+		castNode(OpExpr, bound)->location = BESIDE_ORIGINAL;
+	return bound;
 }
 
 static Expr *
@@ -191,10 +201,18 @@ range_forget_pruning(RelOptInfo *parent)
 	ListCell *cell;
 
 	foreach (cell, parent->baserestrictinfo)
-	{
-		const Expr *qual = lfirst_node(RestrictInfo, cell)->clause;
-
-		if (IsA(qual, OpExpr) && ((OpExpr *) qual)->location == FOR_PRUNING)
+		if (is_marked(lfirst_node(RestrictInfo, cell)->clause, FOR_PRUNING))
 			parent->baserestrictinfo = foreach_delete_current(parent->baserestrictinfo, cell);
-	}
+}
+
+/* Has the table a range that says again what one of its conditions says? */
+bool
+range_repeats_condition(const RelOptInfo *rel)
+{
+	ListCell *cell;
+
+	foreach (cell, rel->baserestrictinfo)
+		if (is_marked(lfirst_node(RestrictInfo, cell)->clause, BESIDE_ORIGINAL))
+			return true;
+	return false;
 }

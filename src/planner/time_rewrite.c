@@ -8,12 +8,13 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_am.h"
 #include "optimizer/appendinfo.h"
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
+#include "optimizer/planmain.h"
 
 #include "base/compat.h"
+#include "planner/time_estimate.h"
 #include "planner/time_quals.h"
 #include "planner/time_rewrite.h"
 
@@ -55,31 +56,11 @@ rewrite_policies(TimeRewrite *rewrite)
 		lfirst(cell) = time_quals_rewrite(rewrite, lfirst(cell));
 }
 
-/*
- * What leads a whole btree index.  Such an index serves a comparison as it stands, and
- * comes with statistics, which a second, equivalent qual would only spoil.
- */
-static List *
-indexed_expressions(const RelOptInfo *rel)
-{
-	List *expressions = NIL;
-	ListCell *cell;
-
-	foreach (cell, rel->indexlist)
-	{
-		const IndexOptInfo *index = lfirst_node(IndexOptInfo, cell);
-
-		if (index->relam == BTREE_AM_OID && index->indpred == NIL)
-			expressions = lappend(expressions, linitial_node(TargetEntry, index->indextlist)->expr);
-	}
-	return expressions;
-}
-
 void
 time_rewrite_table(PlannerInfo *root, const RelOptInfo *rel, bool is_parent)
 {
 	TimeRewrite rewrite = {.search = {root, rel->relid},
-						   .indexed = is_parent ? NIL : indexed_expressions(rel)};
+						   .indexed = is_parent ? NIL : time_estimate_indexed(rel)};
 
 	rewrite_join_tree(&rewrite, (Node *) root->parse->jointree);
 	rewrite_policies(&rewrite);
@@ -123,6 +104,34 @@ add_ranges_to_arm(PlannerInfo *root, AppendRelInfo *arm, List *union_quals)
 		Max(root->qual_security_level, (Index) list_length(entry->securityQuals));
 }
 
+/* A range with the same place as a join's qual lets the arms be scanned for each row of the other
+ * side. */
+static void
+add_ranges_to_joins(PlannerInfo *root, const RelOptInfo *parent)
+{
+	TimeRewrite rewrite = {.search = {root, parent->relid}, .only_adds = true};
+	List *joins = list_copy(parent->joininfo);
+	ListCell *join;
+	ListCell *cell;
+
+	foreach (join, joins)
+	{
+		const RestrictInfo *model = lfirst_node(RestrictInfo, join);
+		List *quals = list_make1(model->clause);
+		List *ranges;
+
+		if (!IsA(model->clause, OpExpr) || compat_has_variants(model))
+			continue;
+		ranges = list_difference_ptr(time_quals_rewrite(&rewrite, quals), quals);
+		foreach (cell, ranges)
+		{
+			compat_need_columns(root, lfirst(cell), model->required_relids);
+			distribute_restrictinfo_to_rels(root,
+											compat_restriction_like(root, lfirst(cell), model));
+		}
+	}
+}
+
 /* Its quals have left the join tree, but the arms have yet to copy them.  It has no policies. */
 void
 time_rewrite_union(PlannerInfo *root, RelOptInfo *parent)
@@ -146,6 +155,7 @@ time_rewrite_union(PlannerInfo *root, RelOptInfo *parent)
 			model = restriction;
 	}
 	rewritten = time_quals_rewrite(&rewrite, quals);
+	add_ranges_to_joins(root, parent);
 
 	foreach (cell, root->append_rel_list)
 	{

@@ -151,6 +151,28 @@ column_stamp(StampSearch *search, const Var *time, Stamp *stamp)
 	return source.id != NULL;
 }
 
+/* Under grouping sets, each column of a view is in a placeholder.  If that is NULL, so is the id.
+ */
+Node *
+stamp_unwrap(const StampSearch *search, Node *expression)
+{
+	const PlaceHolderVar *placeholder = (PlaceHolderVar *) expression;
+
+	if (search->root->parse->groupingSets == NIL)
+		return expression;
+	if (IsA(expression, RelabelType))
+	{
+		RelabelType *cast = copyObject((RelabelType *) expression);
+
+		cast->arg = (Expr *) stamp_unwrap(search, (Node *) cast->arg);
+		return (Node *) cast;
+	}
+	if (!IsA(expression, PlaceHolderVar) || placeholder->phlevelsup != 0 ||
+		compat_is_nulled(placeholder) || !bms_is_member((int) search->relid, placeholder->phrels))
+		return expression;
+	return stamp_unwrap(search, (Node *) placeholder->phexpr);
+}
+
 static bool
 call_stamp(StampSearch *search, const FuncExpr *call, Stamp *stamp)
 {
@@ -160,7 +182,8 @@ call_stamp(StampSearch *search, const FuncExpr *call, Stamp *stamp)
 		(OidIsValid(search->get_ts) || own_function(call->funcid) != OWN_GET_TS))
 		return false;
 	search->get_ts = call->funcid;
-	*stamp = (Stamp){linitial(call->args), lsecond(call->args), call->funcid};
+	*stamp = (Stamp){(Expr *) stamp_unwrap(search, linitial(call->args)), lsecond(call->args),
+					 call->funcid};
 	id = as_column((Node *) stamp->id);
 	return id != NULL && (Index) id->varno == search->relid && IsA(stamp->layout, Const) &&
 		   !stamp->layout->constisnull;

@@ -23,6 +23,7 @@ typedef struct StampSearch
 	List *columns; /* those that have been looked into */
 } StampSearch;
 
+extern Node *stamp_unwrap(const StampSearch *search, Node *expression);
 extern bool stamp_find(StampSearch *search, Node *expression, Stamp *stamp);
 extern bool stamp_may_be_replaced(PlannerInfo *root, const Stamp *stamp);
 extern uint32 relation_facts(PlannerInfo *root, Index relid);
