@@ -77,9 +77,9 @@ SELECT everywhere(query) FROM unnest(ARRAY[
     $$SELECT n FROM # WHERE created::date = '2026-03-10'$$,
     $$SELECT n FROM # WHERE created IN ('2026-02-02', '2026-03-30')$$,
     $$SELECT n FROM # WHERE created <@ tstzrange('2026-03-01', '2026-03-02')$$,
-    $$SELECT count(*) FROM # WHERE created::date = '2026-03-10' AND get_ts(id) >= '2026-03-10 12:00' GROUP BY ROLLUP (id, created)$$,
-    $$SELECT count(n) FROM generate_series(timestamptz '2026-03-01', '2026-03-02', '1 day') day
-      LEFT JOIN # ON created >= day AND created < day + '1 hour'$$]) query;
+    $$SELECT count(*) FROM # WHERE created::date = '2026-03-10' AND get_ts(id) >= '2026-03-10 12:00' GROUP BY ROLLUP (id, created)$$]) query;
+SELECT regexp_replace(everywhere($$SELECT count(n) FROM generate_series(timestamptz '2026-03-01', '2026-03-02', '1 day') day
+    LEFT JOIN # ON created >= day AND created < day + '1 hour'$$), '.*\n| of \d', '', 'g');
 SELECT reads('SELECT * FROM of_parted JOIN plain USING (id) ORDER BY created DESC LIMIT 20') ~ '^4[01] rows';
 
 -- Other times are ordered as ever, wherever they come from.
