@@ -231,7 +231,8 @@ CREATE FUNCTION random_order(stamp text) RETURNS text LANGUAGE sql AS $$
         'SELECT array_agg(n ORDER BY n) FROM (SELECT n FROM %%s a WHERE %%s ORDER BY @ %1$s FETCH FIRST %3$s ROWS WITH TIES) s',
         'SELECT array_agg(n) FROM (SELECT n FROM %%s a %4$s JOIN (SELECT n FROM timed) b USING (n) WHERE %%s ORDER BY @ %1$s, n LIMIT %3$s) s',
         'SELECT sum(c) FROM (SELECT count(*) c FROM (SELECT id, n, @ created FROM %%s a) a WHERE %%s GROUP BY CUBE (id, created)) s',
-        'SELECT count(a.n) * 1000 + count(*) FROM (SELECT created FROM timed WHERE n < 4) b (t) %5$s JOIN %%s a ON @ %6$s t AND %%s',
+        'SELECT count(a.n) * 1000 + count(*) FROM generate_series(0, 3) i LEFT JOIN (SELECT n, created FROM timed) b (i, t) USING (i)
+         %5$s JOIN %%s a ON @ %6$s t AND %%s',
         'SELECT (min(@), max(@))::text FROM %%s a WHERE %%s', 'SELECT max(id) FROM %%s a WHERE %%s'),
         pick('', 'DESC', 'DESC', 'NULLS FIRST', 'DESC NULLS LAST'), pick('', 'DESC'), pick(1, 7, 40), pick('', 'RIGHT'),
         pick('', 'LEFT', 'RIGHT'), pick('<', '>=')), '@', stamp)

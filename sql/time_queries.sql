@@ -80,6 +80,8 @@ SELECT everywhere(query) FROM unnest(ARRAY[
     $$SELECT count(*) FROM # WHERE created::date = '2026-03-10' AND get_ts(id) >= '2026-03-10 12:00' GROUP BY ROLLUP (id, created)$$]) query;
 SELECT regexp_replace(everywhere($$SELECT count(n) FROM generate_series(timestamptz '2026-03-01', '2026-03-02', '1 day') day
     LEFT JOIN # ON created >= day AND created < day + '1 hour'$$), '.*\n| of \d', '', 'g');
+SELECT regexp_replace(everywhere($$SELECT u.n FROM plain a LEFT JOIN stored b USING (id)
+    LEFT JOIN # u ON u.created BETWEEN b.created AND b.created + '1 min' WHERE a.id = make_id('2026-03-01', 1, 0)$$), '.*\n| of \d', '', 'g');
 SELECT reads('SELECT * FROM of_parted JOIN plain USING (id) ORDER BY created DESC LIMIT 20') ~ '^4[01] rows';
 
 -- Other times are ordered as ever, wherever they come from.
@@ -207,12 +209,22 @@ ROLLBACK;
 
 -- Arms in different layouts have no common range.  Nor has a child that stores its own times.
 SELECT count(*) FROM (TABLE of_plain UNION ALL SELECT *, get_ts(id, 'instagram, epoch=2000-01-01') FROM plain) u WHERE created < '2026-01-01';
-SELECT count(*) FROM (TABLE of_plain UNION ALL SELECT id, n, get_ts(id) FROM plain GROUP BY GROUPING SETS ((id, n), (get_ts(id)))) u WHERE created = '2026-03-01';
-CREATE TABLE odd (LIKE plain, created timestamptz GENERATED ALWAYS AS (get_ts(id, 'instagram, epoch=2000-01-01')) STORED);
+SELECT count(*), count(id) FROM (TABLE of_plain UNION ALL SELECT id, n, get_ts(id) FROM plain GROUP BY GROUPING SETS ((id, n), (get_ts(id)))) u WHERE created = '2026-03-01';
+CREATE TABLE odd (LIKE plain, created timestamptz(3) GENERATED ALWAYS AS (get_ts(id, 'instagram, epoch=2000-01-01')) STORED);
 INSERT INTO odd TABLE plain;
-SELECT try('ALTER TABLE odd INHERIT stored') \g /dev/null
+DO 'BEGIN ALTER TABLE odd INHERIT stored; EXCEPTION WHEN datatype_mismatch THEN NULL; END';  -- before PostgreSQL 16
 SELECT (SELECT count(*) FROM stored WHERE created < '2026-01-01') = (SELECT count(*) FROM odd, pg_inherits WHERE inhrelid = odd.tableoid);
 DROP TABLE odd;
+
+-- An outer join may make the time NULL, and not the id.  A volatile test is not repeated for an arm's range.
+SELECT count(*) FROM plain a LEFT JOIN LATERAL (SELECT get_ts(a.id) AS created FROM stored s WHERE s.id = 0) b ON true
+WHERE b.created > '2026-03-01' OR a.n = 1 GROUP BY ROLLUP (b.created);
+SELECT count(*) FROM stored a LEFT JOIN of_plain b ON b.id = a.id AND b.n > 8630
+WHERE b.created > '2026-03-01' OR a.n = 1 GROUP BY ROLLUP (a.n / 10000);
+CREATE SEQUENCE draws;
+SELECT count(*) FROM (SELECT created FROM of_plain UNION ALL SELECT now()) u
+WHERE created = '2026-03-01' AND nextval('draws') > 0 OR created = '2026-03-02';
+SELECT last_value FROM draws;
 
 -- A policy's own condition, which still hides what it hid.
 CREATE ROLE regress_snowflake_reader;
@@ -252,6 +264,9 @@ SELECT try_each(VARIADIC ARRAY(SELECT format('snowflake_internal.first_match(%s)
     $$NULL, '<', 1$$, $$'js53', NULL, 1$$, $$'js53', '', 1$$, $$'js53', 'twist <', 1$$, $$'js53', 'plus <', 1$$, $$'js53', '<', 'text'::text$$,
     $$'js53', 'in', 1$$, $$'js53', 'within', int4range(1, 2)$$, $$'js53', '<', 1, 2$$, $$'js53', repeat('day ', 33) || '<', 1$$,
     $$'js53', 'trunc bin local_in plus precision <', 1, 2, 3, 'x'::text, 9, 1$$]) arguments));
+
+SELECT set_config('timezone', zone, true), get_ts(snowflake_internal.first_match('instagram', 'local day =', date '2026-03-01'))
+FROM unnest('{Asia/Tokyo,UTC}'::text[]) zone;
 
 -- Some releases would lose the DEFAULT partition, if these became an OR beside the test for NULL in max().
 CREATE TABLE gappy (id bigint UNIQUE) PARTITION BY RANGE (id);

@@ -176,17 +176,6 @@ compat_zone_abbreviation(char *name, int *offset_s)
 #endif
 }
 
-/* Is it one of several forms of a qual, each for another order of outer joins? */
-static inline bool
-compat_has_variants(const RestrictInfo *restriction)
-{
-#if PG_VERSION_NUM >= 160000
-	return restriction->has_clone || restriction->is_clone;
-#else
-	return false;
-#endif
-}
-
 /* Does an outer join lie between it and its expression, unknown to the columns in that? */
 static inline bool
 compat_is_nulled(const PlaceHolderVar *placeholder)

@@ -272,7 +272,7 @@ time_order_finish(PlannerInfo *root, const RelOptInfo *input, RelOptInfo *ordere
 		}
 
 		/* A path's own keys say how to merge its inputs, so the label goes on one above it. */
-		path = (Path *) create_projection_path(root, ordered, path, target);
+		path = (Path *) create_projection_path(root, path->parent, path, target);
 		path->pathkeys = root->sort_pathkeys;
 		add_path(ordered, path);
 	}

@@ -13,6 +13,7 @@
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
 
 #include "base/compat.h"
@@ -65,6 +66,18 @@ prepare(TimeRewrite *rewrite)
 		root->parse->limitCount != NULL && !(rewrite->facts & TABLE_IS_FOREIGN);
 }
 
+/* Between the times of two relations, the qual must stay for the other to be given a range too. */
+static bool
+serves_other_side(PlannerInfo *root, Node *qual, const Condition *condition)
+{
+	Relids others = pull_varnos(root, (Node *) condition->operands);
+
+	for (int relid = -1; (relid = bms_next_member(others, relid)) >= 0;)
+		if (condition_match(&(StampSearch){root, (Index) relid}, qual, &(Condition){0}))
+			return true;
+	return false;
+}
+
 /* If there is a condition that may be rewritten, this sets the options for it. */
 static bool
 find_condition(TimeRewrite *rewrite, Node *qual, Condition *condition)
@@ -81,7 +94,8 @@ find_condition(TimeRewrite *rewrite, Node *qual, Condition *condition)
 
 	/* Another server could be sent the chain, but not the range. */
 	rewrite->options.keep_original = rewrite->only_adds || (rewrite->facts & TABLE_USES_TIME) ||
-									 (!bare && (rewrite->facts & TABLE_IS_FOREIGN));
+									 (!bare && (rewrite->facts & TABLE_IS_FOREIGN)) ||
+									 serves_other_side(rewrite->search.root, qual, condition);
 	return stamp_may_be_replaced(rewrite->search.root, &condition->stamp) && rewrite->found[bare];
 }
 

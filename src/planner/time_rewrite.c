@@ -120,7 +120,7 @@ add_ranges_to_joins(PlannerInfo *root, const RelOptInfo *parent)
 		List *quals = list_make1(model->clause);
 		List *ranges;
 
-		if (!IsA(model->clause, OpExpr) || compat_has_variants(model))
+		if (!IsA(model->clause, OpExpr))
 			continue;
 		ranges = list_difference_ptr(time_quals_rewrite(&rewrite, quals), quals);
 		foreach (cell, ranges)
