@@ -15,7 +15,7 @@
 #include "planner/calendar.h"
 
 /* A POSIX zone may be 168 hours out, and one more in summer. */
-#define MAX_OFFSET_S (170 * SECS_PER_HOUR)
+#define MAX_OFFSET_S (170L * SECS_PER_HOUR)
 
 const Zone any_zone = {.offsets = {-MAX_OFFSET_S, MAX_OFFSET_S}};
 

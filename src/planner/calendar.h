@@ -8,7 +8,7 @@
 #include "pgtime.h"
 
 /* The times that these functions take: from about the year 1100 to about 97000. */
-#define CALENDAR_MIN_US (-900 * 365 * USECS_PER_DAY)
+#define CALENDAR_MIN_US (USECS_PER_DAY * 365 * -900)
 #define CALENDAR_MAX_US INT64CONST(3000000000000000000)
 #define CALENDAR_MAX_MONTHS 12000
 

@@ -140,7 +140,7 @@ excludes(Partition *partition, Node *qual)
 void
 shard_prune(PlannerInfo *root, const RelOptInfo *parent, RelOptInfo *child)
 {
-	Partition partition = {root->simple_rte_array[child->relid]->relid, parent};
+	Partition partition = {root->simple_rte_array[child->relid]->relid, parent, NULL};
 	PartitionScheme scheme = parent->part_scheme;
 	ListCell *cell;
 

@@ -36,62 +36,62 @@ typedef struct Link
 } Link;
 
 static const Link links[] = {
-	{F_DATE_TIMESTAMPTZ, 0, "local day "},
-	{F_DATE_TIMESTAMP, 0, "day "},
-	{F_TIMESTAMP_TIMESTAMPTZ, 0, "local "},
-	{F_TIMESTAMP_DATE, 0, ""},
-	{F_TIMESTAMPTZ_TIMESTAMP, 0, "instant "},
-	{F_TIMESTAMPTZ_DATE, 0, "instant "},
-	{F_TIMESTAMP_TIMESTAMP_INT4, 0, "precision1 "},
-	{F_TIMESTAMPTZ_TIMESTAMPTZ_INT4, 0, "precision1 "},
+	{F_DATE_TIMESTAMPTZ, 0, .steps = "local day "},
+	{F_DATE_TIMESTAMP, 0, .steps = "day "},
+	{F_TIMESTAMP_TIMESTAMPTZ, 0, .steps = "local "},
+	{F_TIMESTAMP_DATE, 0, .steps = ""},
+	{F_TIMESTAMPTZ_TIMESTAMP, 0, .steps = "instant "},
+	{F_TIMESTAMPTZ_DATE, 0, .steps = "instant "},
+	{F_TIMESTAMP_TIMESTAMP_INT4, 0, .steps = "precision1 "},
+	{F_TIMESTAMPTZ_TIMESTAMPTZ_INT4, 0, .steps = "precision1 "},
 
-	{F_TIMEZONE_TEXT_TIMESTAMPTZ, 1, "local_in0 "},
-	{F_TIMEZONE_INTERVAL_TIMESTAMPTZ, 1, "local_in0 "},
-	{F_TIMEZONE_TEXT_TIMESTAMP, 1, "instant_in0 "},
-	{F_TIMEZONE_INTERVAL_TIMESTAMP, 1, "instant_in0 "},
+	{F_TIMEZONE_TEXT_TIMESTAMPTZ, 1, .steps = "local_in0 "},
+	{F_TIMEZONE_INTERVAL_TIMESTAMPTZ, 1, .steps = "local_in0 "},
+	{F_TIMEZONE_TEXT_TIMESTAMP, 1, .steps = "instant_in0 "},
+	{F_TIMEZONE_INTERVAL_TIMESTAMP, 1, .steps = "instant_in0 "},
 
-	{F_DATE_TRUNC_TEXT_TIMESTAMP, 1, "trunc0 "},
-	{F_DATE_TRUNC_TEXT_TIMESTAMPTZ, 1, "local trunc0 instant "},
-	{F_DATE_TRUNC_TEXT_TIMESTAMPTZ_TEXT, 1, "local_in2 trunc0 instant_in2 "},
-	{F_DATE_BIN_INTERVAL_TIMESTAMP_TIMESTAMP, 1, "minus2 bin0 plus2 "},
-	{F_DATE_BIN_INTERVAL_TIMESTAMPTZ_TIMESTAMPTZ, 1, "minus2 bin0 plus2 "},
+	{F_DATE_TRUNC_TEXT_TIMESTAMP, 1, .steps = "trunc0 "},
+	{F_DATE_TRUNC_TEXT_TIMESTAMPTZ, 1, .steps = "local trunc0 instant "},
+	{F_DATE_TRUNC_TEXT_TIMESTAMPTZ_TEXT, 1, .steps = "local_in2 trunc0 instant_in2 "},
+	{F_DATE_BIN_INTERVAL_TIMESTAMP_TIMESTAMP, 1, .steps = "minus2 bin0 plus2 "},
+	{F_DATE_BIN_INTERVAL_TIMESTAMPTZ_TIMESTAMPTZ, 1, .steps = "minus2 bin0 plus2 "},
 
-	{F_TIMESTAMPTZ_PL_INTERVAL, 0, "later1 "},
-	{F_TIMESTAMPTZ_MI_INTERVAL, 0, "earlier1 "},
-	{F_TIMESTAMP_PL_INTERVAL, 0, "plus1 "},
-	{F_TIMESTAMP_MI_INTERVAL, 0, "minus1 "},
-	{F_DATE_PL_INTERVAL, 0, "plus1 "},
-	{F_DATE_MI_INTERVAL, 0, "minus1 "},
-	{F_DATE_PLI, 0, "plus1 "},
-	{F_DATE_MII, 0, "minus1 "},
+	{F_TIMESTAMPTZ_PL_INTERVAL, 0, .steps = "later1 "},
+	{F_TIMESTAMPTZ_MI_INTERVAL, 0, .steps = "earlier1 "},
+	{F_TIMESTAMP_PL_INTERVAL, 0, .steps = "plus1 "},
+	{F_TIMESTAMP_MI_INTERVAL, 0, .steps = "minus1 "},
+	{F_DATE_PL_INTERVAL, 0, .steps = "plus1 "},
+	{F_DATE_MI_INTERVAL, 0, .steps = "minus1 "},
+	{F_DATE_PLI, 0, .steps = "plus1 "},
+	{F_DATE_MII, 0, .steps = "minus1 "},
 
-	{F_TIMESTAMPTZ_MI, 0, "minus1 "},
-	{F_TIMESTAMPTZ_MI, 1, "negate plus0 "},
-	{F_TIMESTAMP_MI, 0, "minus1 "},
-	{F_TIMESTAMP_MI, 1, "negate plus0 "},
-	{F_DATE_MI, 0, "minus1 day_count "},
-	{F_DATE_MI, 1, "negate plus0 day_count "},
+	{F_TIMESTAMPTZ_MI, 0, .steps = "minus1 "},
+	{F_TIMESTAMPTZ_MI, 1, .steps = "negate plus0 "},
+	{F_TIMESTAMP_MI, 0, .steps = "minus1 "},
+	{F_TIMESTAMP_MI, 1, .steps = "negate plus0 "},
+	{F_DATE_MI, 0, .steps = "minus1 day_count "},
+	{F_DATE_MI, 1, .steps = "negate plus0 day_count "},
 
-	{F_EXTRACT_TEXT_TIMESTAMPTZ, 1, "epoch ", DTK_EPOCH},
-	{F_EXTRACT_TEXT_TIMESTAMP, 1, "epoch ", DTK_EPOCH},
-	{F_EXTRACT_TEXT_DATE, 1, "epoch ", DTK_EPOCH},
-	{F_EXTRACT_TEXT_INTERVAL, 1, "", DTK_EPOCH},
-	{F_EXTRACT_TEXT_TIMESTAMPTZ, 1, "local year ", DTK_YEAR},
-	{F_EXTRACT_TEXT_TIMESTAMP, 1, "year ", DTK_YEAR},
-	{F_EXTRACT_TEXT_DATE, 1, "year ", DTK_YEAR},
-	{F_DATE_PART_TEXT_TIMESTAMPTZ, 1, "epoch float ", DTK_EPOCH},
-	{F_DATE_PART_TEXT_TIMESTAMP, 1, "epoch float ", DTK_EPOCH},
-	{F_DATE_PART_TEXT_INTERVAL, 1, "float ", DTK_EPOCH},
-	{F_DATE_PART_TEXT_TIMESTAMPTZ, 1, "local year ", DTK_YEAR},
-	{F_DATE_PART_TEXT_TIMESTAMP, 1, "year ", DTK_YEAR},
+	{F_EXTRACT_TEXT_TIMESTAMPTZ, 1, .steps = "epoch ", .field = DTK_EPOCH},
+	{F_EXTRACT_TEXT_TIMESTAMP, 1, .steps = "epoch ", .field = DTK_EPOCH},
+	{F_EXTRACT_TEXT_DATE, 1, .steps = "epoch ", .field = DTK_EPOCH},
+	{F_EXTRACT_TEXT_INTERVAL, 1, .steps = "", .field = DTK_EPOCH},
+	{F_EXTRACT_TEXT_TIMESTAMPTZ, 1, .steps = "local year ", .field = DTK_YEAR},
+	{F_EXTRACT_TEXT_TIMESTAMP, 1, .steps = "year ", .field = DTK_YEAR},
+	{F_EXTRACT_TEXT_DATE, 1, .steps = "year ", .field = DTK_YEAR},
+	{F_DATE_PART_TEXT_TIMESTAMPTZ, 1, .steps = "epoch float ", .field = DTK_EPOCH},
+	{F_DATE_PART_TEXT_TIMESTAMP, 1, .steps = "epoch float ", .field = DTK_EPOCH},
+	{F_DATE_PART_TEXT_INTERVAL, 1, .steps = "float ", .field = DTK_EPOCH},
+	{F_DATE_PART_TEXT_TIMESTAMPTZ, 1, .steps = "local year ", .field = DTK_YEAR},
+	{F_DATE_PART_TEXT_TIMESTAMP, 1, .steps = "year ", .field = DTK_YEAR},
 
-	{F_FLOAT8_NUMERIC, 0, "float "},
-	{F_FLOOR_NUMERIC, 0, "floor "},
-	{F_FLOOR_FLOAT8, 0, "floor "},
-	{F_INT4_NUMERIC, 0, "round "},
-	{F_INT8_NUMERIC, 0, "round "},
-	{F_INT4_FLOAT8, 0, "round "},
-	{F_INT8_FLOAT8, 0, "round "},
+	{F_FLOAT8_NUMERIC, 0, .steps = "float "},
+	{F_FLOOR_NUMERIC, 0, .steps = "floor "},
+	{F_FLOOR_FLOAT8, 0, .steps = "floor "},
+	{F_INT4_NUMERIC, 0, .steps = "round "},
+	{F_INT8_NUMERIC, 0, .steps = "round "},
+	{F_INT4_FLOAT8, 0, .steps = "round "},
+	{F_INT8_FLOAT8, 0, .steps = "round "},
 };
 
 static Oid
@@ -167,7 +167,10 @@ add_test(Condition *condition, const char *word, int strategy, Node *value, Oid 
 	bool subject_has_zone = base_type(condition->subject) == TIMESTAMPTZOID;
 
 	if (subject_has_zone != (value_type == TIMESTAMPTZOID))
-		add_steps(condition, subject_has_zone ? "local " : "instant ", NIL);
+	{
+		appendStringInfoString(&condition->words, subject_has_zone ? "local " : "instant ");
+		condition->step_count++;
+	}
 	appendStringInfoString(&condition->words, word);
 	condition->operands = lappend(condition->operands, value);
 	condition->strategy =

@@ -110,7 +110,8 @@ find_id_order(PlannerInfo *root, Index relid, IdOrder *order)
 		order->time = time;
 		if (exprType((Node *) time->expr) != TIMESTAMPTZOID ||
 			!bms_get_singleton_member(pull_varnos(root, (Node *) time->expr), &owner) ||
-			!stamp_find(&(StampSearch){root, (Index) owner}, (Node *) time->expr, &order->stamp))
+			!stamp_find(&(StampSearch){.root = root, .relid = (Index) owner}, (Node *) time->expr,
+						&order->stamp))
 			continue;
 		return (relid == 0 || relid == (Index) owner) && replace_key(root, lfirst(cell), order);
 	}

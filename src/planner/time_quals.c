@@ -73,7 +73,8 @@ serves_other_side(PlannerInfo *root, Node *qual, const Condition *condition)
 	Relids others = pull_varnos(root, (Node *) condition->operands);
 
 	for (int relid = -1; (relid = bms_next_member(others, relid)) >= 0;)
-		if (condition_match(&(StampSearch){root, (Index) relid}, qual, &(Condition){0}))
+		if (condition_match(&(StampSearch){.root = root, .relid = (Index) relid}, qual,
+							&(Condition){0}))
 			return true;
 	return false;
 }
@@ -112,7 +113,7 @@ bounds_on(List **all, const Stamp *stamp)
 			return bounded;
 	}
 	bounded = palloc(sizeof(Bounded));
-	*bounded = (Bounded){*stamp};
+	*bounded = (Bounded){.stamp = *stamp};
 	*all = lappend(*all, bounded);
 	return bounded;
 }

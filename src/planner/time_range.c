@@ -130,7 +130,7 @@ solve_now(const Condition *condition, Matches *matches)
 		if (!IsA(operand, Const))
 			return false;
 		operands[formula.operand_count++] =
-			(Operand){getBaseType(operand->consttype), operand->constvalue, operand->constisnull};
+			(Operand){getBaseType(operand->consttype), operand->constisnull, operand->constvalue};
 	}
 	*matches = formula_solve(&formula, DatumGetLayout(condition->stamp.layout->constvalue), true);
 	return true;
@@ -178,7 +178,7 @@ range_replace(const RangeOptions *options, const Condition *condition, Expr *qua
 	bool exact =
 		known != NULL ? known->exact : condition_is_bare(condition) || condition->step_count == 0;
 	Replacement result = {make_side(options, condition, false, known),
-						  make_side(options, condition, true, known)};
+						  make_side(options, condition, true, known), NIL};
 
 	if (options->keep_original || condition->is_weaker)
 		result.rest = list_make1(qual);

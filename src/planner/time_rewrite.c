@@ -59,7 +59,7 @@ rewrite_policies(TimeRewrite *rewrite)
 void
 time_rewrite_table(PlannerInfo *root, const RelOptInfo *rel, bool is_parent)
 {
-	TimeRewrite rewrite = {.search = {root, rel->relid},
+	TimeRewrite rewrite = {.search = {.root = root, .relid = rel->relid},
 						   .indexed = is_parent ? NIL : time_estimate_indexed(rel)};
 
 	rewrite_join_tree(&rewrite, (Node *) root->parse->jointree);
@@ -86,7 +86,7 @@ static void
 add_ranges_to_arm(PlannerInfo *root, AppendRelInfo *arm, List *union_quals)
 {
 	RangeTblEntry *entry = root->simple_rte_array[arm->child_relid];
-	TimeRewrite rewrite = {.search = {root, arm->child_relid}, .only_adds = true};
+	TimeRewrite rewrite = {.search = {.root = root, .relid = arm->child_relid}, .only_adds = true};
 	List *quals = NIL;
 	List *ranges;
 	ListCell *cell;
@@ -109,7 +109,7 @@ add_ranges_to_arm(PlannerInfo *root, AppendRelInfo *arm, List *union_quals)
 static void
 add_ranges_to_joins(PlannerInfo *root, const RelOptInfo *parent)
 {
-	TimeRewrite rewrite = {.search = {root, parent->relid}, .only_adds = true};
+	TimeRewrite rewrite = {.search = {.root = root, .relid = parent->relid}, .only_adds = true};
 	List *joins = list_copy(parent->joininfo);
 	ListCell *join;
 	ListCell *cell;
@@ -136,7 +136,7 @@ add_ranges_to_joins(PlannerInfo *root, const RelOptInfo *parent)
 void
 time_rewrite_union(PlannerInfo *root, RelOptInfo *parent)
 {
-	TimeRewrite rewrite = {.search = {root, parent->relid}};
+	TimeRewrite rewrite = {.search = {.root = root, .relid = parent->relid}};
 	List *quals = NIL;
 	List *gates = NIL;
 	const RestrictInfo *model = NULL;
@@ -163,11 +163,11 @@ time_rewrite_union(PlannerInfo *root, RelOptInfo *parent)
 
 		if (arm->parent_relid != parent->relid)
 			continue;
-		rewrite_policies(&(TimeRewrite){.search = {root, arm->child_relid}});
+		rewrite_policies(&(TimeRewrite){.search = {.root = root, .relid = arm->child_relid}});
 		if (rewritten == quals && quals != NIL)
 			add_ranges_to_arm(root, arm, quals);
 	}
-	if (rewritten == quals)
+	if (model == NULL || rewritten == quals)
 		return;
 
 	parent->baserestrictinfo = gates;

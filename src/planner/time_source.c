@@ -144,7 +144,7 @@ column_stamp(StampSearch *search, const Var *time, Stamp *stamp)
 {
 	TimeColumn source = remembered_source(search, time);
 
-	*stamp = (Stamp){(Expr *) source.id, source.layout};
+	*stamp = (Stamp){(Expr *) source.id, source.layout, InvalidOid};
 	if (source.id != NULL && source.id->vartype != INT8OID)
 		stamp->id =
 			(Expr *) makeRelabelType(stamp->id, INT8OID, -1, InvalidOid, COERCE_IMPLICIT_CAST);

@@ -97,7 +97,7 @@ undo_shift(Undoing *end, int64 shift_us)
 static bool
 undo_days(Undoing *end, int32 days)
 {
-	return undo_shift(end, line_position(&(Operand){DATEOID, Int32GetDatum(days)}));
+	return undo_shift(end, line_position(&(Operand){DATEOID, false, Int32GetDatum(days)}));
 }
 
 /* PostgreSQL adds the months, then the days, each in local time, and then the rest. */
@@ -264,25 +264,16 @@ typedef struct Step
 } Step;
 
 static const Step steps[] = {
-	{"local", undo_local, false, SESSION_ZONE},
-	{"instant", undo_instant, false, SESSION_ZONE},
-	{"local_in", undo_local, true, OPERAND_ZONE},
-	{"instant_in", undo_instant, true, OPERAND_ZONE},
-	{"plus", undo_plus, true},
-	{"minus", undo_minus, true},
-	{"later", undo_plus, true, SESSION_ZONE},
-	{"earlier", undo_minus, true, SESSION_ZONE},
-	{"negate", undo_negate},
-	{"day", undo_day},
-	{"trunc", undo_trunc, true},
-	{"bin", undo_bin, true},
-	{"precision", undo_precision, true},
-	{"epoch", undo_epoch},
-	{"year", undo_year},
-	{"day_count", undo_day_count},
-	{"floor", undo_floor},
-	{"round", undo_round},
-	{"float", undo_float},
+	{"local", undo_local, false, SESSION_ZONE},	  {"instant", undo_instant, false, SESSION_ZONE},
+	{"local_in", undo_local, true, OPERAND_ZONE}, {"instant_in", undo_instant, true, OPERAND_ZONE},
+	{"plus", undo_plus, true, NO_ZONE},			  {"minus", undo_minus, true, NO_ZONE},
+	{"later", undo_plus, true, SESSION_ZONE},	  {"earlier", undo_minus, true, SESSION_ZONE},
+	{"negate", undo_negate, false, NO_ZONE},	  {"day", undo_day, false, NO_ZONE},
+	{"trunc", undo_trunc, true, NO_ZONE},		  {"bin", undo_bin, true, NO_ZONE},
+	{"precision", undo_precision, true, NO_ZONE}, {"epoch", undo_epoch, false, NO_ZONE},
+	{"year", undo_year, false, NO_ZONE},		  {"day_count", undo_day_count, false, NO_ZONE},
+	{"floor", undo_floor, false, NO_ZONE},		  {"round", undo_round, false, NO_ZONE},
+	{"float", undo_float, false, NO_ZONE},
 };
 
 /* Anyone can call the SQL functions that lead here. */

@@ -183,9 +183,9 @@ span_of_range(const Operand *range, Passing *span)
 	if (empty)
 		span->until = line_start;
 	if (!empty && !lower.infinite)
-		span->from = edge_at(&(Operand){bound_type, lower.val}, !lower.inclusive);
+		span->from = edge_at(&(Operand){bound_type, false, lower.val}, !lower.inclusive);
 	if (!empty && !upper.infinite)
-		span->until = edge_at(&(Operand){bound_type, upper.val}, upper.inclusive);
+		span->until = edge_at(&(Operand){bound_type, false, upper.val}, upper.inclusive);
 }
 
 /* False if the word is no test, or the operand is not of a type for it. */
@@ -205,7 +205,7 @@ test_span(const char *word, const Operand *operand, Passing *span)
 	if (operand->isnull)
 		span->until = line_start;
 	else if (is_array)
-		span_of_array(operand->value, (Operand){get_element_type(type)}, span);
+		span_of_array(operand->value, (Operand){.type = get_element_type(type)}, span);
 	else if (is_range)
 		span_of_range(operand, span);
 	else

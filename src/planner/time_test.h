@@ -13,8 +13,8 @@
 typedef struct Operand
 {
 	Oid type; /* never a domain */
-	Datum value;
 	bool isnull;
+	Datum value;
 } Operand;
 
 /* Values below "earliest" are before the edge, and those from "latest" on are not. */
