@@ -139,8 +139,8 @@ citus_groups(void)
 static Oid
 helper_named(char *name)
 {
-	return LookupFuncName(list_make2(makeString("snowflake_internal"), makeString(name)), -1, NULL,
-						  false);
+	return LookupFuncName(list_make2(makeString("snowflake_internal"), makeString(name)), -1,
+						  &(Oid){0}, false);
 }
 
 int64

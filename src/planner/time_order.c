@@ -127,18 +127,27 @@ can_drop_time(PlannerInfo *root, const IdOrder *order)
 		   stamp_may_be_replaced(root, &order->stamp);
 }
 
+/* As it is through an index of the user's on the time. */
+static bool
+has_time_order(const PlannerInfo *root, const RelOptInfo *rel, const IdOrder *order)
+{
+	List *pathkeys = list_truncate(list_copy(root->sort_pathkeys), order->position + 1);
+
+	return get_cheapest_path_for_pathkeys(rel->pathlist, pathkeys, NULL, TOTAL_COST, false) != NULL;
+}
+
 /* A merge of partitions needs the id among their columns.  Others share the old list. */
 static bool
-look_for_id_order(PlannerInfo *root, Index relid)
+look_for_id_order(PlannerInfo *root, const RelOptInfo *rel)
 {
 	IdOrder order;
 
 	if (root->query_pathkeys != root->sort_pathkeys || !only_sorts(root) ||
-		!find_id_order(root, relid, &order))
+		!find_id_order(root, rel->relid, &order) || has_time_order(root, rel, &order))
 		return false;
 	root->query_pathkeys = order.pathkeys;
 	root->processed_tlist = copyObject(root->processed_tlist);
-	if (!(relation_facts(root, relid) & TABLE_INDEXES_TIME) && can_drop_time(root, &order))
+	if (!(relation_facts(root, rel->relid) & TABLE_INDEXES_TIME) && can_drop_time(root, &order))
 	{
 		root->sort_pathkeys = order.pathkeys;
 		get_sortgroupref_tle(order.time->ressortgroupref, root->processed_tlist)->expr =
@@ -154,34 +163,7 @@ look_for_id_order(PlannerInfo *root, Index relid)
 void
 time_order_for_children(PlannerInfo *root, const RelOptInfo *parent)
 {
-	(void) look_for_id_order(root, parent->relid);
-}
-
-/* The cheapest way to the rows that the query wants, in the order of so many keys, or NULL. */
-static Path *
-best_path(const RelOptInfo *rel, List *pathkeys, int count, double fraction)
-{
-	return get_cheapest_fractional_path_for_pathkeys(
-		rel->pathlist, list_truncate(list_copy(pathkeys), count), NULL, fraction);
-}
-
-/* Joins, min() and max() take just one order.  The user's own index on the time may be the better.
- */
-static void
-choose_order(PlannerInfo *root, const RelOptInfo *rel)
-{
-	double fraction = root->limit_tuples / rel->rows;
-	IdOrder order;
-	Path *by_time;
-	Path *by_id;
-
-	if (!looks_for_id_order(root) || !find_id_order(root, rel->relid, &order))
-		return;
-	by_time = best_path(rel, root->sort_pathkeys, order.position + 1, fraction);
-	by_id = best_path(rel, order.pathkeys, order.position + 1, fraction);
-	if (by_time != NULL &&
-		(by_id == NULL || compare_fractional_path_costs(by_time, by_id, fraction) <= 0))
-		root->query_pathkeys = root->sort_pathkeys;
+	(void) look_for_id_order(root, parent);
 }
 
 /* Made when the id was not wanted, such a path may lack it. */
@@ -207,9 +189,7 @@ try_id_order(PlannerInfo *root, RelOptInfo *rel)
 {
 	int columns = list_length(rel->reltarget->exprs);
 
-	if (get_cheapest_fractional_path_for_pathkeys(rel->pathlist, root->sort_pathkeys, NULL, 0) !=
-			NULL ||
-		!look_for_id_order(root, rel->relid))
+	if (!look_for_id_order(root, rel))
 		return;
 	if (list_length(rel->reltarget->exprs) > columns)
 		visit_heap(root, list_concat_copy(rel->pathlist, rel->partial_pathlist));
@@ -229,19 +209,33 @@ try_time_order(PlannerInfo *root, RelOptInfo *rel, Oid table)
 	root->query_pathkeys = id_pathkeys;
 }
 
+/*
+ * If that gives the parent the order as it is written, we must step back.  The planner may
+ * free a path that needs no sort, and leave it in the list that time_order_finish() reads.
+ */
+static void
+yield_to_time_order(PlannerInfo *root, const RelOptInfo *parent)
+{
+	IdOrder order;
+
+	if (looks_for_id_order(root) && find_id_order(root, parent->relid, &order) &&
+		has_time_order(root, parent, &order))
+		root->query_pathkeys = root->sort_pathkeys;
+}
+
 void
 time_order_for_table(PlannerInfo *root, RelOptInfo *rel)
 {
 	const RangeTblEntry *entry = root->simple_rte_array[rel->relid];
-	bool has_indexes = rel->indexlist != NIL && !entry->inh && entry->tablesample == NULL;
+	bool is_base = rel->reloptkind == RELOPT_BASEREL;
 
-	if (rel->reloptkind == RELOPT_BASEREL)
-	{
-		if (has_indexes)
-			try_id_order(root, rel);
-		choose_order(root, rel);
-	}
-	else if (has_indexes)
+	if (entry->inh && is_base)
+		yield_to_time_order(root, rel);
+	if (entry->inh || rel->indexlist == NIL || entry->tablesample != NULL)
+		return;
+	if (is_base)
+		try_id_order(root, rel);
+	else
 		try_time_order(root, rel, entry->relid);
 }
 
