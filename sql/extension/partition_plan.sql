@@ -189,6 +189,17 @@ END
 $$;
 COMMENT ON FUNCTION snowflake_internal.plan_new_partitions IS 'internal: the partitions that a table lacks for a span of time';
 
+-- The first date after the parent's name, as in _2026_12_29, _p20261229_1200, _y2026m12d29 or -2026-12: its year, month and day.
+-- A year alone could be a serial number, so it counts only for steps of months.
+CREATE FUNCTION snowflake_internal.date_in_name(partition text, parent text, step interval) RETURNS integer[]
+    LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
+    RETURN (SELECT array_remove(coalesce(
+                regexp_match(own, '(?<![0-9])(2[0-9]{3})[-_.]?m?(0[1-9]|1[0-2])(?:[-_.]?d?([0-3][0-9])(?:[0-9]{2}){0,3}|[-_.d]([1-9]))?(?![0-9])', 'i'),
+                regexp_match(own, '(?<![0-9])(2[0-9]{3})[-_.m]([1-9])(?:[-_.d]([0-3]?[0-9]))?(?![0-9])', 'i'),
+                CASE step WHEN date_trunc('month', step) THEN regexp_match(own, '(?<![0-9])(2[0-9]{3})(?![0-9])') END), NULL)::integer[]
+            FROM substr(partition, CASE WHEN starts_with(partition, parent || '_') THEN length(parent) + 1 ELSE 1 END) own);
+COMMENT ON FUNCTION snowflake_internal.date_in_name IS 'internal: as much of a date as the name of a partition has, or NULL';
+
 -- The plain tables that are exactly one step, end by "cutoff", and hold no old serial value.
 CREATE FUNCTION snowflake_internal.plan_drops(parent pg_class, key name, layout @extschema@.snowflake_layout, step interval,
         cutoff timestamptz, path snowflake_internal.path)
@@ -201,10 +212,8 @@ DECLARE
     -- Any integer, and up to a trillion unless that is more than a day of this layout's ids.
     serials CONSTANT numrange := numrange(0, greatest(1::bigint << 31, least(1::bigint << 40, upper(first_day) - lower(first_day))));
     is_referenced CONSTANT boolean := EXISTS (SELECT FROM pg_constraint WHERE confrelid = parent.oid);
-    dated_name CONSTANT text := CASE step WHEN date_trunc('month', step) THEN '_([0-9]{4}_[0-9]{2})(_[0-9]+)?$'
-                                ELSE '_([0-9]{4}_[0-9]{2}_[0-9]{2})(_[0-9]+){0,2}$' END;
     old record;
-    end_date text COLLATE "C";
+    end_date text;
 BEGIN
     FOR old IN
         -- The lowest bigint cannot be told from MINVALUE.
@@ -213,15 +222,15 @@ BEGIN
         WHERE ids <@ past AND lower(ids) > -9223372036854775808
         ORDER BY ids
     LOOP
-        SELECT to_char(ends, 'YYYY_MM_DD') INTO end_date
+        SELECT to_char(ends, 'YYYY-MM-DD') INTO end_date
         FROM snowflake_internal.bound_decode_id(lower(old.ids)::bigint, layout), snowflake_internal.calendar_steps(step, ts, ts)
         WHERE snowflake_internal.ids_between(starts, ends, layout) = old.ids;
         CONTINUE WHEN NOT FOUND;
 
-        -- Epochs that are whole steps apart have the same boundaries, but a name of ours tells what was meant.
-        IF substring(old.relname FROM dated_name) > end_date THEN
+        -- Epochs that are whole steps apart have the same boundaries, but a name tells what was meant.
+        IF snowflake_internal.date_in_name(old.relname, parent.relname, step) > string_to_array(end_date, '-')::integer[] THEN
             RAISE object_not_in_prerequisite_state USING MESSAGE = format('the layout of %s.%I is in doubt', parent.oid::regclass, key),
-                DETAIL = format('In the layout %L, %s ends on %s, before the date in its name.', layout, old.partition, translate(end_date, '_', '-')),
+                DETAIL = format('In the layout %L, %s ends on %s, before the date in its name.', layout, old.partition, end_date),
                 HINT = 'Correct the layout or that name. Until then, leave keep out, so that partitions are still made.';
         END IF;
         CONTINUE WHEN old.ids && serials AND snowflake_internal.holds_ids(old.partition, key, serials, path);
