@@ -46,10 +46,12 @@ INSERT INTO ev DEFAULT VALUES RETURNING dated(tableoid::regclass::text);
 -- Bad input.
 SELECT maintain(format('%L, %L', 'ev', step)) FROM unnest('{0}'::text[]) step;
 SELECT split_part(maintain(format('%L, %L', 'ev', step)), E'\n', 1) AS refused
-FROM unnest('{-1 day,1 mon 1 day,1 day 1 hour,1 mon -30 days,1.5 s,101 years}'::text[]) step;
+FROM unnest('{-1 day,1 mon 1 day,1 day 1 hour,1 mon -30 days,60.5 s,1,59 s,101 years}'::text[]) step;
 SELECT maintain($$'ev', '1 day', $$ || rest) AS refused FROM unnest(ARRAY[
     $$'-1 s'$$, $$'1 year -359 days'$$, $$'1001 days'$$, $$'100000000 years'$$, $$keep => '0'$$, $$keep => '-1 day'$$, $$keep => '1 mon -29 days'$$,
+    $$keep => '10000 years'$$, $$keep => '30'$$, $$keep => '3M'$$, $$keep => '23 hours'$$, $$'7'$$, $$'12M'$$,
     $$time_zone => 'Mars/Olympus'$$, $$time_zone => 'UTC+3'$$, $$time_zone => NULL$$, $$layout => NULL$$, $$dry_run => NULL$$]) rest;
+SELECT maintain($$'ev', '1 min', '1 min', '1 min'$$) AS short_steps, maintain($$'ev', '1 day', '1 hour', '24 hours'$$) AS long_steps;
 CREATE TABLE plain (id bigint);
 CREATE TABLE hashed (id bigint) PARTITION BY HASH (id);
 CREATE TABLE narrow (id integer) PARTITION BY RANGE (id);
@@ -171,7 +173,7 @@ CREATE FUNCTION features(relid regclass) RETURNS SETOF text LANGUAGE sql AS $$
     UNION ALL SELECT tgfoid::regproc::text FROM pg_trigger WHERE tgrelid = relid
     ORDER BY 1
 $$;
-SELECT add('rich', 'model', -1, 0);
+SELECT add('rich', 'model', -2, -1);
 ALTER TABLE rich REPLICA IDENTITY FULL;
 SELECT brief($$'rich', '1 day', '0'$$);
 ALTER TABLE rich REPLICA IDENTITY USING INDEX rich_key;
@@ -195,7 +197,7 @@ RESET client_min_messages;
 SET ROLE regress_snowflake_owner;
 SELECT maintain($$'posts', '1 day', dry_run => true$$);
 \set VERBOSITY terse
-SELECT brief($$'rich', '1 day', '2 days', '1 microsecond'$$);
+SELECT brief($$'rich', '1 day', '2 days', '1 day'$$);
 
 -- A policy does not hide a row that refers to a partition.
 CREATE TABLE mails (id bigint PRIMARY KEY DEFAULT next_id(5)) PARTITION BY RANGE (id);

@@ -4,16 +4,24 @@
 CREATE FUNCTION snowflake_internal.check_calendar(step interval, ahead interval, keep interval, time_zone text) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET IntervalStyle = postgres
 AS $$
+DECLARE
+    units CONSTANT text := 'Spell out the unit: ''30'' is 30 seconds, and ''3M'' is 3 minutes.';
 BEGIN
-    IF step > interval '100 years' OR step::text !~ '^(([0-9]+ (years?|mons?) ?)+|[0-9]+ days?|[0-9:]+)$' OR step = interval '0' THEN
+    IF step NOT BETWEEN interval '1 min' AND interval '100 years' OR step::text !~ '^(([0-9]+ (years?|mons?) ?)+|[0-9]+ days?|[0-9:]+)$' THEN
         RAISE invalid_parameter_value USING MESSAGE = format('step "%s" is not valid', step),
-            HINT = 'Give a whole number of months, of days or of seconds, above zero and up to 100 years, such as ''3 months'', ''1 week'' or ''15 min''.';
+            HINT = 'Give a whole number of months, of days or of seconds, from a minute to 100 years, such as ''3 months'', ''1 week'' or ''15 min''.';
     END IF;
     IF ahead::text ~ '-' THEN
         RAISE invalid_parameter_value USING MESSAGE = format('ahead "%s" must not be negative', ahead);
     END IF;
-    IF keep::text ~ '-' OR keep = interval '0' THEN
-        RAISE invalid_parameter_value USING MESSAGE = format('keep "%s" must be above zero', keep), HINT = 'To drop nothing, leave it out.';
+    IF keep::text ~ '-' OR keep = interval '0' OR keep > interval '1000 years' THEN
+        RAISE invalid_parameter_value USING MESSAGE = format('keep "%s" must be above zero and at most 1000 years', keep), HINT = 'To drop nothing, leave it out.';
+    END IF;
+    IF keep < least(step, interval '1 day') THEN
+        RAISE invalid_parameter_value USING MESSAGE = format('keep "%s" is shorter than both a step and a day', keep), HINT = units;
+    END IF;
+    IF ahead > interval '0' AND ahead < least(step, interval '1 hour') THEN
+        RAISE invalid_parameter_value USING MESSAGE = format('ahead "%s" is shorter than both a step and an hour', ahead), HINT = units;
     END IF;
     IF ahead > step * 1000 THEN
         RAISE program_limit_exceeded USING MESSAGE = format('ahead "%s" is more than 1000 steps of "%s"', ahead, step);
