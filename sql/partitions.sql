@@ -193,6 +193,24 @@ SELECT brief($$'posts', '1 day', '0', '1 day'$$);
 SELECT (SELECT count(*) FROM posts) AS posts, (SELECT count(*) FROM likes) AS likes, left(try('INSERT INTO likes VALUES (1) RETURNING 1'), 5) AS key_holds;
 RESET client_min_messages;
 
+-- So is one whose rows refer to each other.
+CREATE TABLE threads (id bigint PRIMARY KEY DEFAULT next_id(5), root bigint REFERENCES threads) PARTITION BY RANGE (id);
+SELECT add('threads', 'circular', -3, -2);
+INSERT INTO threads VALUES (min_id(day(-3)), min_id(day(-3)));
+SET client_min_messages = error;
+SELECT brief($$'threads', '1 day', '0', '1 day'$$);
+UPDATE circular SET root = NULL;
+SELECT brief($$'threads', '1 day', '0', '1 day'$$);
+RESET client_min_messages;
+
+-- A call drops 100, and one that stays does not count.
+CREATE TABLE backlog (id bigint DEFAULT next_id(5)) PARTITION BY RANGE (id);
+SELECT count(add('backlog', 'back_' || n, -n - 1, -n)) FROM generate_series(2, 104) n;
+CREATE VIEW oldest AS TABLE back_104;
+SELECT count(*) FROM snowflake_maintain_partitions('backlog', '1 day', '0', '1 day', dry_run => true) s WHERE s ~ '^DROP';
+SELECT count(*) FROM snowflake_maintain_partitions('backlog', '1 day', '0', '1 day') s WHERE s ~ '^DROP';
+SELECT brief($$'backlog', '1 day', '0', '1 day'$$);
+
 -- An owner needs no other right, and nobody else gets anywhere.
 SET ROLE regress_snowflake_owner;
 SELECT maintain($$'posts', '1 day', dry_run => true$$);

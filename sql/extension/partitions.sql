@@ -68,6 +68,75 @@ END
 $$;
 COMMENT ON FUNCTION snowflake_internal.apply_change IS 'internal: makes or drops one partition, as its owner';
 
+-- ATTACH would lock the tables that this one refers to last, though writers come to those first.
+CREATE FUNCTION snowflake_internal.make_partitions(parent pg_class, additions snowflake_internal.partition_change[], path snowflake_internal.path)
+    RETURNS SETOF text LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    linked CONSTANT record := snowflake_internal.linked_tables(parent.oid);
+    change snowflake_internal.partition_change;
+BEGIN
+    FOREACH change IN ARRAY additions LOOP
+        BEGIN
+            PERFORM snowflake_internal.lock_tables(linked.referenced, 'SHARE ROW EXCLUSIVE');
+            RETURN QUERY SELECT unnest(snowflake_internal.apply_change(parent, change, path));
+        EXCEPTION
+            -- A row has just reached the DEFAULT partition, or one that is being detached is in the way.
+            WHEN check_violation OR invalid_object_definition THEN
+                RAISE WARNING 'partition % is not made: %', change.partition, SQLERRM USING ERRCODE = SQLSTATE;
+            WHEN lock_not_available THEN
+                RAISE lock_not_available USING MESSAGE = format('partition %s is not made: another transaction holds a lock that it needs', change.partition),
+                    HINT = 'Call this again. A DEFAULT partition and the tables of foreign keys must be locked too.';
+            WHEN out_of_memory THEN
+                RAISE out_of_memory USING MESSAGE = format('%s partitions cannot be made at once: %s', cardinality(additions), SQLERRM),
+                    HINT = 'Lengthen ahead over several calls, or raise max_locks_per_transaction.';
+        END;
+    END LOOP;
+END
+$$;
+COMMENT ON FUNCTION snowflake_internal.make_partitions IS 'internal: makes the partitions that were planned';
+
+-- It only warns, since an error would take the new partitions with it.
+CREATE FUNCTION snowflake_internal.drop_partitions(parent pg_class, drops snowflake_internal.partition_change[], max_drops integer,
+        path snowflake_internal.path)
+    RETURNS SETOF text LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    linked CONSTANT record := snowflake_internal.linked_tables(parent.oid);
+    -- DROP alone needs only the parent.  After DETACH, it needs all of these.
+    detaching CONSTANT regclass[] := CASE WHEN drops[1].statements[1] !~ '^DROP' THEN linked.referenced || parent.oid::regclass || linked.referring END;
+    change snowflake_internal.partition_change;
+    dropped integer := 0;
+BEGIN
+    IF snowflake_internal.holder_waits_for_us(detaching || parent.oid::regclass) THEN
+        RAISE WARNING 'no partition is dropped: a transaction that uses % is waiting for this one', parent.oid::regclass
+            USING ERRCODE = 'lock_not_available', HINT = 'Call this at least twice a step: a call that makes no partition holds up nobody before it drops.';
+        RETURN;
+    END IF;
+
+    FOREACH change IN ARRAY drops LOOP
+        IF dropped = max_drops THEN
+            RAISE WARNING 'partition % and later ones are not dropped: a call drops at most %', change.partition, max_drops USING HINT = 'The next call goes on.';
+            RETURN;
+        END IF;
+        BEGIN
+            PERFORM snowflake_internal.lock_wholly(detaching);
+            RETURN QUERY SELECT unnest(snowflake_internal.apply_change(parent, change, path));
+            dropped := dropped + 1;
+        EXCEPTION
+            WHEN lock_not_available OR deadlock_detected OR insufficient_resources THEN
+                RAISE WARNING 'partition % and later ones are not dropped: %', change.partition,
+                    CASE WHEN SQLSTATE ~ '^53' THEN SQLERRM ELSE 'another transaction holds a lock' END
+                    USING ERRCODE = SQLSTATE, HINT = 'The next call tries again. If this persists, call at least twice a step, or lock the tables first.';
+                RETURN;
+            WHEN OTHERS THEN
+                RAISE WARNING 'partition % is not dropped: %', change.partition, SQLERRM USING ERRCODE = SQLSTATE;
+        END;
+    END LOOP;
+END
+$$;
+COMMENT ON FUNCTION snowflake_internal.drop_partitions IS 'internal: drops the partitions that were planned, as far as it can';
+
 -- The SET clause also ends the time zone that is set inside.  With row_security off, no policy hides a row from DETACH.
 CREATE FUNCTION snowflake_internal.maintain_partitions(target regclass, step interval, ahead interval, keep interval, time_zone text,
         layout @extschema@.snowflake_layout, dry_run boolean, fallback @extschema@.snowflake_layout, path snowflake_internal.path)
@@ -75,16 +144,17 @@ CREATE FUNCTION snowflake_internal.maintain_partitions(target regclass, step int
     SET TimeZone = 'UTC' SET DateStyle = 'ISO'
 AS $$
 DECLARE
-    callers_timeout CONSTANT text := current_setting('lock_timeout');
+    callers_limit_ms CONSTANT integer := (SELECT setting FROM pg_settings WHERE name = 'lock_timeout');
+    -- Each holds a lock for every index, constraint and default until the commit.  This many fit a stock server.
+    max_drops CONSTANT integer := 100;
     parent pg_class;
     key name;
     present timestamptz;
     until timestamptz;
-    change snowflake_internal.partition_change;
     additions snowflake_internal.partition_change[];
     drops snowflake_internal.partition_change[];
-    drops_first boolean;
-    is_busy boolean := false;
+    making_limit_ms integer;
+    dropping_limit_ms integer;
 BEGIN
     IF num_nulls(target, step, time_zone, layout, dry_run) > 0 THEN
         RAISE null_value_not_allowed USING MESSAGE = 'table, step, time_zone, layout and dry_run must not be null';
@@ -110,53 +180,39 @@ BEGIN
         key := snowflake_internal.id_range_key(target);
     END IF;
 
-    -- Inserts do queue behind a wait for any other lock.
-    PERFORM set_config('TimeZone', time_zone, true),
-        set_config('lock_timeout', least(nullif(setting::integer, 0), 500)::text, true) FROM pg_settings WHERE name = 'lock_timeout';
+    PERFORM set_config('TimeZone', time_zone, true), snowflake_internal.limit_lock_waits(500, callers_limit_ms);
     present := clock_timestamp();
     until := present + coalesce(ahead, step * 4);
     layout := snowflake_internal.layout_to_partition(parent, key, snowflake_internal.given(layout), fallback);
     PERFORM snowflake_internal.id_of(present, 0, 0, layout);  -- has it begun, and not ended?
 
-    drops := ARRAY(SELECT d FROM snowflake_internal.plan_drops(parent, key, layout, step, present - keep, path) d LIMIT 1000);
-    IF cardinality(drops) > 0 THEN
-        PERFORM snowflake_internal.check_rows_fit(target, key, layout, present - keep, until + step, path);
-    END IF;
+    BEGIN
+        drops := ARRAY(SELECT d FROM snowflake_internal.plan_drops(parent, key, layout, step, present - keep, path) d LIMIT 1000);
+        IF drops <> '{}' THEN
+            PERFORM snowflake_internal.check_rows_fit(target, key, layout, present - keep, until + step, path);
+        END IF;
+    EXCEPTION WHEN OTHERS THEN
+        IF SQLSTATE = '55000' THEN
+            RAISE;  -- the layout is in doubt
+        END IF;
+        drops := '{}';
+        RAISE WARNING 'no partition is dropped, since one cannot be checked: %', SQLERRM USING ERRCODE = SQLSTATE;
+    END;
     additions := ARRAY(SELECT a FROM snowflake_internal.plan_new_partitions(parent, key, layout, step, present, until, path) a);
 
-    -- Dropping locks the parent until the commit, and so comes last.  But if ATTACH locks other tables,
-    -- whoever waited for those would hold the parent, and under load we would never get it.
-    drops_first := (SELECT partdefid <> 0 FROM pg_partitioned_table WHERE partrelid = target)
-        OR EXISTS (SELECT FROM pg_constraint WHERE contype = 'f' AND target IN (conrelid, confrelid));
-    FOREACH change IN ARRAY CASE WHEN drops_first THEN drops || additions ELSE additions || drops END LOOP
-        IF dry_run THEN
-            RETURN QUERY SELECT unnest(change.statements);
-        ELSIF change.dropped IS NULL THEN
-            BEGIN
-                RETURN QUERY SELECT unnest(snowflake_internal.apply_change(parent, change, path));
-            EXCEPTION
-                -- A row has just reached the DEFAULT partition, or one that is being detached is in the way.
-                WHEN check_violation OR invalid_object_definition THEN
-                    RAISE WARNING 'partition % is not made: %', change.partition, SQLERRM USING ERRCODE = SQLSTATE;
-                WHEN lock_not_available THEN
-                    RAISE lock_not_available USING MESSAGE = format('partition %s is not made: another transaction holds a lock that it needs', change.partition),
-                        HINT = 'Call this again. A DEFAULT partition and the tables of foreign keys must be locked too.';
-            END;
-        ELSIF NOT is_busy THEN
-            -- An error would take the new partitions with it.
-            BEGIN
-                RETURN QUERY SELECT unnest(snowflake_internal.apply_change(parent, change, path));
-            EXCEPTION
-                WHEN foreign_key_violation OR dependent_objects_still_exist OR insufficient_privilege THEN
-                    RAISE WARNING 'partition % is not dropped: %', change.partition, SQLERRM USING ERRCODE = SQLSTATE;
-                WHEN lock_not_available OR deadlock_detected THEN
-                    is_busy := true;
-                    RAISE WARNING 'partition % and later ones are not dropped: another transaction holds a lock', change.partition
-                        USING ERRCODE = SQLSTATE, HINT = 'The next call tries again.';
-            END;
-        END IF;
-    END LOOP;
-    PERFORM set_config('lock_timeout', callers_timeout, true);
+    IF dry_run THEN
+        RETURN QUERY SELECT unnest(statements) FROM unnest(additions || drops[:max_drops]);
+    ELSIF additions || drops <> '{}' THEN
+        -- The long waits come before any strong lock.  Dropping locks the parent until the commit, and so comes last.
+        making_limit_ms := snowflake_internal.displace_autovacuum(snowflake_internal.tables_beside(target, additions <> '{}'), callers_limit_ms);
+        dropping_limit_ms := snowflake_internal.displace_autovacuum(ARRAY(
+            SELECT unnest(array_remove(ARRAY[oid, reltoastrelid], 0)) FROM unnest(drops[:max_drops]) JOIN pg_class ON oid = dropped), callers_limit_ms);
+        PERFORM snowflake_internal.limit_lock_waits(making_limit_ms, callers_limit_ms);
+        RETURN QUERY SELECT snowflake_internal.make_partitions(parent, additions, path);
+        PERFORM snowflake_internal.limit_lock_waits(greatest(making_limit_ms, dropping_limit_ms), callers_limit_ms);
+        RETURN QUERY SELECT snowflake_internal.drop_partitions(parent, drops, max_drops, path) WHERE drops <> '{}';
+    END IF;
+    PERFORM set_config('lock_timeout', callers_limit_ms::text, true);
 END
 $$;
 COMMENT ON FUNCTION snowflake_internal.maintain_partitions IS 'internal: snowflake_maintain_partitions';

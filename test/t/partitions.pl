@@ -2,6 +2,7 @@
 use strict;
 use warnings;
 
+use PostgreSQL::Test::Utils;
 use Test::More;
 
 use Snowflake::Server;
@@ -166,9 +167,69 @@ like(join('|', meanwhile('CREATE TABLE', q{'1 year', '3 years'}, sub { $writer->
 
 $session->sql('DELETE FROM rest');
 add_year('old', -3);
-is(join('|', meanwhile('ALTER TABLE', q{'1 year', '1 year', '1 year'}, sub { $writer->submit('SELECT count(*) FROM ev'); $server->wait_until_waiting($writer, 'Lock') })),
-    '3|', 'a reader that waits for ATTACH does not get in the way of DROP');
+like(join('|', meanwhile('ALTER TABLE', q{'1 year', '1 year', '1 year'}, sub {
+    is($other->sql("SET lock_timeout = '1 min'; $insert"), 't', 'with keep too, inserts go on while the DEFAULT partition is read');
+    $writer->submit('SELECT count(*) FROM ev');
+    $server->wait_until_waiting($writer, 'Lock');
+})), qr/\A2[|]WARNING: +55P03: no partition is dropped: .* is waiting for this one.*twice a step/s, 'a reader that waits for ATTACH puts off DROP, and is not deadlocked');
 $writer->rows;
+is($session->sql(maintain(q{'1 year', '1 year', '1 year'})), 1, 'until the next call');
+
+# Foreign keys.  The writer's transaction has begun when the call comes, and goes on once the call waits for it.
+my $linked = <<~"SQL";
+    DROP TABLE IF EXISTS ev, users, lines;
+    CREATE TABLE users (n integer PRIMARY KEY);
+    INSERT INTO users VALUES (1);
+    $create;
+    ALTER TABLE ev ADD n integer DEFAULT 1 REFERENCES users, ADD note text;
+    CREATE TABLE lines (id bigint REFERENCES ev)
+    SQL
+my $add_line = 'INSERT INTO lines SELECT max(id) FROM ev';
+
+# No wait is cut short, so a wrong order shows as a deadlock, which the call is the first to notice.
+$_->sql(q{SET deadlock_timeout = '3s'}) for $session, $writer;
+$session->sql(<<~'SQL');
+    BEGIN;
+    CREATE TEMP TABLE saved AS SELECT pg_get_functiondef('snowflake_internal.limit_lock_waits'::regproc);
+    CREATE OR REPLACE FUNCTION snowflake_internal.limit_lock_waits(limit_ms integer, callers_limit_ms integer) RETURNS text RETURN '';
+    COMMIT
+    SQL
+for my $case (
+    [ 'making and dropping', '1 year', 'UPDATE users SET n = n', "$insert; $add_line", qr/4[|]/ ],
+    [ 'making and dropping', '1 year', $insert, $add_line, qr/2[|]WARNING: +40P01: partition public.old and later.*/s ],
+    [ 'dropping', '0', 'UPDATE users SET n = n', "$insert; $add_line", qr/2[|]/ ],
+    [ 'dropping', '0', $insert, $add_line, qr/2[|]/ ],
+    [ 'dropping', '0', 'INSERT INTO lines VALUES (NULL)', $add_line, qr/2[|]/ ],
+    [ 'dropping', '0', 'TABLE ev', $add_line, qr/2[|]/ ])
+{
+    my ($name, $ahead, $begun, $rest, $wanted) = @{$case};
+
+    $session->sql("$linked; " . maintain(q{'1 year', '0'}));
+    add_year('old', -3);
+    $writer->sql("BEGIN; $begun");
+    $session->submit(maintain("'1 year', '$ahead', '1 year'"));
+    $server->wait_until_waiting($session, 'Lock');
+    my $trouble = ($writer->submit("$rest; COMMIT")->outcome)[1];
+    like(join('|', $trouble, $session->outcome), qr/\A[|]$wanted\z/, "$name lets a writer finish that began with $begun");
+}
+$session->sql('RESET deadlock_timeout; ' . $session->sql('TABLE saved'));
+
+# Whatever stops a drop, the new partition stays.
+$session->sql($linked);
+add_year('old', -3);
+add_year('far', 20);
+$other->sql('BEGIN; LOCK TABLE far');
+like(join('|', $session->submit(maintain(q{'1 year', '0', '1 year'}))->outcome), qr/\A2[|]WARNING: +55P03: no partition is dropped, since one cannot be checked/,
+    'a partition that cannot be read stops only the drops');
+$other->sql('COMMIT; BEGIN; LOCK TABLE old');
+like(join('|', $session->submit(maintain(q{'1 year', '1 year', '1 year'}))->outcome), qr/\A2[|]WARNING: +55P03: partition public.old and later/, 'as does a lock on an old one');
+$other->sql('COMMIT');
+$session->sql(<<~'SQL');
+    CREATE FUNCTION forbid() RETURNS event_trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'forbidden'; END $$;
+    CREATE EVENT TRIGGER forbid ON sql_drop EXECUTE FUNCTION forbid()
+    SQL
+like(join('|', $session->submit(maintain(q{'1 year', '2 years', '1 year'}))->outcome), qr/\A2[|]WARNING: +P0001: partition public.old is not dropped: forbidden/, 'or any error');
+$session->sql('DROP EVENT TRIGGER forbid; DROP TABLE lines');
 
 # Partitions that are being detached.
 for my $n (-3, 1) {
@@ -192,5 +253,46 @@ is($server->sql(<<~"SQL"), "2\nev_pkey\nfar", "a partition goes to its parent's 
     @{[ maintain(q{'1 year', '0'}) ]};
     SELECT DISTINCT coalesce(spcname, inhparent::regclass::name) FROM pg_inherits JOIN pg_class c ON c.oid = inhrelid LEFT JOIN pg_tablespace t ON t.oid = reltablespace ORDER BY 1
     SQL
+
+# Autovacuum crawls through a table that the call needs.  Only where LOCK is refused may a strong lock wait for it.
+$server->sql(<<~'SQL');
+    ALTER SYSTEM SET autovacuum = on;
+    ALTER SYSTEM SET autovacuum_naptime = 1;
+    ALTER SYSTEM SET autovacuum_vacuum_cost_delay = 100;
+    ALTER SYSTEM SET autovacuum_vacuum_cost_limit = 1;
+    ALTER SYSTEM SET autovacuum_vacuum_threshold = 1000000;
+    ALTER SYSTEM SET autovacuum_vacuum_insert_threshold = 1000000;
+    ALTER SYSTEM SET autovacuum_analyze_threshold = 1000000;
+    ALTER SYSTEM SET log_lock_waits = on;
+    GRANT ALL ON SCHEMA public TO stranger;
+    SELECT pg_reload_conf()
+    SQL
+my $many = 'FROM generate_series(2, 100000) n';
+my $to_stranger = 'ALTER TABLE ev OWNER TO stranger; ALTER TABLE old OWNER TO stranger; ALTER TABLE rest OWNER TO stranger; '
+  . 'ALTER TABLE lines OWNER TO stranger; GRANT REFERENCES ON users TO stranger; SET ROLE stranger';
+for my $case (
+    [ 'a referenced table', 'users', '', "SELECT n $many" ],
+    [ 'a referring table', 'lines', '', "SELECT NULL $many" ],
+    [ 'the DEFAULT partition', 'rest', '', "SELECT 1e12 + n $many" ],
+    [ 'an old partition', 'old', '', 'SELECT ' . year(-3) . " + n $many" ],
+    [ 'its TOAST table', 'old', 'toast.', 'SELECT ' . year(-3) . ", 1, string_agg(md5(n::text), '') $many" ],
+    [ "another role's table", 'users', '', "SELECT n $many", $to_stranger ])
+{
+    my ($name, $table, $toast, $rows_to_add, $handover) = @{$case};
+
+    $session->sql("$linked; CREATE TABLE rest PARTITION OF ev DEFAULT");
+    add_year('old', -3);
+    $server->sql("ALTER TABLE $table SET (${toast}autovacuum_vacuum_insert_threshold = 1); INSERT INTO $table $rows_to_add");
+    $session->sql($handover) if $handover;
+    my $vacuumed = $toast ? 'reltoastrelid' : 'oid';
+    $server->wait_until("EXISTS (SELECT FROM pg_stat_progress_vacuum JOIN pg_class ON relid = $vacuumed WHERE relname = '$table')");
+    my $offset = -s $server->logfile;
+    is(join('|', $session->submit(maintain(q{'1 year', '0', '1 year'}) . '; RESET ROLE')->outcome), '5|', "autovacuum of $name gives way");
+    unlike(slurp_file($server->logfile, $offset), qr/(?:waiting for|acquired) (?!ShareUpdate)\w+Lock/, 'and no writer could have queued meanwhile') unless $toast || $handover;
+}
+
+$session->sql("DROP TABLE lines, ev; $create; ALTER TABLE ev ADD note text; " . 'CREATE INDEX ON ev (note);' x 30);
+like(($session->submit(maintain(q{'1 day', '1000 days'}))->outcome)[1], qr/\A(?:WARNING.*)?ERROR: +53200: 1001 partitions cannot be made at once.*Lengthen ahead/s,
+    'more partitions than there is room to lock are refused with advice');
 
 done_testing;
