@@ -134,7 +134,7 @@ INSERT INTO fed VALUES (next_id(5, 'discord'));
 SELECT maintain($$'fed', '1 day', '0', '1 day', layout => 'discord, epoch=2014-01-01'$$);
 SELECT maintain($$'fed', '1 day', '0', '1 day', layout => 'discord'$$);
 CREATE TABLE changed (id bigint DEFAULT next_id(5, 'discord')) PARTITION BY RANGE (id);
-SELECT count(*) FROM snowflake_maintain_partitions('changed', '1 day');
+SELECT count(*) FROM snowflake_maintain_partitions('changed', '1 day', '0');
 ALTER TABLE changed ALTER id SET DEFAULT next_id(5, 'discord, epoch=2014-12-27');
 SELECT maintain($$'changed', '1 day', keep => '1 day'$$);
 SELECT to_char(day(0), '"changed_"YYYY_MM_DD') AS ours, to_char(day(0), '"changed_p"YYYYMMDD') AS theirs \gset

@@ -199,7 +199,7 @@ for my $case (
     [ 'making and dropping', '1 year', $insert, $add_line, qr/2[|]WARNING: +40P01: partition public.old and later.*/s ],
     [ 'dropping', '0', 'UPDATE users SET n = n', "$insert; $add_line", qr/2[|]/ ],
     [ 'dropping', '0', $insert, $add_line, qr/2[|]/ ],
-    [ 'dropping', '0', 'INSERT INTO lines VALUES (NULL)', $add_line, qr/2[|]/ ],
+    [ 'dropping', '0', 'INSERT INTO lines VALUES (NULL)', "SET LOCAL lock_timeout = 1; $add_line", qr/2[|]/ ],
     [ 'dropping', '0', 'TABLE ev', $add_line, qr/2[|]/ ])
 {
     my ($name, $ahead, $begun, $rest, $wanted) = @{$case};
@@ -212,6 +212,13 @@ for my $case (
     my $trouble = ($writer->submit("$rest; COMMIT")->outcome)[1];
     like(join('|', $trouble, $session->outcome), qr/\A[|]$wanted\z/, "$name lets a writer finish that began with $begun");
 }
+
+$session->sql("$linked; CREATE TABLE rest PARTITION OF ev DEFAULT");
+$writer->sql('BEGIN; UPDATE users SET n = n');
+$session->submit(maintain(q{'1 year', '0'}));
+$server->wait_until_waiting($session, 'Lock');
+is(join('|', $writer->submit('SET LOCAL lock_timeout = 1; INSERT INTO ev VALUES (1); COMMIT')->outcome, $session->outcome), '||3|',
+    'making waits for a referenced table before it stops any insert');
 $session->sql('RESET deadlock_timeout; ' . $session->sql('TABLE saved'));
 
 # Whatever stops a drop, the new partition stays.
