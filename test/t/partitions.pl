@@ -196,7 +196,8 @@ $session->sql(<<~'SQL');
     SQL
 for my $case (
     [ 'making and dropping', '1 year', 'UPDATE users SET n = n', "$insert; $add_line", qr/4[|]/ ],
-    [ 'making and dropping', '1 year', $insert, $add_line, qr/2[|]WARNING: +40P01: partition public.old and later.*/s ],
+    # On PostgreSQL 14 this writer does not wait for ATTACH, so the drop succeeds.
+    [ 'making and dropping', '1 year', $insert, $add_line, qr/4[|]|2[|]WARNING: +40P01: partition public.old and later.*/s ],
     [ 'dropping', '0', 'UPDATE users SET n = n', "$insert; $add_line", qr/2[|]/ ],
     [ 'dropping', '0', $insert, $add_line, qr/2[|]/ ],
     [ 'dropping', '0', 'INSERT INTO lines VALUES (NULL)', "SET LOCAL lock_timeout = 1; $add_line", qr/2[|]/ ],
