@@ -121,7 +121,7 @@ $coordinator->sql(<<~'SQL', %app);
 for my $case (
     [ q{count(*) FROM timed WHERE get_ts(id)::date = '2026-01-05'}, '144', qr/Index Cond: .*first_match/ ],
     [ q{t FROM timed ORDER BY get_ts(id) DESC LIMIT 2}, "9\n8", qr/Index Scan Backward/ ],
-    [ q{get_ts(id)::time FROM timed WHERE t = 3 ORDER BY get_ts(id), id LIMIT 1}, '00:30:00', qr/Index Only Scan/ ],
+    [ q{get_ts(id)::time FROM timed WHERE t = 3 ORDER BY get_ts(id), id LIMIT 1}, '00:30:00', qr/Index Scan using timed_id/ ],
     [ q{min(get_ts(id))::date FROM timed}, '2026-01-01', qr/Index Only Scan/ ]) {
     my ($query, $rows, $plan) = @{$case};
 
