@@ -84,6 +84,14 @@ SELECT regexp_replace(everywhere($$SELECT u.n FROM plain a LEFT JOIN stored b US
     LEFT JOIN # u ON u.created BETWEEN b.created AND b.created + '1 min' WHERE a.id = make_id('2026-03-01', 1, 0)$$), '.*\n| of \d', '', 'g');
 SELECT reads('SELECT * FROM of_parted JOIN plain USING (id) ORDER BY created DESC LIMIT 20') ~ '^4[01] rows';
 
+-- A query above sees the columns that it expects.  The id may come first.  A set may stand beside max().
+SELECT count(*) FROM (SELECT * FROM plain ORDER BY get_ts(id) DESC LIMIT 100) latest WHERE n % 10 = 3;
+SELECT count(*) FROM (SELECT id, n FROM stored_parted ORDER BY created DESC, id DESC LIMIT 100) latest WHERE n % 10 = 3;
+SET enable_nestloop = off;
+SELECT a.n FROM plain a JOIN stored b USING (id, n) ORDER BY a.id, get_ts(a.id) LIMIT 1;
+RESET enable_nestloop;
+SELECT max(get_ts(id)), generate_series(1, 1) FROM plain ORDER BY 1;
+
 -- Other times are ordered as ever, wherever they come from.
 SELECT count(*) FROM unnest(ARRAY['SELECT now() UNION SELECT now()', 'SELECT created FROM stored EXCEPT SELECT now()',
     'SELECT created FROM of_plain INTERSECT SELECT created FROM of_parted', 'SELECT created FROM stored UNION ALL SELECT current_date',
@@ -128,6 +136,10 @@ SELECT try('SELECT count(*) FROM plain WHERE ' || qual) ~ '^22' FROM unnest(ARRA
 -- Estimates come from the id's statistics, and only once.
 SELECT estimated_rows($$SELECT * FROM plain WHERE get_ts(id)::date BETWEEN '2026-02-10' AND '2026-02-19'$$) BETWEEN 1400 AND 1480,
        estimated_rows($$SELECT * FROM parted WHERE date_trunc('week', get_ts(id)) = '2026-02-09'$$) BETWEEN 970 AND 1050;
+
+SELECT estimated_rows('SELECT FROM of_plain a JOIN of_plain b ON a.n = b.n AND a.created > b.created') = 8640 / 3,
+       estimated_rows('SELECT FROM of_plain a JOIN of_plain b ON a.n = b.n AND a.created::date > b.created::date') = 8640 / 3;
+SELECT line ~ 'Filter: \(+get_ts' FROM scans('SELECT FROM plain a JOIN recent b ON a.n = b.n AND get_ts(a.id)::date > current_date - b.n') line WHERE line ~ 'Join Filter';
 
 -- A day in the session's zone is priced as its range of ids is, so that it gets the same kind of plan.
 CREATE FUNCTION cost(query text) RETURNS float8 LANGUAGE plpgsql AS $$

@@ -9,6 +9,7 @@
 #include "optimizer/optimizer.h"
 
 PG_FUNCTION_INFO_V1(snowflake_get_ts_support);
+PG_FUNCTION_INFO_V1(snowflake_match_support);
 PG_FUNCTION_INFO_V1(snowflake_range_decides_support);
 
 /* Being called has loaded the library, and so set its hooks, in time for this very query. */
@@ -16,6 +17,21 @@ Datum
 snowflake_get_ts_support(PG_FUNCTION_ARGS)
 {
 	PG_RETURN_POINTER(NULL);
+}
+
+/*
+ * A call site answers from memory, unless an operand is a column.  At the usual cost, a day's
+ * rows would be sent to parallel workers.
+ */
+Datum
+snowflake_match_support(PG_FUNCTION_ARGS)
+{
+	SupportRequestCost *request = (SupportRequestCost *) PG_GETARG_POINTER(0);
+
+	if (!IsA(request, SupportRequestCost))
+		PG_RETURN_POINTER(NULL);
+	request->per_tuple = contain_var_clause(request->node) ? 10 * cpu_operator_cost : 0;
+	PG_RETURN_POINTER(request);
 }
 
 /*

@@ -47,17 +47,24 @@ rows_by_ranges(PlannerInfo *root, const RelOptInfo *rel)
 	return clamp_row_est(rel->tuples * clauselist_selectivity(root, counted, 0, JOIN_INNER, NULL));
 }
 
-/* For a table whose paths have just been made.  Those of its parents have not. */
-void
-time_estimate_correct(PlannerInfo *root, RelOptInfo *rel)
+static bool
+has_repeat(List *quals)
+{
+	ListCell *cell;
+
+	foreach (cell, quals)
+		if (range_repeats_condition(lfirst(cell)))
+			return true;
+	return false;
+}
+
+static void
+correct_rows(PlannerInfo *root, RelOptInfo *rel)
 {
 	double factor;
 	double missed;
 	ListCell *cell;
 
-	if (rel->rtekind != RTE_RELATION || root->simple_rte_array[rel->relid]->inh ||
-		rel->fdwroutine != NULL || !range_repeats_condition(rel))
-		return;
 	factor = rows_by_ranges(root, rel) / rel->rows;
 	missed = rel->rows * (factor - 1);
 
@@ -69,4 +76,21 @@ time_estimate_correct(PlannerInfo *root, RelOptInfo *rel)
 		 rel = root->simple_rel_array[root->append_rel_array[rel->relid]->parent_relid])
 		rel->rows += missed;
 	rel->rows += missed;
+}
+
+/* For a relation whose paths have just been made.  Those of its parents and joins have not. */
+void
+time_estimate_correct(PlannerInfo *root, RelOptInfo *rel)
+{
+	ListCell *cell;
+
+	/* These are read for the size of a join, and not to price an index. */
+	foreach (cell, rel->joininfo)
+		if (range_repeats_condition(lfirst(cell)))
+			lfirst_node(RestrictInfo, cell)->norm_selec =
+				lfirst_node(RestrictInfo, cell)->outer_selec = 1;
+
+	if (rel->rtekind == RTE_RELATION && !root->simple_rte_array[rel->relid]->inh &&
+		rel->fdwroutine == NULL && has_repeat(rel->baserestrictinfo))
+		correct_rows(root, rel);
 }

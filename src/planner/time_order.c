@@ -52,6 +52,13 @@ looks_for_id_order(const PlannerInfo *root)
 	return root->query_pathkeys != root->sort_pathkeys && only_sorts(root);
 }
 
+/* PostgreSQL fails if it takes min() or max() from an index beside a set-returning function. */
+static bool
+is_extreme_beside_set(const PlannerInfo *root)
+{
+	return root->parse->hasTargetSRFs && !expression_returns_set((Node *) root->processed_tlist);
+}
+
 /* NULL if the key is constant. */
 static PathKey *
 make_pathkey(PlannerInfo *root, SortGroupClause *key, TargetEntry *column)
@@ -72,6 +79,7 @@ replace_key(PlannerInfo *root, SortGroupClause *key, IdOrder *order)
 	SortGroupClause *id_key = copyObject(key);
 	PathKey *id_pathkey;
 	List *rest;
+	ListCell *cell;
 
 	if (key->sortop != times->lt_opr && key->sortop != times->gt_opr)
 		return false;
@@ -86,9 +94,15 @@ replace_key(PlannerInfo *root, SortGroupClause *key, IdOrder *order)
 		return false;
 
 	order->pathkeys = NIL;
-	for (order->position = 0; list_nth(root->sort_pathkeys, order->position) != time_pathkey;
-		 order->position++)
-		order->pathkeys = lappend(order->pathkeys, list_nth(root->sort_pathkeys, order->position));
+	foreach (cell, root->sort_pathkeys)
+	{
+		if (lfirst(cell) == time_pathkey)
+			break;
+		if (lfirst_node(PathKey, cell)->pk_eclass == id_pathkey->pk_eclass)
+			return false; /* the id has decided already, and no order may name it twice */
+		order->pathkeys = lappend(order->pathkeys, lfirst(cell));
+	}
+	order->position = list_length(order->pathkeys);
 	rest = list_copy_tail(root->sort_pathkeys, order->position + 1);
 	order->id_follows = rest != NIL && linitial(rest) == id_pathkey;
 	order->pathkeys =
@@ -118,7 +132,8 @@ find_id_order(PlannerInfo *root, Index relid, IdOrder *order)
 	return false;
 }
 
-/* If the id decides the whole order and nothing else wants the time, why work it out? */
+/* If the id decides the whole order and nothing else wants the time, why work it out?
+ * Its column stays, as NULL, because a query above may count on it. */
 static bool
 can_drop_time(PlannerInfo *root, const IdOrder *order)
 {
@@ -143,7 +158,8 @@ look_for_id_order(PlannerInfo *root, const RelOptInfo *rel)
 	IdOrder order;
 
 	if (root->query_pathkeys != root->sort_pathkeys || !only_sorts(root) ||
-		!find_id_order(root, rel->relid, &order) || has_time_order(root, rel, &order))
+		is_extreme_beside_set(root) || !find_id_order(root, rel->relid, &order) ||
+		has_time_order(root, rel, &order))
 		return false;
 	root->query_pathkeys = order.pathkeys;
 	root->processed_tlist = copyObject(root->processed_tlist);
@@ -151,9 +167,10 @@ look_for_id_order(PlannerInfo *root, const RelOptInfo *rel)
 	{
 		root->sort_pathkeys = order.pathkeys;
 		get_sortgroupref_tle(order.time->ressortgroupref, root->processed_tlist)->expr =
-			order.id->expr;
+			(Expr *) makeNullConst(TIMESTAMPTZOID, exprTypmod((Node *) order.time->expr),
+								   InvalidOid);
 	}
-	else if (tlist_member(order.id->expr, root->processed_tlist) == NULL)
+	if (tlist_member(order.id->expr, root->processed_tlist) == NULL)
 		root->processed_tlist = lappend(root->processed_tlist, order.id);
 	build_base_rel_tlists(root, list_make1(order.id));
 	return true;

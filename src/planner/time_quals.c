@@ -66,14 +66,18 @@ prepare(TimeRewrite *rewrite)
 		root->parse->limitCount != NULL && !(rewrite->facts & TABLE_IS_FOREIGN);
 }
 
-/* Between the times of two relations, the qual must stay for the other to be given a range too. */
+/*
+ * A chain's range is slow to work out for each row of a join, so the qual had better test first.
+ * And between the times of two relations, it must stay for the other to be given a range too.
+ */
 static bool
-serves_other_side(PlannerInfo *root, Node *qual, const Condition *condition)
+join_needs_original(PlannerInfo *root, Node *qual, const Condition *condition)
 {
 	Relids others = pull_varnos(root, (Node *) condition->operands);
 
 	for (int relid = -1; (relid = bms_next_member(others, relid)) >= 0;)
-		if (condition_match(&(StampSearch){.root = root, .relid = (Index) relid}, qual,
+		if (!condition_is_bare(condition) ||
+			condition_match(&(StampSearch){.root = root, .relid = (Index) relid}, qual,
 							&(Condition){0}))
 			return true;
 	return false;
@@ -96,7 +100,7 @@ find_condition(TimeRewrite *rewrite, Node *qual, Condition *condition)
 	/* Another server could be sent the chain, but not the range. */
 	rewrite->options.keep_original = rewrite->only_adds || (rewrite->facts & TABLE_USES_TIME) ||
 									 (!bare && (rewrite->facts & TABLE_IS_FOREIGN)) ||
-									 serves_other_side(rewrite->search.root, qual, condition);
+									 join_needs_original(rewrite->search.root, qual, condition);
 	return stamp_may_be_replaced(rewrite->search.root, &condition->stamp) && rewrite->found[bare];
 }
 

@@ -205,14 +205,9 @@ range_forget_pruning(RelOptInfo *parent)
 			parent->baserestrictinfo = foreach_delete_current(parent->baserestrictinfo, cell);
 }
 
-/* Has the table a range that says again what one of its conditions says? */
+/* Is it a bound that says again what another qual says? */
 bool
-range_repeats_condition(const RelOptInfo *rel)
+range_repeats_condition(const RestrictInfo *qual)
 {
-	ListCell *cell;
-
-	foreach (cell, rel->baserestrictinfo)
-		if (is_marked(lfirst_node(RestrictInfo, cell)->clause, BESIDE_ORIGINAL))
-			return true;
-	return false;
+	return is_marked(qual->clause, BESIDE_ORIGINAL);
 }

@@ -32,7 +32,7 @@ condition_is_bare(const Condition *condition)
 extern Replacement range_replace(const RangeOptions *options, const Condition *condition,
 								 Expr *qual);
 extern void range_forget_pruning(RelOptInfo *parent);
-extern bool range_repeats_condition(const RelOptInfo *rel);
+extern bool range_repeats_condition(const RestrictInfo *qual);
 extern Expr *range_end(const RangeOptions *options, const Stamp *stamp, bool upper);
 
 #endif
