@@ -132,8 +132,10 @@ find_id_order(PlannerInfo *root, Index relid, IdOrder *order)
 	return false;
 }
 
-/* If the id decides the whole order and nothing else wants the time, why work it out?
- * Its column stays, as NULL, because a query above may count on it. */
+/*
+ * If the id decides the whole order and nothing else wants the time, why work it out?
+ * Its column stays, as NULL, because a query above may count on it.
+ */
 static bool
 can_drop_time(PlannerInfo *root, const IdOrder *order)
 {
