@@ -60,6 +60,11 @@ SELECT count(*) FROM snowflake_adopt('app.ev', 'other', 5, 'twitter');
 SELECT snowflake_bind_schema('app', 5, 'twitter');
 DROP TABLE app.ev;
 
+-- A column keeps its layout where no schema is bound to it.
+CREATE TABLE unbound (id bigint DEFAULT next_id(1, 'discord'));
+SELECT snowflake_adopt('unbound', 'id', 2);
+DROP TABLE unbound;
+
 -- A table in a bound schema gets its layout, and its next_id() if the shard is the same.  So does whatever is adopted or bound from there.
 CREATE TABLE app.orders (id bigint, code bigint);
 CREATE TABLE outside (id bigint);
