@@ -1,0 +1,445 @@
+-- snowflake 1.1, the SQL edition: the extension's ids on a server that takes no C.
+--
+-- Run this file as the owner of a database, on PostgreSQL 14 or later.  It installs into the
+-- first schema of the search_path.  It is one statement, so it does all or nothing.
+--
+-- No role's objects can stand in for the ones meant here.  Everything is made in a new schema,
+-- with only that and pg_catalog in sight, and the public names are moved out at the end.  A body
+-- that begins with RETURN is bound when it is made; the others pin their names.
+
+DO $install$
+DECLARE
+    callers_path pg_catalog.text := pg_catalog.current_setting('search_path');
+    home pg_catalog.name := pg_catalog.current_schema();
+    public_function pg_catalog.regprocedure;
+BEGIN
+
+SET LOCAL search_path = pg_catalog, pg_temp;
+
+IF EXISTS (SELECT FROM pg_extension WHERE extname = 'snowflake') THEN
+    RAISE duplicate_object USING MESSAGE = 'this database has the extension snowflake, and needs no SQL edition';
+ELSIF EXISTS (SELECT FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+              WHERE (nspname, relname) = ('snowflake_internal', 'opening_lock') AND relowner = nspowner
+                AND (pg_has_role(nspowner, 'USAGE') OR (SELECT rolsuper FROM pg_roles WHERE oid = nspowner))) THEN
+    RAISE NOTICE 'the SQL edition of snowflake is installed already';
+    PERFORM set_config('search_path', callers_path, true);
+    RETURN;
+ELSIF home IS NULL OR home ~ '^pg_' THEN
+    RAISE invalid_schema_name USING MESSAGE = 'the search_path does not begin with a schema to install into';
+END IF;
+
+-- Never IF NOT EXISTS: a schema that someone else made must stop us.
+CREATE SCHEMA snowflake_internal;
+COMMENT ON SCHEMA snowflake_internal IS 'internal: the helpers of snowflake 1.1, SQL edition';
+SET LOCAL search_path = snowflake_internal, pg_temp;
+
+
+---- Layouts
+
+CREATE DOMAIN snowflake_id AS bigint;
+
+-- With a CHECK, the planner would read a constant layout for each row instead of once.
+CREATE DOMAIN snowflake_layout AS text;
+
+-- What a layout comes to.  Times are Unix milliseconds, and last_ms ends the last tick.
+CREATE TYPE fields AS (epoch_ms bigint, last_ms bigint, tick_ms bigint, first_id bigint, last_id bigint,
+    time_shift integer, shard_shift integer, sequence_shift integer, max_shard bigint, max_sequence bigint,
+    worker_bits integer,  -- NULL unless the shard is split
+    stride bigint);       -- see word_bits()
+
+CREATE FUNCTION fields(layout text) RETURNS fields
+    LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    keys CONSTANT text[] := '{epoch, tick, time, shard, datacenter, sequence, order, unsigned}';
+    items text[] COLLATE "C";
+    item text COLLATE "C";
+    part text[] COLLATE "C";
+    given bigint[];  -- a value for each key
+    seen integer[] := '{}';
+    key integer;
+    value numeric;
+    day date;
+    time_shift integer;
+    last_tick bigint;
+    first_id bigint;
+BEGIN
+    IF octet_length(layout) > 1024 THEN
+        RAISE program_limit_exceeded USING MESSAGE = 'layout is too long', DETAIL = 'The limit is 1024 bytes.';
+    END IF;
+    items := string_to_array(translate(lower(layout COLLATE "C"), E'\t\n\x0B\f\r', '     '), ',');
+    given := CASE btrim(items[1])
+        WHEN 'instagram' THEN '{1314220021721,    1, 41, 13, 0, 10, 0, 0}'::bigint[]
+        WHEN 'twitter'   THEN '{1288834974657,    1, 41, 10, 5, 12, 0, 0}'
+        WHEN 'leaf'      THEN '{1288834974657,    1, 41, 10, 0, 12, 0, 0}'
+        WHEN 'baidu'     THEN '{1463673600000, 1000, 28, 22, 0, 13, 0, 0}'
+        WHEN 'discord'   THEN '{1420070400000,    1, 42, 10, 5, 12, 0, 0}'
+        WHEN 'sonyflake' THEN '{1409529600000,   10, 39, 16, 0,  8, 1, 0}'
+        WHEN 'mastodon'  THEN '{            0,    1, 48,  0, 0, 16, 0, 0}'
+        WHEN 'pgedge'    THEN '{1672531200000,    1, 41, 10, 0, 12, 0, 0}'
+        WHEN 'tsid'      THEN '{1577836800000,    1, 42, 10, 0, 12, 0, 0}'
+        WHEN 'js53'      THEN '{1767225600000,    1, 41,  4, 0,  8, 0, 0}' END;
+    items := CASE WHEN given IS NULL THEN items ELSE items[2:] END;
+    given := coalesce(given, '{NULL, 1, NULL, NULL, 0, NULL, 0, 0}');
+
+    FOREACH item IN ARRAY items LOOP
+        CONTINUE WHEN btrim(item) = '';
+        key := array_position(keys, btrim(split_part(item, '=', 1)));
+        item := btrim(substr(item, nullif(strpos(item, '='), 0) + 1));  -- now its value, or NULL
+        value := CASE
+            WHEN key = ANY (seen) THEN NULL
+            WHEN key IN (1, 3, 4, 5, 6) AND item <> '' AND ltrim(item, '0123456789') = '' THEN item::numeric
+            WHEN key = 2 THEN 10 ^ (array_position('{1ms, 10ms, 100ms, 1s}',
+                                                   replace(regexp_replace(item, '^0*([0-9]+) *', E'\\1'), '1000ms', '1s')) - 1)
+            WHEN key = 7 THEN array_position('{shard_first, sequence_first}', item) - 1
+            WHEN key = 8 AND item IS NULL THEN 1 END;
+
+        IF key = 1 AND (value BETWEEN 1e8 AND 1e11 - 1 OR value BETWEEN 1970 AND 2200 OR value BETWEEN 19700101 AND 22001231) THEN
+            RAISE numeric_value_out_of_range USING MESSAGE = format('invalid layout: "%s"', layout),
+                DETAIL = 'The epoch looks like seconds or a date, not milliseconds.', HINT = 'Write a date as 2026-01-01.';
+        ELSIF key = 1 AND value IS NULL AND key <> ALL (seen) THEN
+            -- Not a cast, which follows DateStyle and TimeZone.  The calendar repeats after 400 years, and has no year 0.
+            part := regexp_match(item, '^([0-9]{4})-(0[1-9]|1[0-2])-([0-9]{2}) *'
+                '(?:t? *([01][0-9]|2[0-3]):([0-5][0-9])(?::([0-5][0-9](?:[.][0-9]{1,3}0*)?))?)? *'
+                '(?:z|utc|gmt|([+-])(0[0-9]|1[0-5])(?::?([0-5][0-9]))?)?$');
+            day := make_date(part[1]::integer + 400, part[2]::integer, 1) + (part[3]::integer - 1);
+            value := CASE WHEN extract(day FROM day) = part[3]::integer THEN 1000 * (
+                (day - date '2370-01-01') * 86400.0
+                + coalesce(part[4]::integer * 3600 + part[5]::integer * 60, 0) + coalesce(part[6]::numeric, 0)
+                - coalesce((part[7] || '60')::integer * (part[8]::integer * 60 + coalesce(part[9]::integer, 0)), 0)) END;
+        END IF;
+
+        IF value IS NULL THEN
+            RAISE invalid_text_representation USING MESSAGE = format('invalid layout: "%s"', layout),
+                DETAIL = coalesce('Key "' || keys[key] || '" is repeated, or has a bad value.', 'An item is neither a key nor a preset that comes first.'),
+                HINT = 'Write it as for the extension snowflake, such as "instagram, epoch=2026-01-01".';
+        ELSIF value NOT BETWEEN ('{0, 1, 1, 0, 0, 1, 0, 0}'::bigint[])[key] AND ('{253402300799999, 1000, 63, 31, 31, 22, 1, 1}'::bigint[])[key] THEN
+            RAISE numeric_value_out_of_range USING MESSAGE = format('invalid layout: "%s"', layout),
+                DETAIL = format('Key "%s" is out of range.', keys[key]);
+        END IF;
+        given[key] := value;
+        seen := seen || key;
+    END LOOP;
+
+    DECLARE
+        epoch_ms bigint := given[1];
+        tick_ms bigint := given[2];
+        time_bits integer := given[3];
+        shard_bits integer := given[4];
+        datacenter_bits integer := given[5];
+        sequence_bits integer := given[6];
+        sequence_first boolean := given[7] = 1;
+        unsigned boolean := given[8] = 1;
+    BEGIN
+        time_shift := shard_bits + sequence_bits;
+        IF epoch_ms + time_bits + time_shift IS NULL THEN
+            RAISE invalid_text_representation USING MESSAGE = format('invalid layout: "%s"', layout),
+                DETAIL = 'Without a preset, it needs epoch, time, shard and sequence.';
+        ELSIF time_bits + time_shift > 64 OR unsigned AND time_bits + time_shift < 64
+            OR datacenter_bits > shard_bits OR epoch_ms % tick_ms <> 0 THEN
+            RAISE numeric_value_out_of_range USING MESSAGE = format('invalid layout: "%s"', layout),
+                DETAIL = 'The fields must fit 64 bits, and fill them if unsigned. The datacenter must fit the shard, and the epoch begin a tick.';
+        END IF;
+
+        -- It ends when the time field is full, would reach the sign bit, or passes the last timestamptz.
+        last_tick := least(~(-1::bigint << least(time_bits, 63 + unsigned::integer - time_shift)), (9224318015999999 - epoch_ms) / tick_ms);
+        first_id := unsigned::integer::bigint << 63;
+        RETURN (epoch_ms, epoch_ms + (last_tick + 1) * tick_ms - 1, tick_ms,
+                first_id, first_id # (last_tick << time_shift) | ~(-1::bigint << time_shift),
+                time_shift, CASE WHEN sequence_first THEN 0 ELSE sequence_bits END, CASE WHEN sequence_first THEN shard_bits ELSE 0 END,
+                ~(-1::bigint << shard_bits), ~(-1::bigint << sequence_bits), shard_bits - nullif(datacenter_bits, 0),
+                ((tick_ms * 1024 - 1) >> sequence_bits) + 1);
+    END;
+END
+$$;
+
+
+---- Checks and times
+
+-- Each call passes the value at fault, even a NULL, or the planner would raise the error beforehand.
+CREATE FUNCTION report(code text, VARIADIC message text[]) RETURNS bigint
+    LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE COST 1 SET search_path = pg_catalog, pg_temp
+    AS $$ BEGIN RAISE USING ERRCODE = code, MESSAGE = array_to_string(message, ' '); END $$;
+
+CREATE FUNCTION checked(name text, value bigint, low bigint, high bigint) RETURNS bigint LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN CASE WHEN value NOT BETWEEN low AND high
+        THEN report('22003', name, value::text, 'is outside the layout''s range,', low::text, 'to', high::text) ELSE value END;
+
+-- Both are exact in any year and zone.
+CREATE FUNCTION to_time(ms bigint) RETURNS timestamptz LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN (date '1970-01-01' + (ms / 86400000)::integer + ms % 86400000 * interval '1 ms') AT TIME ZONE interval '0';
+CREATE FUNCTION to_ms(ts timestamptz) RETURNS numeric LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN extract(epoch FROM date_trunc('milliseconds', ts AT TIME ZONE interval '0')) * 1000;
+
+CREATE FUNCTION checked_time(name text, ms numeric, epoch_ms bigint, last_ms bigint) RETURNS bigint LANGUAGE sql STABLE PARALLEL SAFE
+    RETURN CASE WHEN ms < epoch_ms THEN report('22008', name, 'is before the layout''s epoch,', to_time(epoch_ms)::text)
+                WHEN ms > last_ms THEN report('22008', name, 'is past the layout''s end,', to_time(last_ms)::text) ELSE ms::bigint END;
+
+
+---- Decoding and building
+--
+-- The planner inlines these down to arithmetic, which it would not do if they were STRICT.  They
+-- return NULL for NULL all the same.  Each public one uses its arguments once, so it is inlined
+-- whatever they are, and a constant layout is read once for the statement.
+
+CREATE FUNCTION stamp_ms(id bigint, f fields) RETURNS bigint LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN ((checked('id', id, f.first_id, f.last_id) >> f.time_shift) - (f.first_id >> f.time_shift)) * f.tick_ms + f.epoch_ms;
+CREATE FUNCTION shard_of(id bigint, f fields) RETURNS integer LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN (checked('id', id, f.first_id, f.last_id) >> f.shard_shift) & f.max_shard;
+CREATE FUNCTION sequence_of(id bigint, f fields) RETURNS integer LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN (checked('id', id, f.first_id, f.last_id) >> f.sequence_shift) & f.max_sequence;
+
+CREATE TYPE decoded_id AS (ts timestamptz, shard integer, datacenter integer, worker integer, sequence integer);
+CREATE FUNCTION decoded(id bigint, f fields) RETURNS decoded_id LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
+    RETURN (to_time(stamp_ms(id, f)), shard_of(id, f), shard_of(id, f) >> f.worker_bits,
+            shard_of(id, f) & ~(-1 << f.worker_bits), sequence_of(id, f))::decoded_id;
+
+CREATE FUNCTION tick_start(ms bigint, f fields) RETURNS bigint LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN f.first_id # ((ms - f.epoch_ms) / f.tick_ms << f.time_shift);
+CREATE FUNCTION first_id(ms numeric, f fields) RETURNS bigint LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN CASE WHEN ms < f.epoch_ms THEN f.first_id WHEN ms > f.last_ms THEN 9223372036854775807 ELSE tick_start(ms::bigint, f) END;
+CREATE FUNCTION last_id(ms numeric, f fields) RETURNS bigint LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN CASE WHEN ms < f.epoch_ms THEN least(f.first_id, -1) WHEN ms > f.last_ms THEN 9223372036854775807
+                ELSE tick_start(ms::bigint, f) | ~(-1::bigint << f.time_shift) END;
+
+CREATE FUNCTION packed(ms numeric, shard bigint, sequence bigint, f fields) RETURNS bigint LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
+    RETURN (checked('shard', shard, 0, f.max_shard) << f.shard_shift) | (checked('sequence', sequence, 0, f.max_sequence) << f.sequence_shift)
+         | tick_start(checked_time('the time', ms, f.epoch_ms, f.last_ms), f);
+CREATE FUNCTION joined(datacenter bigint, worker bigint, f fields) RETURNS integer LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
+    RETURN CASE WHEN f.worker_bits IS NULL THEN report('22023', 'layout does not split its shard into datacenter and worker', f.worker_bits::text)
+        ELSE (checked('datacenter', datacenter, 0, f.max_shard >> f.worker_bits) << f.worker_bits)
+            | checked('worker', worker, 0, ~(-1 << f.worker_bits)) END;
+
+CREATE FUNCTION get_ts(id bigint, layout snowflake_layout DEFAULT 'instagram') RETURNS timestamptz
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN to_time(stamp_ms(id, fields(layout)));
+CREATE FUNCTION get_shard(id bigint, layout snowflake_layout DEFAULT 'instagram') RETURNS integer
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN shard_of(id, fields(layout));
+CREATE FUNCTION get_sequence(id bigint, layout snowflake_layout DEFAULT 'instagram') RETURNS integer
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN sequence_of(id, fields(layout));
+CREATE FUNCTION decode_id(id bigint, layout snowflake_layout DEFAULT 'instagram',
+        OUT ts timestamptz, OUT shard integer, OUT datacenter integer, OUT worker integer, OUT sequence integer)
+    LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE RETURN decoded(id, fields(layout));
+CREATE FUNCTION make_id(ts timestamptz, shard bigint, sequence bigint, layout snowflake_layout DEFAULT 'instagram') RETURNS bigint
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN packed(to_ms(ts), shard, sequence, fields(layout));
+CREATE FUNCTION make_shard(datacenter bigint, worker bigint, layout snowflake_layout DEFAULT 'twitter') RETURNS integer
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN joined(datacenter, worker, fields(layout));
+CREATE FUNCTION min_id(ts timestamptz, layout snowflake_layout DEFAULT 'instagram') RETURNS bigint
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN first_id(to_ms(ts), fields(layout));
+CREATE FUNCTION max_id(ts timestamptz, layout snowflake_layout DEFAULT 'instagram') RETURNS bigint
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN last_id(to_ms(ts), fields(layout));
+
+
+---- Generating
+--
+-- Each id is made from a "word" of its own: Unix milliseconds times 1024, plus a count.  One
+-- millisecond is open at a time.  A caller reads which, THEN takes a word, and keeps it only if it
+-- belongs to that millisecond.  open_next() sets the counter into a later millisecond, THEN opens it.
+-- So the counter is never set back into a millisecond that anyone has seen open, and the words that
+-- are kept only grow, whatever the clock does.  A commit flushes all this, as it does any sequence.
+
+CREATE SEQUENCE counter MINVALUE 0;
+CREATE SEQUENCE open_ms MINVALUE 0;
+
+-- A copy of open_ms, which the extension reads and writes as well.
+CREATE SEQUENCE snowflake_horizon MINVALUE 0 MAXVALUE 10000000000000000;
+CREATE FUNCTION horizon() RETURNS regclass LANGUAGE sql IMMUTABLE RETURN 'snowflake_horizon'::regclass;
+CREATE FUNCTION horizon_ms() RETURNS bigint LANGUAGE sql RETURN (SELECT last_value FROM snowflake_horizon);
+
+-- Any role could take an advisory lock, and so stop all ids.  To lock this takes a right.
+CREATE VIEW opening_lock AS SELECT;
+
+CREATE FUNCTION clock_ms() RETURNS bigint LANGUAGE sql
+    RETURN (date_part('epoch', clock_timestamp()) * 1000000)::bigint / 1000;
+
+CREATE FUNCTION open_next(seen_ms bigint, clock_ms bigint, epoch_ms bigint, last_ms bigint) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_internal, pg_temp
+AS $$
+DECLARE
+    word bigint;
+    horizon_ms bigint;
+    next_ms bigint;
+    waiting_ms bigint;
+BEGIN
+    IF clock_ms NOT BETWEEN epoch_ms AND last_ms OR seen_ms > last_ms THEN
+        PERFORM checked_time('the clock', clock_ms, epoch_ms, last_ms), checked_time('the next id', seen_ms, 0, last_ms);
+    END IF;
+
+    LOCK opening_lock IN SHARE UPDATE EXCLUSIVE MODE;
+    IF pg_sequence_last_value('open_ms') IS NOT DISTINCT FROM seen_ms THEN
+        word := coalesce(pg_sequence_last_value('counter'), 0);
+        next_ms := greatest(clock_ms, seen_ms + 1, word / 1024);
+
+        -- Only a restore or an advance puts it past the counter.  No tick is longer than a second.
+        horizon_ms := coalesce(pg_sequence_last_value(horizon()), horizon_ms());
+        IF horizon_ms > word / 1024 THEN
+            next_ms := greatest(next_ms, (horizon_ms / 1000 + 1) * 1000);
+        END IF;
+
+        -- Over a second ahead, open one millisecond for each of the clock's, so that the lead stops
+        -- growing.  pg_sleep would hold the lock for as long as the clock stepped back meanwhile.
+        IF next_ms > clock_ms + 1000 THEN
+            waiting_ms := clock_ms();
+            FOR turn IN 1 .. 50000 LOOP
+                EXIT WHEN clock_ms() <> waiting_ms;
+            END LOOP;
+        END IF;
+
+        -- The count goes on, so that ids at a low rate still spread over id % n.
+        word := setval('counter', next_ms * 1024 + (word + 1) % 512 - 1);
+        next_ms := setval('open_ms', setval(horizon(), next_ms));
+    END IF;
+
+    -- Sequences ignore a rollback, and the lock does not.  An error or a cancel frees it as well.
+    RAISE SQLSTATE 'SF000';
+EXCEPTION WHEN SQLSTATE 'SF000' THEN
+END
+$$;
+
+CREATE FUNCTION take_word(open_ms bigint, clock_ms bigint, epoch_ms bigint, last_ms bigint) RETURNS bigint LANGUAGE sql
+    RETURN CASE WHEN epoch_ms <= clock_ms AND clock_ms <= open_ms AND open_ms <= last_ms THEN nextval('counter') END;
+CREATE FUNCTION is_in(word bigint, open_ms bigint) RETURNS boolean LANGUAGE sql IMMUTABLE
+    RETURN word / 1024 = open_ms;
+
+-- A layout with fewer than 1024 ids a millisecond uses one word in every "stride".  The others give NULL.
+CREATE FUNCTION word_bits(word bigint, epoch_ms bigint, tick_ms bigint, stride bigint, time_shift integer, sequence_shift integer)
+    RETURNS bigint LANGUAGE sql IMMUTABLE
+    RETURN CASE WHEN word % stride = 0
+        THEN ((word / 1024 - epoch_ms) / tick_ms << time_shift) | (word % (tick_ms * 1024) / stride << sequence_shift) END;
+
+-- The time and sequence of a new id.  Only this runs as the owner.  SET search_path would cost as
+-- much as all the rest, so it has no operator instead, and no name without its schema.
+CREATE FUNCTION draw(epoch_ms bigint, last_ms bigint, tick_ms bigint, stride bigint, time_shift integer, sequence_shift integer)
+    RETURNS bigint LANGUAGE plpgsql STRICT SECURITY DEFINER
+AS $$
+DECLARE
+    clock_ms bigint := snowflake_internal.clock_ms();
+    open_ms bigint;
+    word bigint;
+BEGIN
+    LOOP
+        open_ms := pg_catalog.pg_sequence_last_value('snowflake_internal.open_ms');
+        word := snowflake_internal.take_word(open_ms, clock_ms, epoch_ms, last_ms);
+        IF snowflake_internal.is_in(word, open_ms) THEN
+            word := snowflake_internal.word_bits(word, epoch_ms, tick_ms, stride, time_shift, sequence_shift);
+            EXIT WHEN word IS NOT NULL;
+        ELSE
+            PERFORM snowflake_internal.open_next(open_ms, clock_ms, epoch_ms, last_ms);
+        END IF;
+    END LOOP;
+    RETURN word;
+END
+$$;
+
+CREATE FUNCTION shard_bits(shard bigint, f fields) RETURNS bigint LANGUAGE sql IMMUTABLE
+    RETURN CASE WHEN shard + f.stride IS NULL THEN report('22004', 'shard and layout must not be null', (shard + f.stride)::text)
+        WHEN f.stride > 512 THEN report('0A000', 'a layout with under 2,000 ids a second needs the extension snowflake: this one has', (1024000 / f.stride)::text)
+        ELSE f.first_id # (checked('shard', shard, 0, f.max_shard) << f.shard_shift) END;
+CREATE FUNCTION new_id(shard bigint, f fields) RETURNS bigint LANGUAGE sql
+    RETURN shard_bits(shard, f) # draw(f.epoch_ms, f.last_ms, f.tick_ms, f.stride, f.time_shift, f.sequence_shift);
+
+CREATE FUNCTION whole(shard double precision) RETURNS bigint LANGUAGE sql IMMUTABLE
+    RETURN CASE WHEN shard <> round(shard) OR shard = 'NaN' THEN report('22023', 'shard', shard::text, 'is not a whole number') ELSE shard::bigint END;
+
+CREATE FUNCTION new_ids(shard bigint, count bigint, f fields) RETURNS SETOF bigint
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_internal, pg_temp
+AS $$
+BEGIN
+    IF count IS NULL OR count < 0 THEN
+        RAISE USING ERRCODE = CASE WHEN count < 0 THEN '22023' ELSE '22004' END, MESSAGE = 'count must be 0 or more';
+    END IF;
+    PERFORM shard_bits(shard, f);
+    RETURN QUERY SELECT new_id(shard, f) FROM generate_series(1, count);
+END
+$$;
+
+CREATE FUNCTION next_id(shard smallint) RETURNS bigint
+    LANGUAGE sql RETURN new_id(shard, fields('instagram'));
+CREATE FUNCTION next_id(shard integer, layout snowflake_layout DEFAULT 'instagram') RETURNS bigint
+    LANGUAGE sql RETURN new_id(shard, fields(layout));
+CREATE FUNCTION next_id(shard double precision, layout snowflake_layout DEFAULT 'instagram') RETURNS bigint
+    LANGUAGE sql RETURN new_id(whole(shard), fields(layout));
+CREATE FUNCTION next_ids(shard bigint, count bigint, layout snowflake_layout DEFAULT 'instagram') RETURNS SETOF bigint
+    LANGUAGE sql RETURN new_ids(shard, count, fields(layout));
+
+CREATE FUNCTION current_shard() RETURNS integer
+    LANGUAGE plpgsql STABLE PARALLEL RESTRICTED SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    setting text COLLATE "C" := current_setting('snowflake.shard', true);
+BEGIN
+    IF setting ~ '^[[:space:]]*0*[0-9]{1,10}[[:space:]]*$' THEN
+        IF setting::bigint <= 2147483647 THEN
+            RETURN setting;
+        END IF;
+    END IF;
+    RAISE object_not_in_prerequisite_state USING MESSAGE = 'snowflake.shard is not set to a shard',
+        HINT = 'Set it for the connection, or give next_id a constant.';
+END
+$$;
+
+-- It runs as its caller, whose setval may be overwritten at once.  So it goes on until an id shows the effect.
+CREATE FUNCTION snowflake_advance(id bigint, layout snowflake_layout DEFAULT 'instagram', force boolean DEFAULT false) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_internal, pg_temp
+AS $$
+DECLARE
+    f fields := fields(layout);
+    stamp_ms bigint;
+BEGIN
+    IF layout IS NULL OR force IS NULL THEN
+        RAISE null_value_not_allowed USING MESSAGE = 'layout and force must not be null';
+    ELSIF NOT has_sequence_privilege(horizon(), 'UPDATE') THEN
+        RAISE insufficient_privilege USING MESSAGE = 'permission denied for sequence snowflake_horizon';
+    END IF;
+    stamp_ms := stamp_ms(id, f);
+    IF stamp_ms > clock_ms() + 86400000 AND NOT force THEN
+        RAISE invalid_parameter_value USING MESSAGE = format('id %s is stamped %s, more than a day ahead of the clock', id, to_time(stamp_ms)),
+            HINT = 'Check the layout. To stamp every later id in this database after that time, pass force => true.';
+    END IF;
+
+    stamp_ms := stamp_ms / 1000 * 1000 + 999;
+    WHILE draw(0, 9223372036854775807, 1, 1, 10, 0) / 1024 <= stamp_ms LOOP
+        PERFORM setval(horizon(), stamp_ms);
+    END LOOP;
+END
+$$;
+
+
+---- What the functions of a bound schema call, in a dump from the extension
+
+CREATE FUNCTION bound_next_id(smallint, snowflake_layout) RETURNS bigint LANGUAGE sql RETURN next_id($1::integer, $2);
+CREATE FUNCTION bound_next_id(integer, snowflake_layout) RETURNS bigint LANGUAGE sql RETURN next_id($1, $2);
+CREATE FUNCTION bound_next_id(double precision, snowflake_layout) RETURNS bigint LANGUAGE sql RETURN next_id($1, $2);
+CREATE FUNCTION bound_next_ids(bigint, bigint, snowflake_layout) RETURNS SETOF bigint LANGUAGE sql RETURN next_ids($1, $2, $3);
+CREATE FUNCTION bound_get_ts(bigint, snowflake_layout) RETURNS timestamptz LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN get_ts($1, $2);
+CREATE FUNCTION bound_get_shard(bigint, snowflake_layout) RETURNS integer LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN get_shard($1, $2);
+CREATE FUNCTION bound_get_sequence(bigint, snowflake_layout) RETURNS integer LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN get_sequence($1, $2);
+CREATE FUNCTION bound_decode_id(bigint, snowflake_layout) RETURNS decoded_id LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN decoded($1, fields($2));
+CREATE FUNCTION bound_make_id(timestamptz, bigint, bigint, snowflake_layout) RETURNS bigint LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN make_id($1, $2, $3, $4);
+CREATE FUNCTION bound_make_shard(bigint, bigint, snowflake_layout) RETURNS integer LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN make_shard($1, $2, $3);
+CREATE FUNCTION bound_min_id(timestamptz, snowflake_layout) RETURNS bigint LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN min_id($1, $2);
+CREATE FUNCTION bound_max_id(timestamptz, snowflake_layout) RETURNS bigint LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN max_id($1, $2);
+CREATE FUNCTION omitted_layout() RETURNS snowflake_layout LANGUAGE sql IMMUTABLE RETURN 'epoch=9999-01-01, time=1, shard=0, sequence=1';
+CREATE FUNCTION bound_snowflake_advance(bigint, snowflake_layout, boolean, snowflake_layout) RETURNS void LANGUAGE sql
+    RETURN snowflake_advance($1, CASE $2 WHEN omitted_layout() THEN $4 ELSE $2 END, $3);
+
+
+---- Rights, and the public names
+
+GRANT USAGE ON SCHEMA snowflake_internal TO PUBLIC;
+GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA snowflake_internal TO PUBLIC;
+GRANT SELECT ON ALL SEQUENCES IN SCHEMA snowflake_internal TO PUBLIC;  -- for pg_dump
+
+FOR public_function IN
+    SELECT oid FROM pg_proc WHERE pronamespace = 'snowflake_internal'::regnamespace AND proname = ANY ('{next_id, next_ids, current_shard,
+        get_ts, get_shard, get_sequence, decode_id, make_id, make_shard, min_id, max_id, snowflake_advance}')
+LOOP
+    EXECUTE format('ALTER FUNCTION %s SET SCHEMA %I', public_function, home);
+END LOOP;
+EXECUTE format('ALTER DOMAIN snowflake_id SET SCHEMA %I', home);
+EXECUTE format('ALTER DOMAIN snowflake_layout SET SCHEMA %I', home);
+EXECUTE format('ALTER SEQUENCE snowflake_horizon SET SCHEMA %I', home);
+EXECUTE format('CREATE FUNCTION current_shard() RETURNS integer LANGUAGE sql STABLE PARALLEL RESTRICTED RETURN %I.current_shard()', home);
+
+PERFORM set_config('search_path', callers_path, true);
+END
+$install$;
