@@ -40,6 +40,10 @@ FROM unnest(ARRAY['', 'snowflake', 'twitter, epcoh=0', 'epoch=0, twitter', 'twit
     'twitter' || repeat(' ', 1017), 'twitter' || repeat(' ', 1018)]) typed;
 \pset tuples_only off
 
+-- An epoch may lie past the end of 32 bits of seconds.
+SELECT layout, extract(epoch FROM epoch)::bigint AS seconds
+FROM unnest(ARRAY['twitter, epoch=2040-01-01', 'twitter, epoch=4294967296000']::snowflake_layout[]) layout, snowflake_layout_info(layout);
+
 -- An epoch that looks like seconds has two readings, and each text in the hint means what it says.
 SELECT number, advice[1] AS reading, advice[2] AS text, (extract(epoch FROM info.epoch) * 1000)::bigint AS epoch_ms
 FROM unnest('{100000000,1609459200,99999999999}'::bigint[]) number,

@@ -7,7 +7,7 @@
 
 #include "pure/scan.h"
 
-#define ISO_TIME_SIZE 40
+#define ISO_TIME_SIZE sizeof("9999-12-31T23:59:59.999Z")
 
 extern bool iso_time_parse(Span text, int64_t *time_ms);
 extern void iso_time_print(int64_t time_ms, char out[ISO_TIME_SIZE]);

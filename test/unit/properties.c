@@ -6,9 +6,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #include "pure/alphabet.h"
 #include "pure/draw.h"
+#include "pure/iso_time.h"
 #include "pure/layout_text.h"
 #include "pure/shard_list.h"
 
@@ -147,6 +149,52 @@ layout_text_reads_back(const Layout *layout)
 	layout_print(layout, text);
 	REQUIRE(layout_parse(span_of(text), &parsed, &problem));
 	REQUIRE(memcmp(&parsed, layout, sizeof(Layout)) == 0);
+	return true;
+}
+
+static bool
+is_written_as(int64_t time_ms, const char *text)
+{
+	char printed[ISO_TIME_SIZE];
+	int64_t parsed_ms;
+
+	iso_time_print(time_ms, printed);
+	return strcmp(printed, text) == 0 && iso_time_parse(span_of(text), &parsed_ms) &&
+		   parsed_ms == time_ms;
+}
+
+/* Where 32 bits of seconds run out, and around leap days.  The C library may not reach so far. */
+static bool
+times_follow_the_calendar(const Layout *layout)
+{
+	static const struct
+	{
+		int64_t time_ms;
+		const char *text;
+	} known[] = {
+		{0, "1970-01-01T00:00:00.000Z"},
+		{951868799999, "2000-02-29T23:59:59.999Z"},
+		{2147483648000, "2038-01-19T03:14:08.000Z"},
+		{2208988800000, "2040-01-01T00:00:00.000Z"},
+		{2240611199999, "2040-12-31T23:59:59.999Z"},
+		{4107542400000, "2100-03-01T00:00:00.000Z"},
+		{4294967296000, "2106-02-07T06:28:16.000Z"},
+		{LAYOUT_MAX_EPOCH_MS, "9999-12-31T23:59:59.999Z"},
+	};
+	static const char *const impossible[] = {
+		"2100-02-29", "2041-02-29", "2040-04-31",		"2040-00-01",		"2040-13-01",
+		"2040-01-00", "2040-01-32", "2040-01-01T24:00", "2040-01-01T00:60", "2040-01-01T00:00:60"};
+	int64_t sample = between(0, sizeof(known) / sizeof(*known) - 1);
+	int64_t time_ms =
+		between(0, sizeof(time_t) > 4 ? LAYOUT_MAX_EPOCH_MS / 1000 : INT32_MAX) * 1000;
+	time_t seconds = (time_t) (time_ms / 1000);
+	char text[ISO_TIME_SIZE];
+
+	REQUIRE(is_written_as(known[sample].time_ms, known[sample].text));
+	REQUIRE(strftime(text, sizeof(text), "%Y-%m-%dT%H:%M:%S.000Z", gmtime(&seconds)) > 0);
+	REQUIRE(is_written_as(time_ms, text));
+	sample = between(0, sizeof(impossible) / sizeof(*impossible) - 1);
+	REQUIRE(!iso_time_parse(span_of(impossible[sample]), &time_ms));
 	return true;
 }
 
@@ -355,7 +403,7 @@ shard_lists_combine_like_bits(const Layout *layout)
 	return true;
 }
 
-static void
+static bool
 check(const char *name, bool (*property)(const Layout *))
 {
 	for (int round = 0; round < ROUNDS; round++)
@@ -367,28 +415,32 @@ check(const char *name, bool (*property)(const Layout *))
 		{
 			layout_print(&layout, text);
 			printf("not ok - %s\n# round %d, layout %s\n", name, round, text);
-			return;
+			return false;
 		}
 	}
 	printf("ok - %s\n", name);
+	return true;
 }
 
-#define CHECK(property) check(#property, property)
+#define CHECK(property) (passed &= check(#property, property))
 
 int
 main(void)
 {
-	printf("1..11\n");
+	bool passed = true;
+
+	printf("1..12\n");
 	CHECK(packing_and_decoding_are_inverses);
 	CHECK(only_ids_are_held);
 	CHECK(order_follows_time);
 	CHECK(bounds_are_exact);
 	CHECK(layout_text_reads_back);
+	CHECK(times_follow_the_calendar);
 	CHECK(id_text_reads_back);
 	CHECK(hex_and_base36_agree_with_libc_in_any_case);
 	CHECK(counter_steps_rise);
 	CHECK(shortcut_and_generator_agree);
 	CHECK(shard_lists_hold_their_ranges);
 	CHECK(shard_lists_combine_like_bits);
-	return 0;
+	return passed ? 0 : 1;
 }
