@@ -30,7 +30,9 @@ endif
 include $(PGXS)
 
 # The headers of 14 and 15 declare tree walkers in a way that C23 rejects.
+ifneq ($(filter 14 15,$(MAJORVERSION)),)
 override CFLAGS += -std=gnu11
+endif
 
 # Before PostgreSQL 16, another library's symbols could otherwise stand in for ours.
 ifeq ($(PORTNAME),linux)

@@ -69,11 +69,13 @@ CALL split('tweets', 3);
 INSERT INTO tweets VALUES (8192) RETURNING tableoid::regclass;
 SELECT scans('SELECT * FROM tweets WHERE id = 8192');
 
--- Partitionwise joins.
+-- Partitionwise joins.  Comparing every pair of rows makes them by far the cheapest.
 SET enable_partitionwise_join = on;
 SET enable_mergejoin = off;
-SET enable_nestloop = off;
-SELECT count(*) AS joins FROM scans('SELECT * FROM users JOIN likes ON id = user_id') line WHERE line ~ 'Hash Cond';
+SET enable_hashjoin = off;
+SET enable_indexscan = off;
+SET enable_bitmapscan = off;
+SELECT count(*) AS joins FROM scans('SELECT * FROM users JOIN likes ON id = user_id') line WHERE line ~ 'Join Filter';
 SELECT id FROM users JOIN likes ON id = user_id ORDER BY 1;
 
 -- Outside partitioning, the hash is the ordinary one.

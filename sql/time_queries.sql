@@ -92,6 +92,10 @@ SELECT a.n FROM plain a JOIN stored b USING (id, n) ORDER BY a.id, get_ts(a.id) 
 RESET enable_nestloop;
 SELECT max(get_ts(id)), generate_series(1, 1) FROM plain ORDER BY 1;
 
+-- A merge on the time has the order as it is written.
+SELECT try(format('SELECT get_ts(a.id), b.n FROM %s a %s JOIN stored b ON get_ts(a.id) = b.created ORDER BY 1 OFFSET 8639', source, kind))
+FROM unnest('{plain,parted}'::text[]) source, unnest('{INNER,LEFT}'::text[]) kind;
+
 -- Other times are ordered as ever, wherever they come from.
 SELECT count(*) FROM unnest(ARRAY['SELECT now() UNION SELECT now()', 'SELECT created FROM stored EXCEPT SELECT now()',
     'SELECT created FROM of_plain INTERSECT SELECT created FROM of_parted', 'SELECT created FROM stored UNION ALL SELECT current_date',

@@ -75,6 +75,10 @@ mirror_postgres() {
     fi
 }
 
+major_version() {
+    "$1" --version | sed 's/^PostgreSQL \([0-9]*\).*/\1/'
+}
+
 # make_for PG_CONFIG [ARGUMENT ...].  A conda installation keeps its compiler beside the server.
 make_for() {
     PATH="$("$1" --bindir):$PATH" make -s -j"$(getconf _NPROCESSORS_ONLN)" PG_CONFIG="$1" "${@:2}"

@@ -8,9 +8,8 @@
  */
 #include "postgres.h"
 
-#include "utils/date.h"
-
 #include "api/arguments.h"
+#include "base/compat.h"
 
 PG_FUNCTION_INFO_V1(snowflake_lower_bound);
 PG_FUNCTION_INFO_V1(snowflake_upper_bound);
@@ -43,19 +42,14 @@ snowflake_upper_bound(PG_FUNCTION_ARGS)
 	PG_RETURN_INT64(id);
 }
 
-/* Given somewhere to report an overflow, these return the infinity on that side. */
 Datum
 snowflake_date_instant(PG_FUNCTION_ARGS)
 {
-	int overflow;
-
-	PG_RETURN_TIMESTAMPTZ(date2timestamptz_opt_overflow(PG_GETARG_DATEADT(0), &overflow));
+	PG_RETURN_TIMESTAMPTZ(compat_date_instant(PG_GETARG_DATEADT(0)));
 }
 
 Datum
 snowflake_timestamp_instant(PG_FUNCTION_ARGS)
 {
-	int overflow;
-
-	PG_RETURN_TIMESTAMPTZ(timestamp2timestamptz_opt_overflow(PG_GETARG_TIMESTAMP(0), &overflow));
+	PG_RETURN_TIMESTAMPTZ(compat_timestamp_instant(PG_GETARG_TIMESTAMP(0)));
 }

@@ -1,6 +1,6 @@
 /*
  * compat.h
- *		Every difference between PostgreSQL 14 and 18 that matters here.
+ *		Every difference between PostgreSQL 14 and 19 that matters here.
  */
 #ifndef SNOWFLAKE_COMPAT_H
 #define SNOWFLAKE_COMPAT_H
@@ -11,10 +11,14 @@
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
+#include "optimizer/plancat.h"
 #include "optimizer/planmain.h"
 #include "optimizer/restrictinfo.h"
+#include "storage/lwlock.h"
 #include "storage/shmem.h"
 #include "utils/acl.h"
+#include "utils/date.h"
 #include "utils/datetime.h"
 #include "utils/guc_tables.h"
 #include "utils/rel.h"
@@ -69,6 +73,42 @@ extern void _PG_init(void);
 #define compat_check_can_set_role(member, role) check_can_set_role(member, role)
 #endif
 
+/* The hook for a relation that the planner has just met.  Before 19 it hears only of tables. */
+#if PG_VERSION_NUM >= 190000
+#define compat_relation_hook build_simple_rel_hook
+#define COMPAT_RELATION_PARAMETERS(rel) RelOptInfo *rel, RangeTblEntry *hook_entry
+#define COMPAT_RELATION_ARGUMENTS(rel) rel, hook_entry
+typedef build_simple_rel_hook_type CompatRelationHook;
+#else
+#define compat_relation_hook get_relation_info_hook
+#define COMPAT_RELATION_PARAMETERS(rel) Oid hook_table, bool hook_is_parent, RelOptInfo *rel
+#define COMPAT_RELATION_ARGUMENTS(rel) hook_table, hook_is_parent, rel
+typedef get_relation_info_hook_type CompatRelationHook;
+#endif
+
+#if PG_VERSION_NUM >= 190000
+#include "nodes/miscnodes.h"
+#define COMPAT_JUMBLE_STATE const JumbleState
+#define compat_string_setting(setting) (&(setting)->_string)
+#define compat_new_tranche(name) LWLockNewTrancheId(name)
+#define compat_name_tranche(tranche, name) ((void) 0) /* every process knows the name */
+#else
+#define COMPAT_JUMBLE_STATE JumbleState
+#define compat_string_setting(setting) ((struct config_string *) (setting))
+#define compat_new_tranche(name) LWLockNewTrancheId()
+#define compat_name_tranche(tranche, name) LWLockRegisterTranche(tranche, name)
+#endif
+
+/* Where the casts to timestamptz would overflow, these return the infinity on that side. */
+#if PG_VERSION_NUM >= 190000
+#define COMPAT_IGNORE_ERROR ((Node *) &(ErrorSaveContext){.type = T_ErrorSaveContext})
+#define compat_date_instant(date) date2timestamptz_safe(date, COMPAT_IGNORE_ERROR)
+#define compat_timestamp_instant(time) timestamp2timestamptz_safe(time, COMPAT_IGNORE_ERROR)
+#else
+#define compat_date_instant(date) date2timestamptz_opt_overflow(date, &(int){0})
+#define compat_timestamp_instant(time) timestamp2timestamptz_opt_overflow(time, &(int){0})
+#endif
+
 /*
  * Shared memory that needs no preload.  It is uninitialized unless *found, and the
  * caller holds a lock that keeps others out meanwhile.  Before 17 it comes from
@@ -77,7 +117,9 @@ extern void _PG_init(void);
 static inline void *
 compat_named_shared_memory(const char *name, size_t size, bool *found)
 {
-#if PG_VERSION_NUM >= 170000
+#if PG_VERSION_NUM >= 190000
+	return GetNamedDSMSegment(name, size, NULL, found, NULL);
+#elif PG_VERSION_NUM >= 170000
 	return GetNamedDSMSegment(name, size, NULL, found);
 #else
 	return ShmemInitStruct(name, size, found);
@@ -197,6 +239,20 @@ compat_need_columns(PlannerInfo *root, Node *clause, Relids join)
 	add_vars_to_targetlist(root, columns, join);
 #else
 	add_vars_to_targetlist(root, columns, join, false);
+#endif
+}
+
+/*
+ * Has the planner keep paths in this order, in a query without window functions.  From 19 on it
+ * keeps those that some clause asks for, so this poses as the order of a window.
+ */
+static inline void
+compat_look_for_order(PlannerInfo *root, List *pathkeys)
+{
+	Assert(!root->parse->hasWindowFuncs);
+	root->query_pathkeys = pathkeys;
+#if PG_VERSION_NUM >= 190000
+	root->window_pathkeys = pathkeys;
 #endif
 }
 

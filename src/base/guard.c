@@ -49,10 +49,11 @@ void
 guard_screen_placeholder(Guard *guard)
 {
 	struct config_generic *found = compat_find_setting(guard->name);
-	struct config_string *placeholder = (struct config_string *) found;
+	struct config_string *placeholder;
 
 	if (found == NULL || !(found->flags & GUC_CUSTOM_PLACEHOLDER))
 		return;
+	placeholder = compat_string_setting(found);
 	guard->wanted_source = found->source;
 	guard->wanted_reset_source = found->reset_source;
 

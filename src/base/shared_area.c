@@ -17,6 +17,7 @@
 #include "base/compat.h"
 #include "base/shared_area.h"
 
+#define TRANCHE_NAME "snowflake"
 #define VERSION_UNDECIDED 0
 
 /* Every release must be able to read these two, so neither may ever change. */
@@ -45,7 +46,7 @@ attach_dsa(Registry *registry)
 		return attached;
 
 	previous = MemoryContextSwitchTo(TopMemoryContext);
-	LWLockRegisterTranche(registry->tranche, "snowflake");
+	compat_name_tranche(registry->tranche, TRANCHE_NAME);
 	attached = registry->has_area ? dsa_attach(registry->area) : dsa_create(registry->tranche);
 	dsa_pin_mapping(attached);
 	MemoryContextSwitchTo(previous);
@@ -99,7 +100,7 @@ shared_area_attach(SharedFormat format)
 
 	registry = compat_named_shared_memory("snowflake", sizeof(Registry), &found);
 	if (!found)
-		*registry = (Registry){.tranche = LWLockNewTrancheId()};
+		*registry = (Registry){.tranche = compat_new_tranche(TRANCHE_NAME)};
 
 	if (label->format.version == VERSION_UNDECIDED)
 		label->format = registry->has_area ? unlabelled_format(format.annex_bytes) : format;

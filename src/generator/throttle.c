@@ -11,6 +11,7 @@
 #include "postgres.h"
 
 #include "pgstat.h"
+#include "utils/wait_event.h"
 
 #include "base/clock.h"
 #include "base/locks.h"

@@ -11,10 +11,10 @@
 #include "executor/spi.h"
 #include "miscadmin.h"
 #include "optimizer/paths.h"
-#include "optimizer/plancat.h"
 #include "optimizer/planner.h"
 #include "parser/analyze.h"
 
+#include "base/compat.h"
 #include "base/settings.h"
 #include "planner/hooks.h"
 #include "planner/shard_prune.h"
@@ -24,8 +24,9 @@
 #include "planner/time_rewrite.h"
 
 static post_parse_analyze_hook_type previous_parse_hook;
-static get_relation_info_hook_type previous_relation_hook;
+static CompatRelationHook previous_relation_hook;
 static set_rel_pathlist_hook_type previous_paths_hook;
+static set_join_pathlist_hook_type previous_join_hook;
 static create_upper_paths_hook_type previous_upper_hook;
 
 static bool hooks_are_set;
@@ -69,17 +70,19 @@ on_child(PlannerInfo *root, RelOptInfo *child, bool is_parent)
 }
 
 static void
-on_relation_info(PlannerInfo *root, Oid table, bool inhparent, RelOptInfo *rel)
+on_relation_info(PlannerInfo *root, COMPAT_RELATION_PARAMETERS(rel))
 {
+	const RangeTblEntry *entry = root->simple_rte_array[rel->relid];
+
 	hook_was_called = true;
 	if (previous_relation_hook != NULL)
-		previous_relation_hook(root, table, inhparent, rel);
-	if (!settings.enable_time_rewrite)
+		previous_relation_hook(root, COMPAT_RELATION_ARGUMENTS(rel));
+	if (!settings.enable_time_rewrite || entry->rtekind != RTE_RELATION)
 		return;
 	if (rel->reloptkind == RELOPT_BASEREL)
-		time_rewrite_table(root, rel, inhparent);
+		time_rewrite_table(root, rel, entry->inh);
 	else
-		on_child(root, rel, inhparent);
+		on_child(root, rel, entry->inh);
 }
 
 static void
@@ -91,6 +94,16 @@ on_relation_paths(PlannerInfo *root, RelOptInfo *rel, Index relid, RangeTblEntry
 		return;
 	time_estimate_correct(root, rel);
 	time_order_for_table(root, rel);
+}
+
+static void
+on_join_paths(PlannerInfo *root, RelOptInfo *join, RelOptInfo *outer, RelOptInfo *inner,
+			  JoinType type, JoinPathExtraData *extra)
+{
+	if (previous_join_hook != NULL)
+		previous_join_hook(root, join, outer, inner, type, extra);
+	if (settings.enable_time_rewrite)
+		time_order_for_join(root, join);
 }
 
 static void
@@ -107,16 +120,18 @@ static void
 set_hooks(void)
 {
 	hooks_are_set = true;
-	previous_relation_hook = get_relation_info_hook;
-	get_relation_info_hook = on_relation_info;
+	previous_relation_hook = compat_relation_hook;
+	compat_relation_hook = on_relation_info;
 	previous_paths_hook = set_rel_pathlist_hook;
 	set_rel_pathlist_hook = on_relation_paths;
+	previous_join_hook = set_join_pathlist_hook;
+	set_join_pathlist_hook = on_join_paths;
 	previous_upper_hook = create_upper_paths_hook;
 	create_upper_paths_hook = on_upper_paths;
 }
 
 static void
-on_parse(ParseState *state, Query *query, JumbleState *jumble)
+on_parse(ParseState *state, Query *query, COMPAT_JUMBLE_STATE *jumble)
 {
 	if (previous_parse_hook != NULL)
 		previous_parse_hook(state, query, jumble);

@@ -11,6 +11,7 @@
 #include "access/htup_details.h"
 #include "catalog/pg_inherits.h"
 #include "miscadmin.h"
+#include "utils/hsearch.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
 #include "utils/syscache.h"

@@ -21,6 +21,7 @@
 #include "parser/parse_clause.h"
 #include "utils/typcache.h"
 
+#include "base/compat.h"
 #include "planner/table_facts.h"
 #include "planner/time_order.h"
 #include "planner/time_source.h"
@@ -163,7 +164,7 @@ look_for_id_order(PlannerInfo *root, const RelOptInfo *rel)
 		is_extreme_beside_set(root) || !find_id_order(root, rel->relid, &order) ||
 		has_time_order(root, rel, &order))
 		return false;
-	root->query_pathkeys = order.pathkeys;
+	compat_look_for_order(root, order.pathkeys);
 	root->processed_tlist = copyObject(root->processed_tlist);
 	if (!(relation_facts(root, rel->relid) & TABLE_INDEXES_TIME) && can_drop_time(root, &order))
 	{
@@ -223,9 +224,9 @@ try_time_order(PlannerInfo *root, RelOptInfo *rel, Oid table)
 
 	if (!looks_for_id_order(root) || !(table_facts(table, false) & TABLE_INDEXES_TIME))
 		return;
-	root->query_pathkeys = root->sort_pathkeys;
+	compat_look_for_order(root, root->sort_pathkeys);
 	create_index_paths(root, rel);
-	root->query_pathkeys = id_pathkeys;
+	compat_look_for_order(root, id_pathkeys);
 }
 
 /*
@@ -239,7 +240,7 @@ yield_to_time_order(PlannerInfo *root, const RelOptInfo *parent)
 
 	if (looks_for_id_order(root) && find_id_order(root, parent->relid, &order) &&
 		has_time_order(root, parent, &order))
-		root->query_pathkeys = root->sort_pathkeys;
+		compat_look_for_order(root, root->sort_pathkeys);
 }
 
 void
@@ -258,6 +259,35 @@ time_order_for_table(PlannerInfo *root, RelOptInfo *rel)
 		try_time_order(root, rel, entry->relid);
 }
 
+static void
+forget_order(List *pathkeys, List *paths)
+{
+	ListCell *cell;
+
+	foreach (cell, paths)
+	{
+		Path *path = lfirst(cell);
+
+		if (pathkeys_contained_in(pathkeys, path->pathkeys))
+			path->pathkeys = NIL;
+	}
+}
+
+/*
+ * Nor may the last join have the order as it is written, as a merge on the time does.  Here it
+ * is the merge that yields, since it has to sort that table whole.
+ */
+void
+time_order_for_join(PlannerInfo *root, RelOptInfo *join)
+{
+	Relids tables = IS_OTHER_REL(join) ? join->top_parent_relids : join->relids;
+
+	if (!looks_for_id_order(root) || !bms_is_subset(root->all_baserels, tables))
+		return;
+	forget_order(root->sort_pathkeys, join->pathlist);
+	forget_order(root->sort_pathkeys, join->partial_pathlist);
+}
+
 void
 time_order_finish(PlannerInfo *root, const RelOptInfo *input, RelOptInfo *ordered)
 {
@@ -273,6 +303,7 @@ time_order_finish(PlannerInfo *root, const RelOptInfo *input, RelOptInfo *ordere
 		Path *path = lfirst(cell);
 		int sorted_keys;
 
+		Assert(!pathkeys_contained_in(root->sort_pathkeys, path->pathkeys));
 		(void) pathkeys_count_contained_in(order.pathkeys, path->pathkeys, &sorted_keys);
 		if (sorted_keys <= order.position)
 			continue;

@@ -9,6 +9,7 @@
 
 extern void time_order_for_children(PlannerInfo *root, const RelOptInfo *parent);
 extern void time_order_for_table(PlannerInfo *root, RelOptInfo *rel);
+extern void time_order_for_join(PlannerInfo *root, RelOptInfo *join);
 extern void time_order_finish(PlannerInfo *root, const RelOptInfo *input, RelOptInfo *ordered);
 
 #endif

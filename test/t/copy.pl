@@ -40,7 +40,7 @@ sub loads {
 }
 
 SKIP: {
-    skip Snowflake::Installation::no_release(), 3 if !Snowflake::Installation::release_1_0();
+    skip Snowflake::Installation::no_old_library(), 3 if Snowflake::Installation::no_old_library();
     my $old = $server->session;
 
     $old->sql('SELECT next_id(5)');
@@ -50,6 +50,10 @@ SKIP: {
     loads('row by row', 'a connection with the old library', sub { $old->sql($copy) });
     is($old->sql('SELECT count(*) FROM next_id(5::smallint) a, next_id(5) b, next_id(5.0) c'), 1, 'which can still plan every call');
 }
+
+# In case that was skipped.
+$installation->install;
+$server->sql('ALTER EXTENSION snowflake UPDATE');
 
 $server->refuses($copy, qr/42501: permission denied for function next_id/, 'an earlier REVOKE holds', user => 'loader');
 $server->sql('GRANT EXECUTE ON FUNCTION next_id(integer, snowflake_layout) TO loader');

@@ -1,5 +1,5 @@
 # The rows of snowflake_health that need a clock, a restart, a standby or another library.
-# sql/health.sql has those for columns, and citus_rules.pl the one for Citus.
+# sql/health.sql has those for columns, citus_rules.pl the one for Citus, and all_sequences.pl that for a real publication.
 use strict;
 use warnings;
 
@@ -121,11 +121,13 @@ like($server->sql(sprintf($replication_set, 'snowflake_horizon', $member), %copy
 is($server->sql(sprintf($replication_set, 'pg_class', $member), %copy), '', 'but not one without the horizon');
 is($server->sql(sprintf($replication_set, 'snowflake_horizon', ''), %copy), '', "nor a table of that name that is no extension's");
 
-# Only PostgreSQL 19 can publish a sequence, so this imitates its catalog.
-like($server->sql(<<~'SQL', %copy), qr/\Awarning[|]public.snowflake_horizon[|]the sequence is in publication p[|]/, 'a publication');
-    BEGIN; SET LOCAL allow_system_table_mods = on; CREATE PUBLICATION p FOR ALL TABLES;
-    ALTER TABLE pg_publication RENAME puballtables TO puballsequences; TABLE snowflake_health; ROLLBACK
-    SQL
+SKIP: {
+    skip 'this imitates the catalog of PostgreSQL 19', 1 if $server->sql('SHOW server_version_num') >= 190_000;
+    like($server->sql(<<~'SQL', %copy), qr/\Awarning[|]public.snowflake_horizon[|]the sequence is in publication p[|]/, 'a publication');
+        BEGIN; SET LOCAL allow_system_table_mods = on; CREATE PUBLICATION p FOR ALL TABLES;
+        ALTER TABLE pg_publication RENAME puballtables TO puballsequences; TABLE snowflake_health; ROLLBACK
+        SQL
+}
 
 # A library that takes the planner's hook, and calls no other.
 my $pgxs = "PGXS := \$(shell \$(PG_CONFIG) --pgxs)\ninclude \$(PGXS)\n";
@@ -133,12 +135,12 @@ my $folder = PostgreSQL::Test::Utils::tempdir_short();
 append_to_file("$folder/rude.c", <<~'C');
     #include "postgres.h"
     #include "fmgr.h"
-    #include "optimizer/plancat.h"
+    #include "base/compat.h"
     PG_MODULE_MAGIC;
     extern PGDLLEXPORT void _PG_init(void);
-    void _PG_init(void) { get_relation_info_hook = NULL; }
+    void _PG_init(void) { compat_relation_hook = NULL; }
     C
-append_to_file("$folder/Makefile", "MODULES = rude\noverride with_llvm = no\n$pgxs");
+append_to_file("$folder/Makefile", "MODULES = rude\nPG_CPPFLAGS = -I$ENV{TESTDIR}/src\noverride with_llvm = no\n$pgxs");
 $installation->install($folder);
 like($server->sql(q{SELECT get_ts(oid::bigint) FROM pg_am \g /dev/null} . "\nLOAD 'rude'; TABLE snowflake_health", %copy),
     qr/\Awarning[|]planner[|]another library has unhooked.*\z/, 'a library that unhooks the rewrite');

@@ -94,6 +94,9 @@ for my $db (qw(waiting updated fixed)) {
         my $wanted = with_new_hints(without_user_code(slurp_file("$release/expected/$file.out")));
         my $result = slurp_file("$tree/results/$file.out");
 
+        # On 19 it costs less to join those few rows whole, with any operator class.
+        $wanted =~ s/^joins\n\K4$/1/m if $file eq 'shard_ops' && $server->sql('SHOW server_version_num') >= 190_000;
+
         # The last part of catalog.sql creates the extension anew, and so as 1.1.
         $wanted = with_exact_calls($wanted) if $db ne 'waiting' || $file eq 'catalog';
         $wanted = with_new_arguments($wanted) if $db eq 'updated';

@@ -40,7 +40,7 @@ sub take_turns {
 }
 
 SKIP: {
-    skip Snowflake::Installation::no_release(), 1 if !$release;
+    skip Snowflake::Installation::no_old_library(), 1 if Snowflake::Installation::no_old_library();
     $server->sql('CREATE TABLE drawn (id bigint PRIMARY KEY DEFAULT next_id(6))');
 
     for my $maker (qw(old new)) {

@@ -14,13 +14,19 @@ use Snowflake::Server;
 
 my $TREE = getcwd();
 
-# The built tree of the real release 1.0, if git has it.
+# The built tree of the real release 1.0, if git has it.  From PostgreSQL 19 on, it has today's library.
 sub release_1_0 {
     return $ENV{RELEASE_1_0};
 }
 
 sub no_release {
     return 'release 1.0 is not in the git history';
+}
+
+# For tests that run the library of 1.0, and not only its scripts: why they cannot, or else ''.
+sub no_old_library {
+    return no_release() if !release_1_0();
+    return -d release_1_0() . '/src' ? '' : 'the library of 1.0 does not compile for this server';
 }
 
 sub sandbox_function {
