@@ -23,7 +23,6 @@ refresh_package_lists() {
 apt_install() {
     local log
     echo "Installing with apt-get: $*"
-    refresh_package_lists
     log=$(as_root env DEBIAN_FRONTEND=noninteractive \
         apt-get install -y -qq --no-install-recommends "$@" 2>&1) || die "apt-get failed: $log"
 }
@@ -43,6 +42,7 @@ with_system_file() (
 
 # For a package whose service must not be left running.
 apt_install_stopped() {
+    refresh_package_lists # here, because a subshell would forget that it had
     with_system_file /usr/sbin/policy-rc.d 755 $'#!/bin/sh\nexit 101' apt_install "$@"
 }
 
