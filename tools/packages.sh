@@ -58,6 +58,14 @@ need() {
     apt_install_stopped "${missing[@]}"
 }
 
+# need_from_conda PROGRAM FOLDER: for one that Debian lacks, and that needs no other package.
+need_from_conda() {
+    PATH=$PATH:$2/bin
+    command -v "$1" >/dev/null ||
+        micromamba create --quiet --yes --no-deps --prefix "$2" --override-channels --channel conda-forge "$1" ||
+        die "please install $1, or micromamba to fetch it"
+}
+
 has_postgres() {
     [ -f "$("$1" --pgxs)" ] && [ -x "$("$1" --bindir)/postgres" ] &&
         [ -f "$("$1" --includedir-server)/postgres.h" ]
