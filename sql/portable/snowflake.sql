@@ -45,21 +45,21 @@ CREATE DOMAIN snowflake_layout AS text;
 CREATE TYPE fields AS (epoch_ms bigint, last_ms bigint, tick_ms bigint, first_id bigint, last_id bigint,
     time_shift integer, shard_shift integer, sequence_shift integer, max_shard bigint, max_sequence bigint,
     worker_bits integer,  -- NULL unless the shard is split
-    stride bigint);       -- see word_bits()
+    stride bigint);       -- see word_id()
 
-CREATE FUNCTION fields(layout text) RETURNS fields
+CREATE FUNCTION parse(layout text) RETURNS fields
     LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     keys CONSTANT text[] := '{epoch, tick, time, shard, datacenter, sequence, order, unsigned}';
     items text[] COLLATE "C";
     item text COLLATE "C";
-    part text[] COLLATE "C";
     given bigint[];  -- a value for each key
     seen integer[] := '{}';
     key integer;
     value numeric;
     day date;
+    clock text COLLATE "C";
     time_shift integer;
     last_tick bigint;
     first_id bigint;
@@ -97,16 +97,15 @@ BEGIN
         IF key = 1 AND (value BETWEEN 1e8 AND 1e11 - 1 OR value BETWEEN 1970 AND 2200 OR value BETWEEN 19700101 AND 22001231) THEN
             RAISE numeric_value_out_of_range USING MESSAGE = format('invalid layout: "%s"', layout),
                 DETAIL = 'The epoch looks like seconds or a date, not milliseconds.', HINT = 'Write a date as 2026-01-01.';
-        ELSIF key = 1 AND value IS NULL AND key <> ALL (seen) THEN
-            -- Not a cast, which follows DateStyle and TimeZone.  The calendar repeats after 400 years, and has no year 0.
-            part := regexp_match(item, '^([0-9]{4})-(0[1-9]|1[0-2])-([0-9]{2}) *'
-                '(?:t? *([01][0-9]|2[0-3]):([0-5][0-9])(?::([0-5][0-9](?:[.][0-9]{1,3}0*)?))?)? *'
-                '(?:z|utc|gmt|([+-])(0[0-9]|1[0-5])(?::?([0-5][0-9]))?)?$');
-            day := make_date(part[1]::integer + 400, part[2]::integer, 1) + (part[3]::integer - 1);
-            value := CASE WHEN extract(day FROM day) = part[3]::integer THEN 1000 * (
-                (day - date '2370-01-01') * 86400.0
-                + coalesce(part[4]::integer * 3600 + part[5]::integer * 60, 0) + coalesce(part[6]::numeric, 0)
-                - coalesce((part[7] || '60')::integer * (part[8]::integer * 60 + coalesce(part[9]::integer, 0)), 0)) END;
+        ELSIF key = 1 AND key <> ALL (seen) AND item ~ ('^[0-9]{4}-(?:0[1-9]|1[0-2])-[0-9]{2} *'
+                '(?:t? *(?:[01][0-9]|2[0-3]):[0-5][0-9](?::[0-5][0-9](?:[.][0-9]{1,3}0{0,20})?)?)? *'
+                '(?:z|utc|gmt|[+-](?:0[0-9]|1[0-5])(?::?[0-5][0-9])?)?$') THEN
+            -- A cast would refuse the year 0 and a bad day in its own way.  The calendar repeats after 400 years.
+            day := make_date(left(item, 4)::integer + 400, substr(item, 6, 2)::integer, 1) + (substr(item, 9, 2)::integer - 1);
+            clock := translate(substr(item, 11), ' tzucgm', '');
+            clock := concat(CASE WHEN clock !~ '^[0-9]' THEN '00:00' END, clock, CASE WHEN clock !~ '[+-]' THEN '+00' END);
+            value := CASE WHEN extract(day FROM day) = substr(item, 9, 2)::integer
+                THEN 1000 * ((day - date '2370-01-01') * 86400.0 + extract(epoch FROM clock::timetz)) END;
         END IF;
 
         IF value IS NULL THEN
@@ -153,6 +152,12 @@ BEGIN
 END
 $$;
 
+-- PL/pgSQL keeps its plan, so a connection parses the default layout once, and not for each statement.
+CREATE FUNCTION parse_unless_default(layout text) RETURNS fields LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN CASE layout COLLATE "C" WHEN 'instagram' THEN parse('instagram') ELSE parse(layout) END;
+CREATE FUNCTION fields(layout text) RETURNS fields LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE
+    AS $$ BEGIN RETURN snowflake_internal.parse_unless_default(layout); END $$;
+
 
 ---- Checks and times
 
@@ -183,16 +188,24 @@ CREATE FUNCTION checked_time(name text, ms numeric, epoch_ms bigint, last_ms big
 -- whatever they are, and a constant layout is read once for the statement.
 
 CREATE FUNCTION stamp_ms(id bigint, f fields) RETURNS bigint LANGUAGE sql IMMUTABLE PARALLEL SAFE
-    RETURN ((checked('id', id, f.first_id, f.last_id) >> f.time_shift) - (f.first_id >> f.time_shift)) * f.tick_ms + f.epoch_ms;
+    RETURN ((id >> f.time_shift) - (f.first_id >> f.time_shift)) * f.tick_ms + f.epoch_ms;
+CREATE FUNCTION time_of(id bigint, f fields) RETURNS timestamptz LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN CASE WHEN checked('id', id, f.first_id, f.last_id) IS NOT NULL THEN to_time(stamp_ms(id, f)) END;
 CREATE FUNCTION shard_of(id bigint, f fields) RETURNS integer LANGUAGE sql IMMUTABLE PARALLEL SAFE
     RETURN (checked('id', id, f.first_id, f.last_id) >> f.shard_shift) & f.max_shard;
 CREATE FUNCTION sequence_of(id bigint, f fields) RETURNS integer LANGUAGE sql IMMUTABLE PARALLEL SAFE
     RETURN (checked('id', id, f.first_id, f.last_id) >> f.sequence_shift) & f.max_sequence;
 
 CREATE TYPE decoded_id AS (ts timestamptz, shard integer, datacenter integer, worker integer, sequence integer);
-CREATE FUNCTION decoded(id bigint, f fields) RETURNS decoded_id LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
-    RETURN (to_time(stamp_ms(id, f)), shard_of(id, f), shard_of(id, f) >> f.worker_bits,
-            shard_of(id, f) & ~(-1 << f.worker_bits), sequence_of(id, f))::decoded_id;
+CREATE FUNCTION decoded(id bigint, f fields) RETURNS decoded_id
+    LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, snowflake_internal, pg_temp
+AS $$
+DECLARE
+    shard integer := shard_of(id, f);
+BEGIN
+    RETURN (time_of(id, f), shard, shard >> f.worker_bits, shard & ~(-1 << f.worker_bits), sequence_of(id, f));
+END
+$$;
 
 CREATE FUNCTION tick_start(ms bigint, f fields) RETURNS bigint LANGUAGE sql IMMUTABLE PARALLEL SAFE
     RETURN f.first_id # ((ms - f.epoch_ms) / f.tick_ms << f.time_shift);
@@ -202,23 +215,27 @@ CREATE FUNCTION last_id(ms numeric, f fields) RETURNS bigint LANGUAGE sql IMMUTA
     RETURN CASE WHEN ms < f.epoch_ms THEN least(f.first_id, -1) WHEN ms > f.last_ms THEN 9223372036854775807
                 ELSE tick_start(ms::bigint, f) | ~(-1::bigint << f.time_shift) END;
 
-CREATE FUNCTION packed(ms numeric, shard bigint, sequence bigint, f fields) RETURNS bigint LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
+CREATE FUNCTION packed(ms numeric, shard bigint, sequence bigint, f fields) RETURNS bigint
+    LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, snowflake_internal, pg_temp
+AS $$
+BEGIN
     RETURN (checked('shard', shard, 0, f.max_shard) << f.shard_shift) | (checked('sequence', sequence, 0, f.max_sequence) << f.sequence_shift)
          | tick_start(checked_time('the time', ms, f.epoch_ms, f.last_ms), f);
+END
+$$;
 CREATE FUNCTION joined(datacenter bigint, worker bigint, f fields) RETURNS integer LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
     RETURN CASE WHEN f.worker_bits IS NULL THEN report('22023', 'layout does not split its shard into datacenter and worker', f.worker_bits::text)
         ELSE (checked('datacenter', datacenter, 0, f.max_shard >> f.worker_bits) << f.worker_bits)
             | checked('worker', worker, 0, ~(-1 << f.worker_bits)) END;
 
 CREATE FUNCTION get_ts(id bigint, layout snowflake_layout DEFAULT 'instagram') RETURNS timestamptz
-    LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN to_time(stamp_ms(id, fields(layout)));
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN time_of(id, fields(layout));
 CREATE FUNCTION get_shard(id bigint, layout snowflake_layout DEFAULT 'instagram') RETURNS integer
     LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN shard_of(id, fields(layout));
 CREATE FUNCTION get_sequence(id bigint, layout snowflake_layout DEFAULT 'instagram') RETURNS integer
     LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN sequence_of(id, fields(layout));
-CREATE FUNCTION decode_id(id bigint, layout snowflake_layout DEFAULT 'instagram',
-        OUT ts timestamptz, OUT shard integer, OUT datacenter integer, OUT worker integer, OUT sequence integer)
-    LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE RETURN decoded(id, fields(layout));
+CREATE FUNCTION decode_id(id bigint, layout snowflake_layout DEFAULT 'instagram') RETURNS decoded_id
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN decoded(id, fields(layout));
 CREATE FUNCTION make_id(ts timestamptz, shard bigint, sequence bigint, layout snowflake_layout DEFAULT 'instagram') RETURNS bigint
     LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN packed(to_ms(ts), shard, sequence, fields(layout));
 CREATE FUNCTION make_shard(datacenter bigint, worker bigint, layout snowflake_layout DEFAULT 'twitter') RETURNS integer
@@ -300,18 +317,26 @@ CREATE FUNCTION take_word(open_ms bigint, clock_ms bigint, epoch_ms bigint, last
 CREATE FUNCTION is_in(word bigint, open_ms bigint) RETURNS boolean LANGUAGE sql IMMUTABLE
     RETURN word / 1024 = open_ms;
 
+CREATE FUNCTION shard_bits(shard bigint, max_shard bigint, shard_shift integer, stride bigint) RETURNS bigint LANGUAGE sql IMMUTABLE
+    RETURN CASE WHEN shard BETWEEN 0 AND max_shard AND stride <= 512 THEN shard << shard_shift
+        WHEN shard + stride IS NULL THEN report('22004', 'shard and layout must not be null', (shard + stride)::text)
+        WHEN shard NOT BETWEEN 0 AND max_shard THEN checked('shard', shard, 0, max_shard)
+        ELSE report('0A000', 'a layout with under 2,000 ids a second needs the extension snowflake: this one has', (1024000 / stride)::text) END;
+
 -- A layout with fewer than 1024 ids a millisecond uses one word in every "stride".  The others give NULL.
-CREATE FUNCTION word_bits(word bigint, epoch_ms bigint, tick_ms bigint, stride bigint, time_shift integer, sequence_shift integer)
+CREATE FUNCTION word_id(word bigint, shard_bits bigint, epoch_ms bigint, tick_ms bigint, stride bigint, time_shift integer, sequence_shift integer)
     RETURNS bigint LANGUAGE sql IMMUTABLE
     RETURN CASE WHEN word % stride = 0
-        THEN ((word / 1024 - epoch_ms) / tick_ms << time_shift) | (word % (tick_ms * 1024) / stride << sequence_shift) END;
+        THEN ((word / 1024 - epoch_ms) / tick_ms << time_shift) | shard_bits | (word % (tick_ms * 1024) / stride << sequence_shift) END;
 
--- The time and sequence of a new id.  Only this runs as the owner.  SET search_path would cost as
--- much as all the rest, so it has no operator instead, and no name without its schema.
-CREATE FUNCTION draw(epoch_ms bigint, last_ms bigint, tick_ms bigint, stride bigint, time_shift integer, sequence_shift integer)
-    RETURNS bigint LANGUAGE plpgsql STRICT SECURITY DEFINER
+-- Only this runs as the owner.  SET search_path would cost as much as all the rest, so it has no
+-- operator instead, and no name without its schema.  Taking the fields as one row would cost a third more.
+CREATE FUNCTION draw(shard bigint, max_shard bigint, shard_shift integer, epoch_ms bigint, last_ms bigint, tick_ms bigint,
+        stride bigint, time_shift integer, sequence_shift integer)
+    RETURNS bigint LANGUAGE plpgsql SECURITY DEFINER
 AS $$
 DECLARE
+    shard_bits bigint := snowflake_internal.shard_bits(shard, max_shard, shard_shift, stride);
     clock_ms bigint := snowflake_internal.clock_ms();
     open_ms bigint;
     word bigint;
@@ -320,7 +345,7 @@ BEGIN
         open_ms := pg_catalog.pg_sequence_last_value('snowflake_internal.open_ms');
         word := snowflake_internal.take_word(open_ms, clock_ms, epoch_ms, last_ms);
         IF snowflake_internal.is_in(word, open_ms) THEN
-            word := snowflake_internal.word_bits(word, epoch_ms, tick_ms, stride, time_shift, sequence_shift);
+            word := snowflake_internal.word_id(word, shard_bits, epoch_ms, tick_ms, stride, time_shift, sequence_shift);
             EXIT WHEN word IS NOT NULL;
         ELSE
             PERFORM snowflake_internal.open_next(open_ms, clock_ms, epoch_ms, last_ms);
@@ -330,12 +355,8 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION shard_bits(shard bigint, f fields) RETURNS bigint LANGUAGE sql IMMUTABLE
-    RETURN CASE WHEN shard + f.stride IS NULL THEN report('22004', 'shard and layout must not be null', (shard + f.stride)::text)
-        WHEN f.stride > 512 THEN report('0A000', 'a layout with under 2,000 ids a second needs the extension snowflake: this one has', (1024000 / f.stride)::text)
-        ELSE f.first_id # (checked('shard', shard, 0, f.max_shard) << f.shard_shift) END;
 CREATE FUNCTION new_id(shard bigint, f fields) RETURNS bigint LANGUAGE sql
-    RETURN shard_bits(shard, f) # draw(f.epoch_ms, f.last_ms, f.tick_ms, f.stride, f.time_shift, f.sequence_shift);
+    RETURN f.first_id # draw(shard, f.max_shard, f.shard_shift, f.epoch_ms, f.last_ms, f.tick_ms, f.stride, f.time_shift, f.sequence_shift);
 
 CREATE FUNCTION whole(shard double precision) RETURNS bigint LANGUAGE sql IMMUTABLE
     RETURN CASE WHEN shard <> round(shard) OR shard = 'NaN' THEN report('22023', 'shard', shard::text, 'is not a whole number') ELSE shard::bigint END;
@@ -347,7 +368,7 @@ BEGIN
     IF count IS NULL OR count < 0 THEN
         RAISE USING ERRCODE = CASE WHEN count < 0 THEN '22023' ELSE '22004' END, MESSAGE = 'count must be 0 or more';
     END IF;
-    PERFORM shard_bits(shard, f);
+    PERFORM shard_bits(shard, f.max_shard, f.shard_shift, f.stride);
     RETURN QUERY SELECT new_id(shard, f) FROM generate_series(1, count);
 END
 $$;
@@ -361,21 +382,11 @@ CREATE FUNCTION next_id(shard double precision, layout snowflake_layout DEFAULT 
 CREATE FUNCTION next_ids(shard bigint, count bigint, layout snowflake_layout DEFAULT 'instagram') RETURNS SETOF bigint
     LANGUAGE sql RETURN new_ids(shard, count, fields(layout));
 
+CREATE FUNCTION shard_in(setting text) RETURNS integer LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN CASE WHEN ltrim(nullif(btrim(setting), ''), '0123456789') = '' THEN setting::integer
+        ELSE report('55000', 'snowflake.shard is not set to a shard:', quote_nullable(setting)) END;
 CREATE FUNCTION current_shard() RETURNS integer
-    LANGUAGE plpgsql STABLE PARALLEL RESTRICTED SET search_path = pg_catalog, pg_temp
-AS $$
-DECLARE
-    setting text COLLATE "C" := current_setting('snowflake.shard', true);
-BEGIN
-    IF setting ~ '^[[:space:]]*0*[0-9]{1,10}[[:space:]]*$' THEN
-        IF setting::bigint <= 2147483647 THEN
-            RETURN setting;
-        END IF;
-    END IF;
-    RAISE object_not_in_prerequisite_state USING MESSAGE = 'snowflake.shard is not set to a shard',
-        HINT = 'Set it for the connection, or give next_id a constant.';
-END
-$$;
+    LANGUAGE sql STABLE PARALLEL RESTRICTED RETURN shard_in(current_setting('snowflake.shard', true));
 
 -- It runs as its caller, whose setval may be overwritten at once.  So it goes on until an id shows the effect.
 CREATE FUNCTION snowflake_advance(id bigint, layout snowflake_layout DEFAULT 'instagram', force boolean DEFAULT false) RETURNS void
@@ -390,14 +401,14 @@ BEGIN
     ELSIF NOT has_sequence_privilege(horizon(), 'UPDATE') THEN
         RAISE insufficient_privilege USING MESSAGE = 'permission denied for sequence snowflake_horizon';
     END IF;
-    stamp_ms := stamp_ms(id, f);
+    stamp_ms := to_ms(time_of(id, f));
     IF stamp_ms > clock_ms() + 86400000 AND NOT force THEN
         RAISE invalid_parameter_value USING MESSAGE = format('id %s is stamped %s, more than a day ahead of the clock', id, to_time(stamp_ms)),
             HINT = 'Check the layout. To stamp every later id in this database after that time, pass force => true.';
     END IF;
 
     stamp_ms := stamp_ms / 1000 * 1000 + 999;
-    WHILE draw(0, 9223372036854775807, 1, 1, 10, 0) / 1024 <= stamp_ms LOOP
+    WHILE new_id(0, fields('epoch=0, time=53, shard=0, sequence=10')) / 1024 <= stamp_ms LOOP
         PERFORM setval(horizon(), stamp_ms);
     END LOOP;
 END
@@ -413,7 +424,7 @@ CREATE FUNCTION bound_next_ids(bigint, bigint, snowflake_layout) RETURNS SETOF b
 CREATE FUNCTION bound_get_ts(bigint, snowflake_layout) RETURNS timestamptz LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN get_ts($1, $2);
 CREATE FUNCTION bound_get_shard(bigint, snowflake_layout) RETURNS integer LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN get_shard($1, $2);
 CREATE FUNCTION bound_get_sequence(bigint, snowflake_layout) RETURNS integer LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN get_sequence($1, $2);
-CREATE FUNCTION bound_decode_id(bigint, snowflake_layout) RETURNS decoded_id LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN decoded($1, fields($2));
+CREATE FUNCTION bound_decode_id(bigint, snowflake_layout) RETURNS decoded_id LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN decode_id($1, $2);
 CREATE FUNCTION bound_make_id(timestamptz, bigint, bigint, snowflake_layout) RETURNS bigint LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN make_id($1, $2, $3, $4);
 CREATE FUNCTION bound_make_shard(bigint, bigint, snowflake_layout) RETURNS integer LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN make_shard($1, $2, $3);
 CREATE FUNCTION bound_min_id(timestamptz, snowflake_layout) RETURNS bigint LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN min_id($1, $2);
