@@ -14,8 +14,8 @@ $server->sql('CREATE ROLE app LOGIN; CREATE DATABASE app OWNER app');
 $server->sql('CREATE EXTENSION snowflake; CREATE TABLE photos (id bigint PRIMARY KEY DEFAULT next_id(5), caption text)', %app);
 local @ENV{qw(PGHOST PGPORT PGDATABASE PGUSER)} = ($server->host, $server->port, 'app', 'app');
 
-my @python = ('/usr/bin/python3');
-local $ENV{CLASSPATH} = join ':', '.', map {"/usr/share/java/$_.jar"}
+my @python = ($ENV{PYTHON});
+local $ENV{CLASSPATH} = join ':', '.', $ENV{CLASSPATH} // (), map {"/usr/share/java/$_.jar"}
   qw(postgresql hibernate-core hibernate-commons-annotations geronimo-jpa_2.0_spec geronimo-jta-1.2-spec
   antlr commons-collections3 dom4j javassist slf4j-api slf4j-nop);
 system_or_bail('javac', '-d', 'test/clients', glob 'test/clients/*/*.java');

@@ -75,7 +75,7 @@ sub drizzle_kit {
 }
 
 # Without -B, Python could take a model edited within the second for the one that it has cached.
-my @python = qw(/usr/bin/python3 -B);
+my @python = ($ENV{PYTHON}, '-B');
 
 sub alembic {
     my @arguments = @_;
