@@ -356,7 +356,7 @@ END
 $$;
 
 CREATE FUNCTION new_id(shard bigint, f fields) RETURNS bigint LANGUAGE sql
-    RETURN f.first_id # draw(shard, f.max_shard, f.shard_shift, f.epoch_ms, f.last_ms, f.tick_ms, f.stride, f.time_shift, f.sequence_shift);
+    RETURN coalesce(f.first_id, 0) # draw(shard, f.max_shard, f.shard_shift, f.epoch_ms, f.last_ms, f.tick_ms, f.stride, f.time_shift, f.sequence_shift);
 
 CREATE FUNCTION whole(shard double precision) RETURNS bigint LANGUAGE sql IMMUTABLE
     RETURN CASE WHEN shard <> round(shard) OR shard = 'NaN' THEN report('22023', 'shard', shard::text, 'is not a whole number') ELSE shard::bigint END;
