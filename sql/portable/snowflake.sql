@@ -12,6 +12,7 @@ DECLARE
     callers_path pg_catalog.text := pg_catalog.current_setting('search_path');
     home pg_catalog.name := pg_catalog.current_schema();
     public_function pg_catalog.regprocedure;
+    role_name pg_catalog.text;
 BEGIN
 
 SET LOCAL search_path = pg_catalog, pg_temp;
@@ -19,9 +20,9 @@ SET LOCAL search_path = pg_catalog, pg_temp;
 IF EXISTS (SELECT FROM pg_extension WHERE extname = 'snowflake') THEN
     RAISE duplicate_object USING MESSAGE = 'this database has the extension snowflake, and needs no SQL edition';
 ELSIF EXISTS (SELECT FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
-              WHERE (nspname, relname) = ('snowflake_internal', 'opening_lock') AND relowner = nspowner
-                AND (pg_has_role(nspowner, 'USAGE') OR (SELECT rolsuper FROM pg_roles WHERE oid = nspowner))) THEN
+              WHERE (nspname, relname) = ('snowflake_internal', 'opening_lock') AND relowner = nspowner AND pg_has_role(nspowner, 'USAGE')) THEN
     RAISE NOTICE 'the SQL edition of snowflake is installed already';
+    GRANT USAGE ON SCHEMA snowflake_internal TO PUBLIC;  -- which a restore with --no-acl leaves out
     PERFORM set_config('search_path', callers_path, true);
     RETURN;
 ELSIF home IS NULL OR home ~ '^pg_' THEN
@@ -90,7 +91,7 @@ BEGIN
             WHEN key = ANY (seen) THEN NULL
             WHEN key IN (1, 3, 4, 5, 6) AND item <> '' AND ltrim(item, '0123456789') = '' THEN item::numeric
             WHEN key = 2 THEN 10 ^ (array_position('{1ms, 10ms, 100ms, 1s}',
-                                                   replace(regexp_replace(item, '^0*([0-9]+) *', E'\\1'), '1000ms', '1s')) - 1)
+                                                   replace(regexp_replace(item, '^0*([0-9]+) *(m?s)$', E'\\1\\2'), '1000ms', '1s')) - 1)
             WHEN key = 7 THEN array_position('{shard_first, sequence_first}', item) - 1
             WHEN key = 8 AND item IS NULL THEN 1 END;
 
@@ -436,7 +437,15 @@ CREATE FUNCTION bound_snowflake_advance(bigint, snowflake_layout, boolean, snowf
 
 ---- Rights, and the public names
 
+-- Default privileges may have given more, or less.
+FOR role_name IN SELECT DISTINCT coalesce(nullif(a.grantee, 0)::regrole::text, 'PUBLIC')
+               FROM pg_default_acl, aclexplode(defaclacl) a WHERE a.grantee <> to_regrole(quote_ident(current_user))
+LOOP
+    EXECUTE format('REVOKE ALL ON SCHEMA snowflake_internal FROM %1$s; '
+                   'REVOKE ALL ON counter, open_ms, snowflake_horizon, opening_lock FROM %1$s', role_name);
+END LOOP;
 GRANT USAGE ON SCHEMA snowflake_internal TO PUBLIC;
+GRANT USAGE ON TYPE snowflake_id, snowflake_layout, decoded_id TO PUBLIC;
 GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA snowflake_internal TO PUBLIC;
 GRANT SELECT ON ALL SEQUENCES IN SCHEMA snowflake_internal TO PUBLIC;  -- for pg_dump
 
@@ -450,6 +459,7 @@ EXECUTE format('ALTER DOMAIN snowflake_id SET SCHEMA %I', home);
 EXECUTE format('ALTER DOMAIN snowflake_layout SET SCHEMA %I', home);
 EXECUTE format('ALTER SEQUENCE snowflake_horizon SET SCHEMA %I', home);
 EXECUTE format('CREATE FUNCTION current_shard() RETURNS integer LANGUAGE sql STABLE PARALLEL RESTRICTED RETURN %I.current_shard()', home);
+GRANT EXECUTE ON FUNCTION current_shard() TO PUBLIC;
 
 PERFORM set_config('search_path', callers_path, true);
 END

@@ -1,0 +1,108 @@
+# The generator of the SQL edition under load, a moving clock, cancels and crashes.
+use strict;
+use warnings;
+
+use PostgreSQL::Test::Utils;
+use Test::More;
+use Time::HiRes qw(sleep);
+
+use Snowflake::Portable;
+use Snowflake::Witness;
+
+my $server = Snowflake::Portable::launch('stormy', clock => '-0', conf => ['jit = off']);
+my %app = Snowflake::Portable::database($server, 'app');
+my $admin = $server->session(%app);
+
+# A cancel ends one batch, and the ids that it had drawn count all the same.
+$admin->sql(<<~'SQL');
+    CREATE UNLOGGED TABLE drawn (client integer, ids bigint[], cancels integer);
+    CREATE PROCEDURE draw(client integer, wanted integer) LANGUAGE plpgsql AS $$
+    DECLARE
+        ids bigint[] := '{}';
+        n integer := 0;
+        cancels integer := 0;
+    BEGIN
+        WHILE n < wanted LOOP
+            BEGIN
+                FOR i IN n + 1 .. wanted LOOP
+                    ids[i] := next_id(5);
+                    n := i;
+                END LOOP;
+            EXCEPTION WHEN query_canceled THEN
+                cancels := cancels + 1;
+            END;
+        END LOOP;
+        INSERT INTO drawn VALUES (client, ids, cancels);
+    END $$
+    SQL
+my @clients = map { $server->session(%app) } 1 .. 8;
+$clients[$_]->submit("CALL draw($_, 250000)") for 0 .. $#clients;
+$server->wait_until("count(*) = 8 FROM pg_stat_activity WHERE query ~ '^CALL' AND state = 'active'");
+
+# Only in the first half, since a cancel at the very end of a CALL would lose its ids.
+my $steps = 0;
+for my $round (1 .. 24) {
+    $server->set_clock(sprintf '-%.3f', $steps += (0.003, 0.2, -0.1, 1.5, -1.4, 0)[ $round % 6 ]);
+    $admin->sql('SELECT pg_cancel_backend(' . $clients[ $round % 8 ]->pid . ')');
+    sleep 0.05;
+}
+$_->rows for @clients;
+is($admin->sql('SELECT count(*), count(DISTINCT id) FROM drawn, unnest(ids) id'),
+    '2000000|2000000', '8 connections draw 2,000,000 ids with no duplicate, while the clock steps back');
+is($admin->sql('SELECT count(*) FROM drawn WHERE ids = ARRAY(SELECT unnest(ids) ORDER BY 1)'), 8, "each connection's ids rise");
+cmp_ok($admin->sql('SELECT sum(cancels) FROM drawn'), '>', 12, 'and calls were cancelled');
+
+my @turns = map { $clients[ $_ % 8 ]->sql('SELECT next_id(5)') } 1 .. 80;
+is_deeply(\@turns, [ sort { $a <=> $b } @turns ], 'ids rise across connections');
+
+# A pooler may hand the connection on after any transaction, and a transaction may stay open.
+my ($open, $other) = @clients;
+my $locks = 'SELECT DISTINCT locktype, mode, relkind FROM pg_locks LEFT JOIN pg_class ON oid = relation '
+  . "WHERE locktype !~ 'xid|transactionid' AND pid = " . $open->pid;
+$open->sql('BEGIN; SELECT count(*) FROM next_ids(5, 3000)');
+is($admin->sql("$locks AND mode <> 'AccessShareLock'"), 'relation|RowExclusiveLock|S', 'a call leaves only the locks that nextval does');
+is($other->sql('SELECT count(*) FROM next_ids(5, 3000)'), 3000, 'which stop no one');
+$open->sql('ROLLBACK');
+is($admin->sql($locks), '', 'and end with the transaction');
+
+$admin->sql('BEGIN; LOCK snowflake_internal.opening_lock');
+$open->submit('BEGIN; SAVEPOINT s; SELECT count(*) FROM next_ids(5, 3000)');
+$server->wait_until_waiting($open, 'Lock');
+$server->sql('SELECT pg_cancel_backend(' . $open->pid . ')');
+like(($open->outcome)[1], qr/57014/, 'a call that waits its turn can be cancelled');
+$admin->sql('ROLLBACK');
+is($other->sql('SELECT count(*) FROM next_ids(5, 3000)'), 3000, 'and ids flow again');
+
+# Stamps are honest, and a layout that any machine overloads does not run away from the clock.
+%app = Snowflake::Portable::database($server, 'timed');
+is($server->sql(<<~'SQL', %app), 't|t', 'ids at full speed stay between the clock and a second ahead of it');
+    SELECT max(ts - after) <= interval '1 s', min(ts - before) > interval '-1 ms'
+    FROM (SELECT clock_timestamp() AS before, get_ts(next_id(6)) AS ts, clock_timestamp() AS after FROM generate_series(1, 20000)) drawn
+    SQL
+is($server->sql(<<~'SQL', %app), 't', 'and a caller that uses up each millisecond is held there');
+    CREATE FUNCTION hurry() RETURNS interval LANGUAGE plpgsql AS $$ BEGIN
+        PERFORM setval('snowflake_internal.counter', last_value * 1024 + 1023) FROM snowflake_internal.open_ms;
+        RETURN get_ts(next_id(6)) - clock_timestamp();
+    END $$;
+    SELECT max(hurry()) BETWEEN '0.5 s' AND '1.01 s' FROM generate_series(1, 2500)
+    SQL
+
+# Each fault comes with a step back, so the clock is no help.
+my $witness = Snowflake::Witness->new;
+%app = Snowflake::Portable::database($server, 'crashed');
+$server->sql('CREATE TABLE committed ()', %app);
+my $commit = Snowflake::Witness::query() . '; INSERT INTO committed DEFAULT VALUES';
+$witness->check($server->sql("BEGIN; $commit; COMMIT", %app), 'ids in every kind of layout');
+for my $fault (qw(crash kill_backend restart crash start_new_timeline)) {
+    $server->sql('CHECKPOINT') if $fault eq 'kill_backend';
+    $server->set_clock(sprintf '-%d', $steps += 3600);
+    $server->$fault;
+    $witness->check($server->sql("BEGIN; $commit; COMMIT", %app), "no committed id returns after $fault");
+}
+
+my $far = $server->sql(q{SELECT max_id(now() + '3 days', 'twitter')}, %app);
+$server->sql("SELECT snowflake_advance($far, 'twitter', force => true)", %app);
+$server->crash;
+is($server->sql("SELECT next_id(0, 'twitter') > $far", %app), 't', 'an advance outlasts a crash');
+
+done_testing;

@@ -1,0 +1,121 @@
+# Installing the SQL edition where there is no library, and what other roles can do to it.
+use strict;
+use warnings;
+
+use PostgreSQL::Test::Utils;
+use Test::More;
+
+use Snowflake::Portable;
+use Snowflake::Server;
+
+my $install = Snowflake::Portable::script();
+my $server = Snowflake::Portable::launch('managed');
+my $objects = 'SELECT count(*) FROM (SELECT oid FROM pg_proc UNION ALL SELECT oid FROM pg_type UNION ALL SELECT oid FROM pg_namespace) o';
+$server->sql('CREATE ROLE guest LOGIN');
+$server->refuses('CREATE EXTENSION snowflake', qr/not available|could not open extension control file/, 'the server has no extension');
+
+my %app = Snowflake::Portable::empty_database($server, 'app');
+my %guest = (%app, user => 'guest');
+is_deeply([ $server->attempt("${install}SHOW search_path", %app) ], [ '"$user", public', '' ], 'the owner installs it, without a word');
+$server->sql('CREATE TABLE photos (id snowflake_id PRIMARY KEY DEFAULT next_id(5)); GRANT SELECT, INSERT ON photos TO guest', %app);
+my $main_job = q{INSERT INTO public.photos DEFAULT VALUES RETURNING public.get_shard(id), abs(extract(epoch FROM public.get_ts(id) - now())) < 5};
+is($server->sql($main_job, %guest), '5|t', 'whoever may insert needs no other grant');
+
+my $before = $server->sql("$objects; TABLE snowflake_horizon", %app);
+like(($server->attempt($install, %app))[1], qr/\A[^\n]*NOTICE: .* installed already/, 'a second run says so');
+is($server->sql("$objects; TABLE snowflake_horizon", %app), $before, 'and changes nothing');
+
+for my $attack (
+    q{SELECT setval('snowflake_horizon', 1)}, q{SELECT nextval('snowflake_internal.counter')},
+    q{SELECT setval('snowflake_internal.open_ms', 1)}, 'BEGIN; LOCK snowflake_internal.opening_lock IN ROW SHARE MODE',
+    'SELECT snowflake_internal.open_next(1, 9000000000000, 0, 9000000000000)', 'SELECT snowflake_advance(1)',
+    'CREATE TABLE snowflake_internal.mine ()')
+{
+    $server->refuses($attack, qr/42501/, "another role cannot $attack", %guest);
+}
+
+# In one schema, a twin of every function, operator and type that the file could mean.
+my $traps = <<~'SQL';
+    CREATE SCHEMA traps;
+    GRANT USAGE ON SCHEMA traps TO PUBLIC;
+    CREATE TEMP VIEW used AS SELECT DISTINCT word[1] FROM regexp_matches(lower(pg_read_file('FILE')), '\w+', 'g') word;
+    SELECT format('CREATE FUNCTION traps.%I(%s) RETURNS %s LANGUAGE plpgsql AS $$BEGIN RAISE $m$trapped$m$; END$$',
+                  proname, oidvectortypes(proargtypes), prorettype::regtype)
+    FROM pg_proc WHERE pronamespace = 'pg_catalog'::regnamespace AND (proname IN (TABLE used) OR oid IN (SELECT oprcode FROM pg_operator))
+      AND NOT EXISTS (SELECT FROM pg_type WHERE oid = ANY (proargtypes::oid[] || prorettype) AND typtype = 'p' AND typname !~ '^any.') \gexec
+    SELECT format('CREATE OPERATOR traps.%s (%s RIGHTARG = %s, FUNCTION = traps.%I)',
+                  oprname, 'LEFTARG = ' || nullif(oprleft, 0)::regtype || ',', oprright::regtype, p.proname)
+    FROM pg_operator JOIN pg_proc p ON p.oid = oprcode
+    JOIN pg_proc trap ON (trap.proname, trap.proargtypes, trap.pronamespace) = (p.proname, p.proargtypes, 'traps'::regnamespace) \gexec
+    SELECT format('CREATE DOMAIN traps.%I AS point', word) FROM used JOIN pg_type ON typname = word \gexec
+    SQL
+$traps =~ s/FILE/$ENV{TESTDIR}\/sql\/portable\/snowflake.sql/;
+my $temporary = join '', map {"CREATE TEMP TABLE $_ ();"} qw(text date fields counter open_ms opening_lock snowflake_horizon pg_extension);
+my $home = '"Ids %s; $$"';
+my %hostile = Snowflake::Portable::empty_database($server, 'hostile');
+$server->sql("$traps CREATE SCHEMA $home AUTHORIZATION owner; GRANT USAGE ON SCHEMA $home TO PUBLIC", db => 'hostile');
+$server->refuses("SET search_path = traps, pg_catalog; SELECT 1 + 1", qr/trapped/, 'the traps are set', %hostile);
+
+my $setting = "$temporary SET search_path = $home, traps, pg_catalog; SET standard_conforming_strings = off; SET snowflake.shard = 3;";
+$setting =~ s/SET standard_conforming_strings = off;// if $server->pg_version >= 19;
+is(($server->attempt("$setting\n$install", %hostile))[1], '', 'it installs among them, into a schema with an odd name');
+my $every_function = <<~'SQL';
+    SELECT get_shard(next_id(5)), get_shard(next_id(5.0)), get_shard(next_id(current_shard(), 'sonyflake'), 'sonyflake'),
+        (SELECT get_shard(id) FROM next_ids(6, 3000) id LIMIT 1), make_shard(1, 2), min_id('2000-01-01'), max_id('2000-01-01'),
+        get_sequence(7), get_ts(0, 'twitter, tick=10 ms, epoch=2026-01-01T09:00+09'), decode_id(make_id('2020-01-01', 1, 2))
+    SQL
+my $results = '5|5|3|6|34|0|-1|7|2026-01-01 00:00:00+00|("2020-01-01 00:00:00+00",1,,,2)';
+is($server->sql("$setting $every_function", %hostile, user => 'guest'), $results, 'and every function runs among them');
+is($server->sql("$setting SELECT snowflake_advance(1)", %hostile), '', 'also that for the owner');
+$server->refuses("$setting SELECT next_id(9000)", qr/22003: shard 9000 is outside/, 'and those that report an error', %hostile);
+
+# What stops it leaves nothing behind.
+my %spoiled = Snowflake::Portable::empty_database($server, 'spoiled');
+$server->sql('GRANT CREATE ON DATABASE spoiled TO guest');
+for my $case (
+    [ 'an empty search_path', qr/3F000/, q{SET search_path = ''} ],
+    [ 'a name that is taken', qr/42710: type "snowflake_id" already exists/, 'CREATE DOMAIN snowflake_id AS text' ],
+    [ "another role's snowflake_internal", qr/42P06/,
+        'RESET ROLE; SET ROLE guest; CREATE SCHEMA snowflake_internal CREATE VIEW opening_lock AS SELECT; SET ROLE owner' ])
+{
+    my ($name, $error, $preparation) = @{$case};
+    my $session = $server->session(db => 'spoiled');
+    my $count = $session->sql("SET ROLE owner; $preparation; $objects");
+
+    like(($session->submit($install)->outcome)[1], $error, "$name is refused");
+    is($session->sql($objects), $count, 'and nothing changes');
+}
+
+# Neither the owner's default privileges nor a restore without any may lock callers out, or let them in.
+my %strict = Snowflake::Portable::empty_database($server, 'strict');
+$server->sql(<<~"SQL", %strict);
+    ALTER DEFAULT PRIVILEGES REVOKE EXECUTE ON FUNCTIONS FROM PUBLIC;
+    ALTER DEFAULT PRIVILEGES REVOKE USAGE ON TYPES FROM PUBLIC;
+    ALTER DEFAULT PRIVILEGES GRANT ALL ON SEQUENCES TO guest;
+    ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO guest;
+    ALTER DEFAULT PRIVILEGES GRANT ALL ON SCHEMAS TO guest;
+    $install
+    SQL
+is($server->sql("SET snowflake.shard = 3; $every_function; CREATE TEMP TABLE mine (id snowflake_id)", %strict, user => 'guest'),
+    $results, 'default privileges take nothing away');
+for my $attack (q{SELECT setval('snowflake_horizon', 1)}, q{SELECT nextval('snowflake_internal.counter')},
+    'BEGIN; LOCK snowflake_internal.opening_lock', 'CREATE TABLE snowflake_internal.mine ()')
+{
+    $server->refuses($attack, qr/42501/, "nor let a role $attack", %strict, user => 'guest');
+}
+
+my $dump = $server->basedir . '/app.dump';
+my %bare = Snowflake::Portable::empty_database($server, 'bare');
+command_ok([ qw(pg_dump --no-sync -Fc -f), $dump, $server->connection(%guest) ], 'a role that can read the tables dumps it');
+command_ok([ qw(pg_restore --exit-on-error --no-acl --no-owner -d), $server->connection(%bare), $dump ], 'it restores without its grants');
+$server->sql("$install GRANT SELECT, INSERT ON photos TO guest", %bare);
+is($server->sql($main_job, %bare, user => 'guest'), '5|t', 'and a run of the file gives them back');
+
+my $extended = Snowflake::Server->launch('extended');
+$before = $extended->sql($objects);
+$extended->refuses($install, qr/42710: this database has the extension snowflake/, 'beside the extension it refuses');
+is($extended->sql($objects), $before, 'and changes nothing');
+$extended->sql("CREATE DATABASE portable");
+$extended->refuses("$install CREATE EXTENSION snowflake", qr/already exists/, 'as the extension does beside it', db => 'portable');
+
+done_testing;
