@@ -249,11 +249,11 @@ CREATE FUNCTION max_id(ts timestamptz, layout snowflake_layout DEFAULT 'instagra
 
 ---- Generating
 --
--- Each id is made from a "word" of its own: Unix milliseconds times 1024, plus a count.  One
--- millisecond is open at a time.  A caller reads which, THEN takes a word, and keeps it only if it
--- belongs to that millisecond.  open_next() sets the counter into a later millisecond, THEN opens it.
--- So the counter is never set back into a millisecond that anyone has seen open, and the words that
--- are kept only grow, whatever the clock does.  A commit flushes all this, as it does any sequence.
+-- Each id is made from a "word" of its own: Unix milliseconds times 1024, plus a count.  Words are
+-- open up to some millisecond.  A caller reads which, THEN takes a word, and keeps it only if it is
+-- no later.  open_next() sets the counter past that millisecond, THEN opens more.  So the counter is
+-- never set back among words that anyone has seen open, and the words that are kept only grow,
+-- whatever the clock does.  A commit flushes all this, as it does any sequence.
 
 CREATE SEQUENCE counter MINVALUE 0;
 CREATE SEQUENCE open_ms MINVALUE 0;
@@ -276,35 +276,41 @@ DECLARE
     word bigint;
     horizon_ms bigint;
     next_ms bigint;
-    waiting_ms bigint;
+    queued_ms bigint;
+    now_ms bigint;
+    extra_ms bigint;
 BEGIN
     IF clock_ms NOT BETWEEN epoch_ms AND last_ms OR seen_ms > last_ms THEN
         PERFORM checked_time('the clock', clock_ms, epoch_ms, last_ms), checked_time('the next id', seen_ms, 0, last_ms);
     END IF;
 
+    queued_ms := clock_ms();
     LOCK opening_lock IN SHARE UPDATE EXCLUSIVE MODE;
     IF pg_sequence_last_value('open_ms') IS NOT DISTINCT FROM seen_ms THEN
+        -- After a long queue, start ahead of the clock and open more.  Or it would fill as fast as it drains.
+        now_ms := clock_ms();
+        extra_ms := least(4 * greatest(now_ms - queued_ms - 1, 0), 50);
         word := coalesce(pg_sequence_last_value('counter'), 0);
-        next_ms := greatest(clock_ms, seen_ms + 1, word / 1024);
+        next_ms := greatest(clock_ms, now_ms + extra_ms, seen_ms + 1, word / 1024);
 
-        -- Only a restore or an advance puts it past the counter.  No tick is longer than a second.
+        -- Only a restore or an advance puts it past both.  No tick is longer than a second.
         horizon_ms := coalesce(pg_sequence_last_value(horizon()), horizon_ms());
-        IF horizon_ms > word / 1024 THEN
+        IF horizon_ms > greatest(seen_ms, word / 1024) THEN
             next_ms := greatest(next_ms, (horizon_ms / 1000 + 1) * 1000);
         END IF;
 
         -- Over a second ahead, open one millisecond for each of the clock's, so that the lead stops
         -- growing.  pg_sleep would hold the lock for as long as the clock stepped back meanwhile.
-        IF next_ms > clock_ms + 1000 THEN
-            waiting_ms := clock_ms();
+        IF next_ms > now_ms + 1000 THEN
+            extra_ms := 0;
             FOR turn IN 1 .. 50000 LOOP
-                EXIT WHEN clock_ms() <> waiting_ms;
+                EXIT WHEN clock_ms() <> now_ms;
             END LOOP;
         END IF;
 
         -- The count goes on, so that ids at a low rate still spread over id % n.
         word := setval('counter', next_ms * 1024 + (word + 1) % 512 - 1);
-        next_ms := setval('open_ms', setval(horizon(), next_ms));
+        next_ms := setval('open_ms', setval(horizon(), next_ms + extra_ms));
     END IF;
 
     -- Sequences ignore a rollback, and the lock does not.  An error or a cancel frees it as well.
@@ -315,14 +321,22 @@ $$;
 
 CREATE FUNCTION take_word(open_ms bigint, clock_ms bigint, epoch_ms bigint, last_ms bigint) RETURNS bigint LANGUAGE sql
     RETURN CASE WHEN epoch_ms <= clock_ms AND clock_ms <= open_ms AND open_ms <= last_ms THEN nextval('counter') END;
-CREATE FUNCTION is_in(word bigint, open_ms bigint) RETURNS boolean LANGUAGE sql IMMUTABLE
-    RETURN word / 1024 = open_ms;
+CREATE FUNCTION is_in(word bigint, clock_ms bigint, open_ms bigint) RETURNS boolean LANGUAGE sql IMMUTABLE
+    RETURN word / 1024 BETWEEN clock_ms AND open_ms;
 
+CREATE FUNCTION refuse_shard(shard bigint, max_shard bigint, stride bigint) RETURNS bigint
+    LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, snowflake_internal, pg_temp
+AS $$
+BEGIN
+    IF shard + stride IS NULL THEN
+        RAISE null_value_not_allowed USING MESSAGE = 'shard and layout must not be null';
+    END IF;
+    PERFORM checked('shard', shard, 0, max_shard);
+    RAISE feature_not_supported USING MESSAGE = 'a layout with under 2,000 ids a second needs the extension snowflake';
+END
+$$;
 CREATE FUNCTION shard_bits(shard bigint, max_shard bigint, shard_shift integer, stride bigint) RETURNS bigint LANGUAGE sql IMMUTABLE
-    RETURN CASE WHEN shard BETWEEN 0 AND max_shard AND stride <= 512 THEN shard << shard_shift
-        WHEN shard + stride IS NULL THEN report('22004', 'shard and layout must not be null', (shard + stride)::text)
-        WHEN shard NOT BETWEEN 0 AND max_shard THEN checked('shard', shard, 0, max_shard)
-        ELSE report('0A000', 'a layout with under 2,000 ids a second needs the extension snowflake: this one has', (1024000 / stride)::text) END;
+    RETURN CASE WHEN shard BETWEEN 0 AND max_shard AND stride <= 512 THEN shard << shard_shift ELSE refuse_shard(shard, max_shard, stride) END;
 
 -- A layout with fewer than 1024 ids a millisecond uses one word in every "stride".  The others give NULL.
 CREATE FUNCTION word_id(word bigint, shard_bits bigint, epoch_ms bigint, tick_ms bigint, stride bigint, time_shift integer, sequence_shift integer)
@@ -345,7 +359,7 @@ BEGIN
     LOOP
         open_ms := pg_catalog.pg_sequence_last_value('snowflake_internal.open_ms');
         word := snowflake_internal.take_word(open_ms, clock_ms, epoch_ms, last_ms);
-        IF snowflake_internal.is_in(word, open_ms) THEN
+        IF snowflake_internal.is_in(word, clock_ms, open_ms) THEN
             word := snowflake_internal.word_id(word, shard_bits, epoch_ms, tick_ms, stride, time_shift, sequence_shift);
             EXIT WHEN word IS NOT NULL;
         ELSE
@@ -389,7 +403,7 @@ CREATE FUNCTION shard_in(setting text) RETURNS integer LANGUAGE sql IMMUTABLE PA
 CREATE FUNCTION current_shard() RETURNS integer
     LANGUAGE sql STABLE PARALLEL RESTRICTED RETURN shard_in(current_setting('snowflake.shard', true));
 
--- It runs as its caller, whose setval may be overwritten at once.  So it goes on until an id shows the effect.
+-- It runs as its caller, with no lock.  So it goes on until an id shows the effect, and the copy is right.
 CREATE FUNCTION snowflake_advance(id bigint, layout snowflake_layout DEFAULT 'instagram', force boolean DEFAULT false) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_internal, pg_temp
 AS $$
@@ -409,8 +423,10 @@ BEGIN
     END IF;
 
     stamp_ms := stamp_ms / 1000 * 1000 + 999;
-    WHILE new_id(0, fields('epoch=0, time=53, shard=0, sequence=10')) / 1024 <= stamp_ms LOOP
-        PERFORM setval(horizon(), stamp_ms);
+    WHILE new_id(0, fields('epoch=0, time=53, shard=0, sequence=10')) / 1024 <= stamp_ms
+        OR pg_sequence_last_value('open_ms') > horizon_ms()
+    LOOP
+        PERFORM setval(horizon(), greatest(stamp_ms, pg_sequence_last_value('open_ms')));
     END LOOP;
 END
 $$;
