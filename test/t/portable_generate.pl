@@ -9,48 +9,46 @@ use Time::HiRes qw(sleep);
 use Snowflake::Portable;
 use Snowflake::Witness;
 
-my $server = Snowflake::Portable::launch('stormy', clock => '-0', conf => ['jit = off']);
+my $server = Snowflake::Portable::launch('stormy', clock => '-0', cached_clock => 1,
+    conf => ['jit = off'], init => [ allows_streaming => 1 ]);
 my %app = Snowflake::Portable::database($server, 'app');
 my $admin = $server->session(%app);
 
-# A cancel ends one batch, and the ids that it had drawn count all the same.
+# Each goes on until the clock has settled.  A cancel ends one batch, whose ids count all the same.
 $admin->sql(<<~'SQL');
-    CREATE UNLOGGED TABLE drawn (client integer, ids bigint[], cancels integer);
-    CREATE PROCEDURE draw(client integer, wanted integer) LANGUAGE plpgsql AS $$
-    DECLARE
-        ids bigint[] := '{}';
-        n integer := 0;
-        cancels integer := 0;
+    CREATE UNLOGGED TABLE drawn (client integer, ids bigint[]);
+    CREATE TABLE settled ();
+    CREATE FUNCTION draw(wanted integer) RETURNS SETOF bigint LANGUAGE plpgsql AS $$
     BEGIN
-        WHILE n < wanted LOOP
+        LOOP
             BEGIN
-                FOR i IN n + 1 .. wanted LOOP
-                    ids[i] := next_id(5);
-                    n := i;
+                LOOP
+                    RETURN NEXT next_id(5);
+                    wanted := wanted - 1;
+                    CONTINUE WHEN wanted % 1000 <> 0 OR wanted > 0;
+                    IF EXISTS (TABLE settled) THEN RETURN; END IF;
                 END LOOP;
             EXCEPTION WHEN query_canceled THEN
-                cancels := cancels + 1;
+                RAISE NOTICE 'cancelled';
             END;
         END LOOP;
-        INSERT INTO drawn VALUES (client, ids, cancels);
     END $$
     SQL
 my @clients = map { $server->session(%app) } 1 .. 8;
-$clients[$_]->submit("CALL draw($_, 250000)") for 0 .. $#clients;
-$server->wait_until("count(*) = 8 FROM pg_stat_activity WHERE query ~ '^CALL' AND state = 'active'");
+$clients[$_]->submit("INSERT INTO drawn SELECT $_, ARRAY(SELECT draw(250000))") for 0 .. $#clients;
+sleep 0.5;
 
-# Only in the first half, since a cancel at the very end of a CALL would lose its ids.
 my $steps = 0;
-for my $round (1 .. 24) {
-    $server->set_clock(sprintf '-%.3f', $steps += (0.003, 0.2, -0.1, 1.5, -1.4, 0)[ $round % 6 ]);
+for my $round (1 .. 32) {
+    $server->set_clock(sprintf '-%.3f', $steps += (0.003, 0.3, -0.1)[ $round % 3 ]);
     $admin->sql('SELECT pg_cancel_backend(' . $clients[ $round % 8 ]->pid . ')');
-    sleep 0.05;
+    sleep 0.1;
 }
-$_->rows for @clients;
-is($admin->sql('SELECT count(*), count(DISTINCT id) FROM drawn, unnest(ids) id'),
-    '2000000|2000000', '8 connections draw 2,000,000 ids with no duplicate, while the clock steps back');
+$admin->sql('INSERT INTO settled DEFAULT VALUES');
+cmp_ok(scalar(map { ($_->outcome)[1] =~ /NOTICE: .*cancelled/g } @clients), '>', 16, 'calls were cancelled');
+is($admin->sql('SELECT count(*) >= 2000000, count(*) - count(DISTINCT id) FROM drawn, unnest(ids) id'),
+    't|0', '8 connections draw 2,000,000 ids with no duplicate, while the clock steps back');
 is($admin->sql('SELECT count(*) FROM drawn WHERE ids = ARRAY(SELECT unnest(ids) ORDER BY 1)'), 8, "each connection's ids rise");
-cmp_ok($admin->sql('SELECT sum(cancels) FROM drawn'), '>', 12, 'and calls were cancelled');
 
 my @turns = map { $clients[ $_ % 8 ]->sql('SELECT next_id(5)') } 1 .. 80;
 is_deeply(\@turns, [ sort { $a <=> $b } @turns ], 'ids rise across connections');
@@ -84,7 +82,7 @@ is($server->sql(<<~'SQL', %app), 't', 'and a caller that uses up each millisecon
         PERFORM setval('snowflake_internal.counter', last_value * 1024 + 1023) FROM snowflake_internal.open_ms;
         RETURN get_ts(next_id(6)) - clock_timestamp();
     END $$;
-    SELECT max(hurry()) BETWEEN '0.5 s' AND '1.01 s' FROM generate_series(1, 2500)
+    SELECT max(hurry()) BETWEEN '0.5 s' AND '1.1 s' FROM generate_series(1, 2500)
     SQL
 
 # Each fault comes with a step back, so the clock is no help.

@@ -20,8 +20,9 @@ my $PATIENCE = $PostgreSQL::Test::Utils::timeout_default / 6;
 # PostgreSQL's modules send the last words of a test to its log alone.
 $SIG{__DIE__} = sub { diag(@_) if defined $^S && !$^S };    ## no critic (RequireLocalizedPunctuationVars)
 
-# Options: clock (see set_clock), conf (lines for postgresql.conf), bare (no CREATE
-# EXTENSION), install_path, and init (a list of options for init).
+# Options: clock (see set_clock), cached_clock (it is quick to read, and each process takes up to a
+# second to see it move), conf (lines for postgresql.conf), bare (no CREATE EXTENSION),
+# install_path, and init (a list of options for init).
 sub launch {
     my ($class, $name, %options) = @_;
     my $self = $class->new($name, install_path => $options{install_path});
@@ -29,6 +30,7 @@ sub launch {
     $self->init(@{ $options{init} // [] });
     $self->append_conf('postgresql.conf', join "\n", "log_statement = none", "autovacuum = off",
         "restart_after_crash = on", "timezone = UTC", "max_connections = 30", @{ $options{conf} // [] });
+    $self->{cached_clock} = $options{cached_clock};
     $self->set_clock($options{clock}) if defined $options{clock};
     $self->start;
     $self->sql('CREATE EXTENSION snowflake') if !$options{bare};
@@ -63,7 +65,7 @@ sub start {
     my %faked = (
         LD_PRELOAD => $ENV{LIBFAKETIME},
         FAKETIME_TIMESTAMP_FILE => $self->{clock_file},
-        FAKETIME_NO_CACHE => 1,
+        ($self->{cached_clock} ? 'FAKETIME_CACHE_DURATION' : 'FAKETIME_NO_CACHE') => 1,
         FAKETIME_DONT_FAKE_MONOTONIC => 1);
     local %ENV = (%ENV, $self->{clock_file} ? %faked : ());
     return $self->SUPER::start(@options);
