@@ -1,0 +1,94 @@
+# The runbooks of docs/sql-edition.md, between a server with the library and one without.
+use strict;
+use warnings;
+
+use IPC::Run qw(run);
+use PostgreSQL::Test::Utils;
+use Test::More;
+
+use Snowflake::Portable;
+use Snowflake::Server;
+use Snowflake::Witness;
+
+my $full = Snowflake::Server->launch('full', bare => 1);
+my $managed = Snowflake::Portable::launch('managed');
+$full->sql('CREATE ROLE owner LOGIN');
+
+my (undef, $from_extension, $to_extension) = slurp_file('docs/sql-edition.md') =~ /^```sh\n(.*?)^```/msg;
+
+# Returns the errors.
+sub follow {
+    my ($runbook, $schema, $old, $new) = @_;
+    local @ENV{qw(SCHEMA OLD NEW)} = ($schema, $old, $new);
+    my $script = 'cd ' . PostgreSQL::Test::Utils::tempdir() . "; ln -s $ENV{TESTDIR}/sql .\n$runbook";
+    my ($output, $errors);
+
+    return run([ 'bash', '-e', '-c', $script ], \undef, \$output, \$errors) ? '' : $errors;
+}
+
+# The tests' usual database, less what does not carry over.  Its ids lead the clock.
+my $fixture = slurp_file('test/every_feature.sql');
+$fixture =~ s/ snowflake_\w*shard_ops//g;
+$fixture =~ s/^.*(?:snowflake_columns|pg_indexes).*\n//gm;
+my $ahead = q{SELECT snowflake_advance(min_id(now() + interval '1 hour'));};
+
+for my $schema (qw(public ids)) {
+    my %old = Snowflake::Portable::empty_database($full, "old_$schema");
+    my %moved = Snowflake::Portable::empty_database($managed, "moved_$schema");
+    my %back = Snowflake::Portable::empty_database($full, "back_$schema");
+    my $witness = Snowflake::Witness->new;
+    $_->{options} = "-c search_path=public,$schema" for \%old, \%moved, \%back;
+
+    $full->sql($fixture =~ s/CREATE EXTENSION snowflake;/CREATE SCHEMA IF NOT EXISTS $schema; CREATE EXTENSION snowflake SCHEMA $schema; $ahead/r, %old);
+    $full->sql('CREATE FUNCTION "Shard 7".mine() RETURNS bigint RETURN 1; REVOKE ALL ON FUNCTION "Shard 7".id_to_text FROM PUBLIC', %old);
+    $witness->draw($full, "$schema: ids from the extension", %old);
+
+    is(follow($from_extension, $schema, $full->connection(%old), $managed->connection(%moved)), '', "$schema: the move from the extension");
+    is($managed->sql('TABLE contents', %moved), $full->sql('TABLE contents', %old), "$schema: keeps every row");
+    $witness->draw($managed, "$schema: later ids are larger", %moved);
+    is(($managed->attempt('CALL insert_everywhere()', %moved))[1], '', "$schema: every DEFAULT works");
+    my $bound = q{SET search_path = "Shard 7"; SELECT get_ts(99), get_shard(next_id()), get_shard(next_id(3)), (SELECT count(*) FROM next_ids(3, 5)),
+        get_sequence(1 << 17), decode_id(99), make_id('2020-01-01', 1, 2), min_id('2020-01-01'), max_id('2020-01-01'), snowflake_advance(99), mine()};
+    is($managed->sql($bound, %moved), $full->sql($bound, %old), "$schema: as do the functions of a bound schema");
+
+    is(follow($to_extension, $schema, $managed->connection(%moved), $full->connection(%back)), '', "$schema: the move back");
+    is($full->sql('TABLE contents', %back), $managed->sql('TABLE contents', %moved), "$schema: keeps every row");
+    $witness->draw($full, "$schema: later ids are larger still", %back);
+    is(($full->attempt(q{CALL insert_everywhere(); SELECT snowflake_bind_schema('Shard 7'); SELECT "Shard 7".id_to_text(1)}, %back))[1],
+        '', "$schema: every DEFAULT works, and the schema binds again");
+}
+
+my %born = Snowflake::Portable::database($managed, 'born');
+my %grown = Snowflake::Portable::empty_database($full, 'grown');
+my $witness = Snowflake::Witness->new;
+$managed->sql(<<~"SQL", %born);
+    $ahead
+    CREATE FUNCTION next_id() RETURNS bigint RETURN next_id(1, 'Twitter , epoch = 2026-01-01');
+    CREATE TABLE photos (id snowflake_id PRIMARY KEY DEFAULT next_id(5), layout snowflake_layout DEFAULT 'js53');
+    CREATE TABLE tweets (id bigint PRIMARY KEY DEFAULT next_id(5, 'twitter'), other bigint DEFAULT next_id(),
+        created timestamptz GENERATED ALWAYS AS (get_ts(id, 'twitter')) STORED);
+    CREATE VIEW parts AS SELECT d.*, (decode_id(id, layout)).shard AS again FROM photos, decode_id(id) d;
+    INSERT INTO photos (layout) VALUES ('Instagram');
+    INSERT INTO tweets DEFAULT VALUES;
+    SQL
+$witness->draw($managed, 'a database that began on the SQL edition', %born);
+is(follow($to_extension, 'public', $managed->connection(%born), $full->connection(%grown)), '', 'moves to the extension');
+is($full->sql('TABLE parts; TABLE tweets', %grown), $managed->sql('TABLE parts; TABLE tweets', %born), 'with its rows and views');
+$witness->draw($full, 'and later ids are larger', %grown);
+is($full->sql(q{SELECT "table", "column", shard, layout FROM snowflake_columns ORDER BY 1, 2}, %grown),
+    "photos|id|5|instagram\ntweets|id|5|twitter\ntweets|other|1|epoch=2026-01-01T00:00:00.000Z, tick=1ms, time=41, shard=10, datacenter=5, sequence=12",
+    'the extension knows its columns');
+is($full->sql(q{SELECT count(*) FROM pg_proc p WHERE pronamespace = 'snowflake_internal'::regnamespace
+    AND NOT EXISTS (SELECT FROM pg_depend WHERE objid = p.oid AND deptype = 'e')}, %grown), 0, 'and nothing of the edition is left');
+
+my %copy = Snowflake::Portable::empty_database($managed, 'copy');
+is(follow('pg_dump "$OLD" | psql -v ON_ERROR_STOP=1 "$NEW"', '', $managed->connection(%born), $managed->connection(%copy)), '',
+    'a plain dump of the edition restores');
+cmp_ok($managed->sql('SELECT next_id(5)', %copy), '>', $managed->sql('SELECT max(id) FROM photos', %born), 'and goes on from its ids');
+
+my %hashed = Snowflake::Portable::empty_database($full, 'hashed');
+$full->sql('CREATE EXTENSION snowflake; CREATE TABLE users (id bigint) PARTITION BY HASH (id snowflake_shard_ops)', %hashed);
+like(follow($from_extension, 'public', $full->connection(%hashed), $managed->connection(Snowflake::Portable::empty_database($managed, 'hashed'))),
+    qr/operator class "public.snowflake_shard_ops" does not exist/, 'what does not carry over stops the restore, which names it');
+
+done_testing;
