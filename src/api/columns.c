@@ -83,7 +83,7 @@ find_constant(Node *node, LayoutSearch *search)
 		return false;
 	if (IsA(node, Query))
 		return query_tree_walker((Query *) node, find_constant, search, 0);
-	if (!IsA(node, Const) || ((Const *) node)->consttype != search->type)
+	if (!(IsA(node, Const) || IsA(node, CoerceViaIO)) || exprType(node) != search->type)
 		return expression_tree_walker(node, find_constant, search);
 	search->found = known_layout(node, (Scope){0}, NULL);
 	return search->found != NULL;

@@ -48,6 +48,20 @@ is_constant(const Node *node)
 	return node != NULL && IsA(node, Const) && !((const Const *) node)->constisnull;
 }
 
+/* A dump from the SQL edition has each layout as text with a cast. */
+static const Layout *
+layout_in_text(const Const *constant)
+{
+	Layout *layout = palloc0(sizeof(Layout));
+	Problem problem;
+
+	return constant->consttype == TEXTOID &&
+				   layout_parse(span_of(TextDatumGetCString(constant->constvalue)), layout,
+								&problem)
+			   ? layout
+			   : NULL;
+}
+
 const Layout *
 known_layout(Node *argument, Scope scope, const Layout *if_omitted)
 {
@@ -55,6 +69,8 @@ known_layout(Node *argument, Scope scope, const Layout *if_omitted)
 
 	if (argument == NULL)
 		return if_omitted;
+	if (node != NULL && IsA(node, CoerceViaIO) && is_constant((Node *) ((CoerceViaIO *) node)->arg))
+		return layout_in_text((Const *) ((CoerceViaIO *) node)->arg);
 	return is_constant(node) ? DatumGetLayout(((Const *) node)->constvalue) : NULL;
 }
 
