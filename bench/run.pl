@@ -13,6 +13,7 @@ use Bench::Growth;
 use Bench::Inserts;
 use Bench::Measure qw(sql);
 use Bench::Planning;
+use Bench::Portable;
 use Bench::Queries;
 
 my @sections = (
@@ -31,6 +32,7 @@ my @sections = (
     created_at => \&Bench::CreatedAt::created_at,
     schemas => \&Bench::Growth::schemas,
     partitions => \&Bench::Growth::partitions,
+    portable => \&Bench::Portable::portable,
     standby => \&Bench::Inserts::standby);
 my %sections = @sections;
 my @wanted = map { $sections{$_} // die "there is no section $_, only: @{[ pairkeys @sections ]}\n" } @ARGV ? @ARGV : pairkeys @sections;

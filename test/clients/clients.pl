@@ -6,12 +6,16 @@ use warnings;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
+use Snowflake::Portable;
 use Snowflake::Server;
 
 my $server = Snowflake::Server->launch('clients', bare => 1, conf => ["listen_addresses = '127.0.0.1'"]);
 my %app = (db => 'app', user => 'app');
 $server->sql('CREATE ROLE app LOGIN; CREATE DATABASE app OWNER app');
-$server->sql('CREATE EXTENSION snowflake; CREATE TABLE photos (id bigint PRIMARY KEY DEFAULT next_id(5), caption text)', %app);
+my $photos = 'CREATE TABLE photos (id bigint PRIMARY KEY DEFAULT next_id(5), caption text)';
+$server->sql("CREATE EXTENSION snowflake; $photos", %app);
+$server->sql('CREATE DATABASE portable OWNER app');
+$server->sql(Snowflake::Portable::script() . $photos, %app, db => 'portable');
 local @ENV{qw(PGHOST PGPORT PGDATABASE PGUSER)} = ($server->host, $server->port, 'app', 'app');
 
 my @python = ($ENV{PYTHON});
@@ -64,7 +68,7 @@ my $folder = PostgreSQL::Test::Utils::tempdir_short;
 append_to_file("$folder/users", qq{"app" ""\n});
 append_to_file("$folder/ini", <<~"INI");
     [databases]
-    app = host=$ENV{PGHOST} port=$ENV{PGPORT}
+    * = host=$ENV{PGHOST} port=$ENV{PGPORT}
     [pgbouncer]
     unix_socket_dir = $folder
     listen_port = $ENV{PGPORT}
@@ -82,8 +86,11 @@ $pooler->pump until $log =~ /process up/;
     check_driver('PgBouncer', 'node', 'drivers/node.js');
     append_to_file("$folder/script", "INSERT INTO photos (caption) VALUES ('pooled');");
     command_ok([ qw(pgbench -n -c 16 -t 200 -f), "$folder/script" ], 'PgBouncer: 16 clients share two connections');
+    command_ok([ qw(pgbench -n -c 16 -t 200 -f), "$folder/script", 'portable' ], 'PgBouncer: also with the SQL edition');
 }
-is($server->sql("SELECT count(*) FROM photos WHERE caption = 'pooled'", %app), 3200, 'PgBouncer: each insert got its own id');
+for my $db (qw(app portable)) {
+    is($server->sql("SELECT count(*) FROM photos WHERE caption = 'pooled'", db => $db), 3200, "PgBouncer: each insert got its own id in $db");
+}
 
 # The manual's recipes are excerpts of these programs, and of those that schema_tools.pl runs.
 my $programs = join '', map { slurp_file($_) } glob 'test/clients/{drivers,orms,projects/*}/*';
