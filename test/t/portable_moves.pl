@@ -78,7 +78,7 @@ $witness->draw($full, 'and later ids are larger', %grown);
 is($full->sql(q{SELECT table_name::text, column_name, shard, layout FROM snowflake_columns ORDER BY 1, 2}, %grown),
     "photos|id|5|instagram\ntweets|id|5|twitter\ntweets|other|1|epoch=2026-01-01T00:00:00.000Z, tick=1ms, time=41, shard=10, datacenter=5, sequence=12",
     'the extension knows its columns');
-like($full->sql(q{SET enable_seqscan = off; EXPLAIN SELECT * FROM tweets WHERE created > now()}, %grown),
+like($full->sql(q{SELECT get_shard(1); SET enable_seqscan = off; EXPLAIN SELECT * FROM tweets WHERE created > now()}, %grown),
     qr/Index Cond: [(]id >=/, 'and their times');
 is($full->sql(q{SELECT count(*) FROM pg_proc p WHERE pronamespace = 'snowflake_internal'::regnamespace
     AND NOT EXISTS (SELECT FROM pg_depend WHERE objid = p.oid AND deptype = 'e')}, %grown), 0, 'and nothing of the edition is left');
