@@ -13,16 +13,32 @@ DECLARE
     home pg_catalog.name := pg_catalog.current_schema();
     public_function pg_catalog.regprocedure;
     role_name pg_catalog.text;
+    earlier pg_catalog.record;
+
+    -- Anyone may generate and dump, and the database's owner may advance.
+    grants CONSTANT pg_catalog.text := 'GRANT USAGE ON SCHEMA snowflake_internal TO PUBLIC; '
+        'GRANT SELECT ON snowflake_internal.counter, snowflake_internal.open_ms, %1$s TO PUBLIC; '
+        'GRANT UPDATE ON %1$s TO pg_database_owner';
 BEGIN
 
 SET LOCAL search_path = pg_catalog, pg_temp;
 
+SELECT pg_has_role(nspowner, 'USAGE') AS is_mine, horizon.oid::regclass AS horizon INTO earlier
+FROM pg_namespace n JOIN pg_roles r ON r.oid = nspowner AND (rolsuper OR pg_has_role(nspowner, 'USAGE'))
+JOIN pg_class c ON (c.relnamespace, c.relname) = (n.oid, 'opening_lock')
+LEFT JOIN pg_class horizon ON (horizon.relname, horizon.relowner) = ('snowflake_horizon', nspowner)
+WHERE nspname = 'snowflake_internal';
+
 IF EXISTS (SELECT FROM pg_extension WHERE extname = 'snowflake') THEN
     RAISE duplicate_object USING MESSAGE = 'this database has the extension snowflake, and needs no SQL edition';
-ELSIF EXISTS (SELECT FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
-              WHERE (nspname, relname) = ('snowflake_internal', 'opening_lock') AND relowner = nspowner AND pg_has_role(nspowner, 'USAGE')) THEN
-    RAISE NOTICE 'the SQL edition of snowflake is installed already';
-    GRANT USAGE ON SCHEMA snowflake_internal TO PUBLIC;  -- which a restore with --no-acl leaves out
+ELSIF FOUND AND earlier.horizon IS NULL THEN
+    RAISE duplicate_schema USING MESSAGE = 'part of an earlier installation of snowflake is left',
+        HINT = 'Run DROP SCHEMA snowflake_internal CASCADE, and then this file again.';
+ELSIF FOUND THEN
+    RAISE NOTICE 'the SQL edition of snowflake is installed already, with %', earlier.horizon;
+    IF earlier.is_mine THEN  -- a restore with --no-acl leaves these out
+        EXECUTE format(grants, earlier.horizon);
+    END IF;
     PERFORM set_config('search_path', callers_path, true);
     RETURN;
 ELSIF home IS NULL OR home ~ '^pg_' THEN
@@ -48,7 +64,7 @@ CREATE TYPE fields AS (epoch_ms bigint, last_ms bigint, tick_ms bigint, first_id
     worker_bits integer,  -- NULL unless the shard is split
     stride bigint);       -- see word_id()
 
-CREATE FUNCTION parse(layout text) RETURNS fields
+CREATE FUNCTION fields(layout text) RETURNS fields
     LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
@@ -65,7 +81,9 @@ DECLARE
     last_tick bigint;
     first_id bigint;
 BEGIN
-    IF octet_length(layout) > 1024 THEN
+    IF layout = 'instagram' THEN  -- what the rest would find, since nearly every statement asks
+        RETURN '(1314220021721, 2413731649496, 1, 0, 9223372036854775807, 23, 10, 0, 8191, 1023,, 1)'::snowflake_internal.fields;
+    ELSIF octet_length(layout) > 1024 THEN
         RAISE program_limit_exceeded USING MESSAGE = 'layout is too long', DETAIL = 'The limit is 1024 bytes.';
     END IF;
     items := string_to_array(translate(lower(layout COLLATE "C"), E'\t\n\x0B\f\r', '     '), ',');
@@ -153,12 +171,6 @@ BEGIN
 END
 $$;
 
--- PL/pgSQL keeps its plan, so a connection parses the default layout once, and not for each statement.
-CREATE FUNCTION parse_unless_default(layout text) RETURNS fields LANGUAGE sql IMMUTABLE PARALLEL SAFE
-    RETURN CASE layout COLLATE "C" WHEN 'instagram' THEN parse('instagram') ELSE parse(layout) END;
-CREATE FUNCTION fields(layout text) RETURNS fields LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE
-    AS $$ BEGIN RETURN snowflake_internal.parse_unless_default(layout); END $$;
-
 
 ---- Checks and times
 
@@ -186,7 +198,8 @@ CREATE FUNCTION checked_time(name text, ms numeric, epoch_ms bigint, last_ms big
 --
 -- The planner inlines these down to arithmetic, which it would not do if they were STRICT.  They
 -- return NULL for NULL all the same.  Each public one uses its arguments once, so it is inlined
--- whatever they are, and a constant layout is read once for the statement.
+-- whatever they are, and a constant layout is read once for the statement.  No PL/pgSQL may call
+-- them: a restore runs them as it makes a table, and pg_dump cannot see what such a body needs.
 
 CREATE FUNCTION stamp_ms(id bigint, f fields) RETURNS bigint LANGUAGE sql IMMUTABLE PARALLEL SAFE
     RETURN ((id >> f.time_shift) - (f.first_id >> f.time_shift)) * f.tick_ms + f.epoch_ms;
@@ -198,15 +211,9 @@ CREATE FUNCTION sequence_of(id bigint, f fields) RETURNS integer LANGUAGE sql IM
     RETURN (checked('id', id, f.first_id, f.last_id) >> f.sequence_shift) & f.max_sequence;
 
 CREATE TYPE decoded_id AS (ts timestamptz, shard integer, datacenter integer, worker integer, sequence integer);
-CREATE FUNCTION decoded(id bigint, f fields) RETURNS decoded_id
-    LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, snowflake_internal, pg_temp
-AS $$
-DECLARE
-    shard integer := shard_of(id, f);
-BEGIN
-    RETURN (time_of(id, f), shard, shard >> f.worker_bits, shard & ~(-1 << f.worker_bits), sequence_of(id, f));
-END
-$$;
+CREATE FUNCTION decoded(id bigint, f fields) RETURNS decoded_id LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
+    RETURN (time_of(id, f), shard_of(id, f), shard_of(id, f) >> f.worker_bits,
+            shard_of(id, f) & ~(-1 << f.worker_bits), sequence_of(id, f))::decoded_id;
 
 CREATE FUNCTION tick_start(ms bigint, f fields) RETURNS bigint LANGUAGE sql IMMUTABLE PARALLEL SAFE
     RETURN f.first_id # ((ms - f.epoch_ms) / f.tick_ms << f.time_shift);
@@ -216,14 +223,9 @@ CREATE FUNCTION last_id(ms numeric, f fields) RETURNS bigint LANGUAGE sql IMMUTA
     RETURN CASE WHEN ms < f.epoch_ms THEN least(f.first_id, -1) WHEN ms > f.last_ms THEN 9223372036854775807
                 ELSE tick_start(ms::bigint, f) | ~(-1::bigint << f.time_shift) END;
 
-CREATE FUNCTION packed(ms numeric, shard bigint, sequence bigint, f fields) RETURNS bigint
-    LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, snowflake_internal, pg_temp
-AS $$
-BEGIN
+CREATE FUNCTION packed(ms numeric, shard bigint, sequence bigint, f fields) RETURNS bigint LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
     RETURN (checked('shard', shard, 0, f.max_shard) << f.shard_shift) | (checked('sequence', sequence, 0, f.max_sequence) << f.sequence_shift)
          | tick_start(checked_time('the time', ms, f.epoch_ms, f.last_ms), f);
-END
-$$;
 CREATE FUNCTION joined(datacenter bigint, worker bigint, f fields) RETURNS integer LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
     RETURN CASE WHEN f.worker_bits IS NULL THEN report('22023', 'layout does not split its shard into datacenter and worker', f.worker_bits::text)
         ELSE (checked('datacenter', datacenter, 0, f.max_shard >> f.worker_bits) << f.worker_bits)
@@ -460,10 +462,9 @@ LOOP
     EXECUTE format('REVOKE ALL ON SCHEMA snowflake_internal FROM %1$s; '
                    'REVOKE ALL ON counter, open_ms, snowflake_horizon, opening_lock FROM %1$s', role_name);
 END LOOP;
-GRANT USAGE ON SCHEMA snowflake_internal TO PUBLIC;
+EXECUTE format(grants, 'snowflake_horizon');
 GRANT USAGE ON TYPE snowflake_id, snowflake_layout, decoded_id TO PUBLIC;
 GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA snowflake_internal TO PUBLIC;
-GRANT SELECT ON ALL SEQUENCES IN SCHEMA snowflake_internal TO PUBLIC;  -- for pg_dump
 
 FOR public_function IN
     SELECT oid FROM pg_proc WHERE pronamespace = 'snowflake_internal'::regnamespace AND proname = ANY ('{next_id, next_ids, current_shard,

@@ -109,7 +109,18 @@ my %bare = Snowflake::Portable::empty_database($server, 'bare');
 command_ok([ qw(pg_dump --no-sync -Fc -f), $dump, $server->connection(%guest) ], 'a role that can read the tables dumps it');
 command_ok([ qw(pg_restore --exit-on-error --no-acl --no-owner -d), $server->connection(%bare), $dump ], 'it restores without its grants');
 $server->sql("$install GRANT SELECT, INSERT ON photos TO guest", %bare);
-is($server->sql($main_job, %bare, user => 'guest'), '5|t', 'and a run of the file gives them back');
+is($server->sql("$main_job; SELECT is_called FROM snowflake_horizon", %bare, user => 'guest'), "5|t\nt", 'and a run of the file gives them back');
+
+my %lent = Snowflake::Portable::empty_database($server, 'lent');
+$server->sql($install, db => 'lent');
+like(($server->attempt("$install SELECT snowflake_advance(1)", %lent))[1], qr/\A[^\n]*NOTICE: .* with public.snowflake_horizon\nLOCATION.*\z/,
+    'where a superuser installed it, the owner can run the file, and advance');
+$server->refuses("DROP SCHEMA public CASCADE; CREATE SCHEMA public;\n$install", qr/42P06: part of an earlier .*HINT: +Run DROP/s,
+    'half an installation is not taken for a whole one', db => 'lent');
+is($server->sql("DROP SCHEMA snowflake_internal CASCADE;\n$install SELECT get_shard(next_id(5))", db => 'lent'), 5, 'and the hint mends it');
+$server->sql('DROP SCHEMA snowflake_internal CASCADE; DROP FUNCTION snowflake_advance;'
+      . 'DROP SEQUENCE snowflake_horizon; DROP DOMAIN snowflake_id, snowflake_layout', db => 'lent');
+is($server->sql($objects, db => 'lent'), $server->sql($objects), "the manual's way to remove it leaves nothing");
 
 my $extended = Snowflake::Server->launch('extended');
 $before = $extended->sql($objects);

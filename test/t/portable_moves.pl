@@ -13,6 +13,7 @@ use Snowflake::Witness;
 my $full = Snowflake::Server->launch('full', bare => 1);
 my $managed = Snowflake::Portable::launch('managed');
 $full->sql('CREATE ROLE owner LOGIN');
+$_->sql('CREATE ROLE builder; GRANT builder TO owner; ALTER SCHEMA public OWNER TO pg_database_owner', db => 'template1') for $full, $managed;
 
 my (undef, $from_extension, $to_extension) = slurp_file('docs/sql-edition.md') =~ /^```sh\n(.*?)^```/msg;
 
@@ -39,8 +40,15 @@ for my $schema (qw(public ids)) {
     my $witness = Snowflake::Witness->new;
     $_->{options} = "-c search_path=public,$schema" for \%old, \%moved, \%back;
 
-    $full->sql($fixture =~ s/CREATE EXTENSION snowflake;/CREATE SCHEMA IF NOT EXISTS $schema; CREATE EXTENSION snowflake SCHEMA $schema; $ahead/r, %old);
+    $full->sql($fixture =~ s/CREATE EXTENSION snowflake;/CREATE SCHEMA ids AUTHORIZATION builder; CREATE EXTENSION snowflake SCHEMA $schema; $ahead/r, %old);
     $full->sql('CREATE FUNCTION "Shard 7".mine() RETURNS bigint RETURN 1; REVOKE ALL ON FUNCTION "Shard 7".id_to_text FROM PUBLIC', %old);
+    $full->sql(<<~"SQL", db => $old{db});
+        CREATE FUNCTION "Shard 7".id_to_text(uuid) RETURNS text RETURN 'mine';
+        ALTER FUNCTION "Shard 7".id_to_text(uuid) OWNER TO owner;
+        GRANT ALL ON SCHEMA public TO builder;
+        GRANT ALL ON ALL FUNCTIONS IN SCHEMA $schema TO builder;
+        GRANT SELECT ON ALL TABLES IN SCHEMA public, $schema TO builder;
+        SQL
     $witness->draw($full, "$schema: ids from the extension", %old);
 
     is(follow($from_extension, $schema, $full->connection(%old), $managed->connection(%moved)), '', "$schema: the move from the extension");
@@ -54,7 +62,12 @@ for my $schema (qw(public ids)) {
     is(follow($to_extension, $schema, $managed->connection(%moved), $full->connection(%back)), '', "$schema: the move back");
     is($full->sql('TABLE contents', %back), $managed->sql('TABLE contents', %moved), "$schema: keeps every row");
     $witness->draw($full, "$schema: later ids are larger still", %back);
-    is(($full->attempt(q{CALL insert_everywhere(); SELECT snowflake_bind_schema('Shard 7'); SELECT "Shard 7".id_to_text(1)}, %back))[1],
+    is($full->sql(<<~'SQL', %back), 'builder|t|t|mine', "$schema: owners, grants and namesakes have survived both");
+        SELECT nspowner::regrole, has_schema_privilege('builder', 'public', 'CREATE'), has_table_privilege('builder', 'photos', 'SELECT'),
+               "Shard 7".id_to_text(NULL::uuid)
+        FROM pg_namespace WHERE nspname = 'ids'
+        SQL
+    is(($full->attempt(q{CALL insert_everywhere(); SELECT snowflake_bind_schema('Shard 7'); SELECT "Shard 7".id_to_text(1::bigint)}, %back))[1],
         '', "$schema: every DEFAULT works, and the schema binds again");
 }
 
@@ -68,6 +81,9 @@ $managed->sql(<<~"SQL", %born);
     CREATE TABLE tweets (id bigint PRIMARY KEY DEFAULT next_id(5, 'twitter'), other bigint DEFAULT next_id(),
         created timestamptz GENERATED ALWAYS AS (get_ts(id, 'twitter')) STORED);
     CREATE VIEW parts AS SELECT d.*, (decode_id(id, layout)).shard AS again FROM photos, decode_id(id) d;
+    CREATE TABLE sharded (id bigint, age bigint GENERATED ALWAYS AS (id - make_id('2020-01-01', 0, 0) + (decode_id(0)).shard) STORED)
+        PARTITION BY LIST (get_shard(id));
+    CREATE FUNCTION a_reason_to_dump_them_first(tweets, sharded) RETURNS integer LANGUAGE sql AS 'SELECT 1';
     INSERT INTO photos (layout) VALUES ('Instagram');
     INSERT INTO tweets DEFAULT VALUES;
     SQL
