@@ -57,7 +57,7 @@ $server->sql("$traps CREATE SCHEMA $home AUTHORIZATION owner; GRANT USAGE ON SCH
 $server->refuses("SET search_path = traps, pg_catalog; SELECT 1 + 1", qr/trapped/, 'the traps are set', %hostile);
 
 my $setting = "$temporary SET search_path = $home, traps, pg_catalog; SET standard_conforming_strings = off; SET snowflake.shard = 3;";
-$setting =~ s/SET standard_conforming_strings = off;// if $server->pg_version >= 19;
+$setting =~ s/SET standard_conforming_strings = off;// if $server->sql('SHOW server_version_num') >= 190_000;
 is(($server->attempt("$setting\n$install", %hostile))[1], '', 'it installs among them, into a schema with an odd name');
 my $every_function = <<~'SQL';
     SELECT get_shard(next_id(5)), get_shard(next_id(5.0)), get_shard(next_id(current_shard(), 'sonyflake'), 'sonyflake'),
