@@ -53,6 +53,9 @@ my $witness = Snowflake::Witness->new;
 $witness->draw($server, 'ids under 1.0', %app);
 command_ok([ 'pg_dump', '--no-sync', '-f', $dump, $server->connection(db => 'app') ], '1.0 is dumped');
 
+my %with_cast = database('with_cast');
+$server->sql('CREATE EXTENSION snowflake; CREATE CAST (text AS snowflake_layout) WITH INOUT AS IMPLICIT', %with_cast);
+
 my %orphaned = database('orphaned');
 $server->sql(<<~'SQL', %orphaned);
     CREATE ROLE leaver; GRANT CREATE ON DATABASE orphaned TO leaver;
@@ -124,6 +127,8 @@ my %restored = database('restored');
 command_ok([ 'psql', '-Xq', '-v', 'ON_ERROR_STOP=1', '-f', $dump, $server->connection(%restored) ], 'the dump of 1.0 restores');
 is($server->sql(q{SELECT extversion FROM pg_extension WHERE extname = 'snowflake'}, %restored), '1.1', 'as 1.1');
 check_database('restored', 'restored');
+
+is(join('', $server->attempt("$update; SELECT get_shard(4096, 'twitter'::text)", %with_cast)), 1, "the update keeps a user's own cast from text");
 
 $server->sql($update, %orphaned);
 unlike((run_command([ 'pg_dump', $server->connection(%orphaned) ]))[0], qr/"\d+"/, 'the update clears away a creator that was dropped');
