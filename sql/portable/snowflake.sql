@@ -198,8 +198,9 @@ CREATE FUNCTION checked_time(name text, ms numeric, epoch_ms bigint, last_ms big
 --
 -- The planner inlines these down to arithmetic, which it would not do if they were STRICT.  They
 -- return NULL for NULL all the same.  Each public one uses its arguments once, so it is inlined
--- whatever they are, and a constant layout is read once for the statement.  No PL/pgSQL may call
--- them: a restore runs them as it makes a table, and pg_dump cannot see what such a body needs.
+-- whatever they are, and a constant layout is read once for the statement.  A restore runs them as
+-- it makes a table, and pg_dump cannot see what PL/pgSQL calls.  So the two that they reach in that
+-- language, fields() and report(), call nothing of ours.
 
 CREATE FUNCTION stamp_ms(id bigint, f fields) RETURNS bigint LANGUAGE sql IMMUTABLE PARALLEL SAFE
     RETURN ((id >> f.time_shift) - (f.first_id >> f.time_shift)) * f.tick_ms + f.epoch_ms;
@@ -475,8 +476,6 @@ END LOOP;
 EXECUTE format('ALTER DOMAIN snowflake_id SET SCHEMA %I', home);
 EXECUTE format('ALTER DOMAIN snowflake_layout SET SCHEMA %I', home);
 EXECUTE format('ALTER SEQUENCE snowflake_horizon SET SCHEMA %I', home);
-EXECUTE format('CREATE FUNCTION current_shard() RETURNS integer LANGUAGE sql STABLE PARALLEL RESTRICTED RETURN %I.current_shard()', home);
-GRANT EXECUTE ON FUNCTION current_shard() TO PUBLIC;
 
 PERFORM set_config('search_path', callers_path, true);
 END

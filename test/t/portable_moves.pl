@@ -45,6 +45,12 @@ for my $schema (qw(public ids)) {
     $full->sql(<<~"SQL", db => $old{db});
         CREATE FUNCTION "Shard 7".id_to_text(uuid) RETURNS text RETURN 'mine';
         ALTER FUNCTION "Shard 7".id_to_text(uuid) OWNER TO owner;
+        SET search_path = $schema;
+        SET snowflake.shard = 9;
+        CREATE SCHEMA roaming AUTHORIZATION owner;
+        SET ROLE owner;
+        SELECT snowflake_bind_schema('roaming');
+        RESET ROLE;
         GRANT ALL ON SCHEMA public TO builder;
         GRANT ALL ON ALL FUNCTIONS IN SCHEMA $schema TO builder;
         GRANT SELECT ON ALL TABLES IN SCHEMA public, $schema TO builder;
@@ -58,6 +64,7 @@ for my $schema (qw(public ids)) {
     my $bound = q{SET search_path = "Shard 7"; SELECT get_ts(99), get_shard(next_id()), get_shard(next_id(3)), (SELECT count(*) FROM next_ids(3, 5)),
         get_sequence(1 << 17), decode_id(99), make_id('2020-01-01', 1, 2), min_id('2020-01-01'), max_id('2020-01-01'), snowflake_advance(99), mine()};
     is($managed->sql($bound, %moved), $full->sql($bound, %old), "$schema: as do the functions of a bound schema");
+    is($managed->sql('SET snowflake.shard = 4; SELECT get_shard(roaming.next_id())', %moved), 4, "$schema: also of one with no shard");
 
     is(follow($to_extension, $schema, $managed->connection(%moved), $full->connection(%back)), '', "$schema: the move back");
     is($full->sql('TABLE contents', %back), $managed->sql('TABLE contents', %moved), "$schema: keeps every row");
