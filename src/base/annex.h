@@ -8,6 +8,7 @@
 #include "access/xlogdefs.h"
 
 #include "base/shared_area.h"
+#include "pure/counter.h"
 
 /* A limit of the horizon, and where its WAL ends. */
 typedef struct Flush
@@ -30,6 +31,8 @@ typedef struct Annex
 	int64 excused_ms;
 
 	bool beside_1_0; /* it may be in use until the server stops; under the renewal lock */
+
+	Oid payers[COUNTER_FAMILIES]; /* see quota.c; under the registry lock */
 
 	/* These belong to annex.c. */
 	Oid database;

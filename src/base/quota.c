@@ -15,46 +15,17 @@
 /* Twice as many as all the presets need together. */
 #define FAMILIES_PER_ROLE 12
 
-typedef struct Charge
-{
-	Oid database;
-	Oid role;
-	dsa_pointer next;
-} Charge;
-
-/* Forgets the charges of dropped databases on the way. */
-static int
-count_my_charges(const SharedArea *area)
-{
-	dsa_pointer *link = area->charges;
-	int count = 0;
-
-	while (DsaPointerIsValid(*link))
-	{
-		dsa_pointer pointer = *link;
-		Charge *charge = dsa_get_address(area->dsa, pointer);
-
-		if (database_is_gone(charge->database))
-		{
-			*link = charge->next;
-			dsa_free(area->dsa, pointer);
-			continue;
-		}
-		count += charge->database == MyDatabaseId && charge->role == GetUserId();
-		link = &charge->next;
-	}
-	return count;
-}
-
-/* The caller holds the registry lock, and is about to make a family. */
+/* The caller holds the registry lock, and is about to make the family. */
 void
-quota_charge_family(const SharedArea *area)
+quota_charge_family(Annex *annex, int family)
 {
-	dsa_pointer pointer;
+	int charged = 0;
 
 	if (superuser())
 		return;
-	if (count_my_charges(area) >= FAMILIES_PER_ROLE)
+	for (int other = 0; other < COUNTER_FAMILIES; other++)
+		charged += annex->payers[other] == GetUserId();
+	if (charged >= FAMILIES_PER_ROLE)
 		ereport(
 			ERROR,
 			(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
@@ -64,9 +35,5 @@ quota_charge_family(const SharedArea *area)
 					   "combinations of tick and sequence width.",
 					   FAMILIES_PER_ROLE),
 			 errhint("Have another role generate the first id in this layout.")));
-
-	pointer = dsa_allocate(area->dsa, sizeof(Charge));
-	*(Charge *) dsa_get_address(area->dsa, pointer) =
-		(Charge){MyDatabaseId, GetUserId(), *area->charges};
-	*area->charges = pointer;
+	annex->payers[family] = GetUserId();
 }

@@ -5,8 +5,8 @@
 #ifndef SNOWFLAKE_QUOTA_H
 #define SNOWFLAKE_QUOTA_H
 
-#include "base/shared_area.h"
+#include "base/annex.h"
 
-extern void quota_charge_family(const SharedArea *area);
+extern void quota_charge_family(Annex *annex, int family);
 
 #endif

@@ -32,7 +32,6 @@ typedef struct Registry
 typedef struct Label
 {
 	SharedFormat format;
-	dsa_pointer charges;
 	dsa_pointer annexes;
 } Label;
 
@@ -105,8 +104,7 @@ shared_area_attach(SharedFormat format)
 	if (label->format.version == VERSION_UNDECIDED)
 		label->format = registry->has_area ? unlabelled_format(format.annex_bytes) : format;
 	check_format(&label->format, &format);
-	return (SharedArea){attach_dsa(registry), &registry->databases, &label->charges,
-						&label->annexes};
+	return (SharedArea){attach_dsa(registry), &registry->databases, &label->annexes};
 }
 
 /*

@@ -21,7 +21,6 @@ typedef struct SharedArea
 {
 	dsa_area *dsa;
 	dsa_pointer *databases; /* see shared_state.c */
-	dsa_pointer *charges;	/* see quota.c */
 	dsa_pointer *annexes;	/* see annex.c */
 } SharedArea;
 

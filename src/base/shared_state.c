@@ -140,7 +140,7 @@ shared_family(int family, bool create)
 	lock_take(REGISTRY_LOCK);
 	if (create && !DsaPointerIsValid(my_entry->families[family]))
 	{
-		quota_charge_family(&area);
+		quota_charge_family(my_annex, family);
 		my_entry->families[family] = make_family();
 	}
 	attached_families[family] = dsa_get_address(area.dsa, my_entry->families[family]);

@@ -14,11 +14,7 @@
 #include "base/clock.h"
 #include "pure/draw.h"
 
-/*
- * Layouts with the same tick and sequence width are a family, and share an array
- * of counters.  Sharing a counter is safe, so shards past the array wrap around.
- */
-#define COUNTER_FAMILIES (LAYOUT_TICK_SCALES * LAYOUT_MAX_SEQUENCE_BITS)
+/* Sharing a counter is safe, so shards past a family's array wrap around. */
 #define COUNTERS_PER_FAMILY 8192
 
 typedef struct Counter

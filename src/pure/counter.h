@@ -11,6 +11,9 @@
 
 #include "pure/layout.h"
 
+/* Layouts with the same tick and sequence width are a family, and share its counters. */
+#define COUNTER_FAMILIES (LAYOUT_TICK_SCALES * LAYOUT_MAX_SEQUENCE_BITS)
+
 static inline int64_t
 word_tick(uint64_t word, int sequence_bits)
 {
