@@ -6,6 +6,7 @@ use strict;
 use warnings;
 use autodie;
 
+use FindBin;
 use List::Util qw(pairkeys pairs);
 
 use Bench::Measure qw($MILLION compare fixed interleave median pgbench ratio sql table uuids);
@@ -47,15 +48,20 @@ sub calls {
     return;
 }
 
-# Every call of sql() is a new connection.
+# Every call of sql() is a new connection.  The bound schemas would slow its parser.
 sub first_call {
     my $first = sub {
-        my ($call) = @_;
-        return sub { (sql("SELECT seconds('SELECT 1'); SELECT seconds(\$\$SELECT $call\$\$) * 1e6"))[-1] };
+        my ($statement, $before) = @_;
+        return sub { (sql(($before // '') . "; SELECT seconds('SELECT 1'); SELECT seconds(\$\$$statement\$\$) * 1e6"))[-1] };
     };
-    return compare("A connection's first call", 'Microseconds', 41,
-        [ '`nextval`', $first->(q{nextval('plain')}) ],
-        [ '`next_id(5)`', $first->('next_id(5)'), '`nextval`' ]);
+
+    sql("CREATE DATABASE unbound;\n\\connect unbound\nCREATE EXTENSION snowflake;\n\\i $FindBin::Bin/helpers.sql");
+    local $ENV{PGDATABASE} = 'unbound';
+    return compare("A connection's first call", 'Microseconds', 201,
+        [ '`nextval`', $first->(q{SELECT nextval('plain')}) ],
+        [ '`next_id(5)`', $first->('SELECT next_id(5)'), '`nextval`' ],
+        [ 'loading the library, and no call', $first->(q{LOAD 'snowflake'}), '`nextval`' ],
+        [ '`next_id(5)`, with the library loaded', $first->('SELECT next_id(5)', q{LOAD 'snowflake'}), '`nextval`' ]);
 }
 
 # Each case has a database of its own, which holds every shard or only the even ones.
