@@ -26,6 +26,7 @@ my @sections = (
     bulk => \&Bench::Inserts::bulk,
     copy => \&Bench::Inserts::copy,
     single_rows => \&Bench::Inserts::single_rows,
+    tails => \&Bench::Inserts::tails,
     sustained => \&Bench::Calls::sustained,
     time_queries => \&Bench::Queries::time_queries,
     planning => \&Bench::Planning::planning,

@@ -6,7 +6,7 @@ use strict;
 use warnings;
 use autodie;
 
-use List::Util qw(max pairkeys pairs);
+use List::Util qw(max pairkeys pairs sum);
 
 use Bench::Measure qw($MILLION fixed interleave median output pgbench quantile ratio rows_file scaled sql table uuids);
 
@@ -79,24 +79,30 @@ sub copy {
         compare_copies(3, scaled(5 * $MILLION), ''));
 }
 
-# Inserts a second and their 99.9th percentile in ms, from when every client has made its first.
-sub insert_for_a_second {
-    my ($clients) = @_;
-    pgbench('INSERT INTO t (payload) VALUES (1)', $clients, qw(-M prepared -T 1 -l), '--log-prefix=latency');
+# When every client had made its first insert, and the inserts after that.  Times are in microseconds.
+sub logged_inserts {
+    my ($script, $clients, $duration) = @_;
+    pgbench($script, $clients, qw(-M prepared -D n=0 -l --log-prefix=latency -T), $duration);
     my @logs = glob 'latency.*';
-    my (@inserts, %first_end);
+    my (@inserts, %first_end, %count);
 
     for (split /\n/, output('', 'cat', @logs)) {
         my ($client, undef, $latency, undef, $seconds, $microseconds) = split;
         my $end = $seconds * $MILLION + $microseconds;
 
         $first_end{$client} //= $end;
-        push @inserts, { latency => $latency, end => $end };
+        push @inserts, { name => "$client." . ++$count{$client}, latency => $latency, end => $end };
     }
     unlink @logs;
 
     my $start = max values %first_end;
-    my @timed = grep { $_->{end} > $start } @inserts;
+    return ($start, grep { $_->{end} > $start } @inserts);
+}
+
+# Inserts a second, and their 99.9th percentile in ms.
+sub insert_for_a_second {
+    my ($clients) = @_;
+    my ($start, @timed) = logged_inserts('INSERT INTO t (payload) VALUES (1)', $clients, 1);
     return (@timed * $MILLION / (max(map { $_->{end} } @timed) - $start), quantile(0.999, map { $_->{latency} } @timed) / 1000);
 }
 
@@ -120,15 +126,46 @@ sub compare_inserts {
     return table($title, [ 'Clients', '', 'A second', 'Ratio', '99.9th percentile, ms', 'Ratio' ], @rows);
 }
 
+# Each row stores how long its id took, to be matched with pgbench's log.
+sub tail_row {
+    my ($clients, $call) = @_;
+    my $duration = 20;
+
+    sql('DROP TABLE IF EXISTS t; CREATE TABLE t (id bigint PRIMARY KEY, name text, took interval); CHECKPOINT');
+    my (undef, @inserts) = logged_inserts(<<~"SQL", $clients, $duration);
+        \\set n :n + 1
+        INSERT INTO t SELECT id, :client_id::text || '.' || :n::text, clock_timestamp() - began
+        FROM (SELECT clock_timestamp(), $call) drawn (began, id)
+        SQL
+    my %took = sql('SELECT name, extract(epoch FROM took) * 1e6 FROM t');
+    my $tail = quantile(0.999, map { $_->{latency} } @inserts);
+    my @slowest = grep { $_->{latency} >= $tail } @inserts;
+    my @slow_calls = grep { $_ > 100 } map { $took{ $_->{name} } } @inserts;
+
+    return [ $clients, "`$call`", fixed(1, @slow_calls / $duration), fixed(2, (median(\@slow_calls) // 0) / 1000),
+        fixed(1, 100 * sum(map { $took{ $_->{name} } } @slowest) / sum(map { $_->{latency} } @slowest)) ];
+}
+
+sub profile_tails {
+    my ($title) = @_;
+    return table($title, [ 'Clients', '', 'Calls over 0.1 ms, a second', 'Their median, ms', "The call's share of the slowest 0.1%, %" ],
+        map { (tail_row($_, q{nextval('plain')}), tail_row($_, 'next_id(5)')) } 1, 8, 64);
+}
+
 sub single_rows {
     return compare_inserts('Single-row inserts', @keys);
+}
+
+sub tails {
+    return profile_tails('Where the slowest inserts spend their time');
 }
 
 # The standby stays, so this section comes last.  tools/bench exports the shell function.
 sub standby {
     output('', qw(bash -c start_standby));
     sql(q{ALTER SYSTEM SET synchronous_standby_names = '*'; SELECT pg_reload_conf(), pg_sleep(1)});
-    return compare_inserts('Single-row inserts with a synchronous standby', @keys[ 0 .. 3 ]);
+    compare_inserts('Single-row inserts with a synchronous standby', @keys[ 0 .. 3 ]);
+    return profile_tails('Where the slowest of those spend their time');
 }
 
 1;
