@@ -16,7 +16,7 @@ my $photos = 'CREATE TABLE photos (id bigint PRIMARY KEY DEFAULT next_id(5), cap
 $server->sql("CREATE EXTENSION snowflake; $photos", %app);
 $server->sql('CREATE DATABASE portable OWNER app');
 $server->sql(Snowflake::Portable::script() . $photos, %app, db => 'portable');
-local @ENV{qw(PGHOST PGPORT PGDATABASE PGUSER)} = ($server->host, $server->port, 'app', 'app');
+local @ENV{qw(PGHOST PGPORT PGDATABASE PGUSER PGCLIENTENCODING)} = ($server->host, $server->port, 'app', 'app', 'UTF8');
 
 my @python = ($ENV{PYTHON});
 local $ENV{CLASSPATH} = join ':', '.', $ENV{CLASSPATH} // (), map {"/usr/share/java/$_.jar"}

@@ -19,4 +19,17 @@ with connection.schema_editor() as editor:
     editor.create_model(Photo)
     adopt.database_forwards("django", editor, None, None)
 
+if django.VERSION >= (5,):
+
+    class Album(models.Model):
+        id = models.BigIntegerField(primary_key=True, db_default=models.Func(5, function="next_id"))
+
+        class Meta:
+            app_label = "django"
+
+    with connection.schema_editor() as editor:
+        editor.create_model(Album)
+    albums = [Album.objects.create(), *Album.objects.bulk_create([Album(), Album()])]
+    assert [Album.objects.get(id=album.id).id >> 10 & 8191 for album in albums] == [5, 5, 5]
+
 print(Photo.objects.get(id=Photo.objects.create().id).id)
