@@ -11,9 +11,18 @@ use File::Basename qw(basename dirname);
 use Snowflake::Manual;
 use Snowflake::Server;
 
-for my $page ('README.md', glob 'docs/*.md') {
+sub leads_somewhere {
+    my ($page, $link) = @_;
+    my ($file, $anchor) = split /\#/, $link;
+    my $target = $file eq '' ? $page : dirname($page) . "/$file";
+
+    return -e $target if !-e $target || !defined $anchor;
+    return grep { $anchor eq lc s/[^\w -]//gr =~ tr/ /-/r } slurp_file($target) =~ /^\#+ (.*)/mg;
+}
+
+for my $page (glob '*.md docs/*.md') {
     my $text = slurp_file($page);
-    my @broken = grep { !-e dirname($page) . "/$_" } $text =~ /\]\(([^)#]+)/g;
+    my @broken = grep { !leads_somewhere($page, $_) } $text =~ /\]\(([^)]+)/g;
     is("@broken", '', "$page: every link leads somewhere");
     next if $text !~ /^```sql/m || $page =~ m{^docs/(?:servers|neighbours)[.]md$};
 
