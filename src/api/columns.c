@@ -126,7 +126,7 @@ snowflake_rival_layout(PG_FUNCTION_ARGS)
 Datum
 snowflake_partition_span(PG_FUNCTION_ARGS)
 {
-	IdSpan span;
+	IdRange span;
 
 	if (!partition_id_span(PG_GETARG_OID(0), NameStr(*PG_GETARG_NAME(1)), &span))
 		PG_RETURN_NULL();

@@ -20,8 +20,8 @@ snowflake_get_ts_support(PG_FUNCTION_ARGS)
 }
 
 /*
- * A call site answers from memory, unless an operand is a column.  At the usual cost, a day's
- * rows would be sent to parallel workers.
+ * The result is cached unless an operand is a column, so charge nothing for each row.  At the
+ * default cost, the planner would choose parallel workers for one day's rows.
  */
 Datum
 snowflake_match_support(PG_FUNCTION_ARGS)
@@ -35,8 +35,9 @@ snowflake_match_support(PG_FUNCTION_ARGS)
 }
 
 /*
- * The range of ids beside it has all the selectivity of the condition that it guards.  That
- * condition hardly ever runs, so this gives back what the shortest chain is charged.
+ * In "range_decides(...) OR condition", the bounds beside it already have the selectivity, so
+ * report 1.  The condition hardly ever runs, but is charged for every row.  So a negative cost
+ * refunds three operators, which is the least that it can have.
  */
 Datum
 snowflake_range_decides_support(PG_FUNCTION_ARGS)

@@ -17,7 +17,7 @@ PG_FUNCTION_INFO_V1(snowflake_first_match);
 PG_FUNCTION_INFO_V1(snowflake_last_match);
 PG_FUNCTION_INFO_V1(snowflake_range_decides);
 
-typedef struct Memory
+typedef struct CallCache
 {
 	const pg_tz *zone; /* NULL if there is no answer to use again */
 	Matches matches;
@@ -25,63 +25,63 @@ typedef struct Memory
 	int varying_count;
 	int varying[FUNC_MAX_ARGS];
 	Operand arguments[FLEXIBLE_ARRAY_MEMBER];
-} Memory;
+} CallCache;
 
-static Memory *
-make_memory(FunctionCallInfo fcinfo, int first)
+static CallCache *
+make_cache(FunctionCallInfo fcinfo, int first)
 {
-	Memory *memory = MemoryContextAllocZero(
-		fcinfo->flinfo->fn_mcxt, offsetof(Memory, arguments) + PG_NARGS() * sizeof(Operand));
+	CallCache *cache = MemoryContextAllocZero(
+		fcinfo->flinfo->fn_mcxt, offsetof(CallCache, arguments) + PG_NARGS() * sizeof(Operand));
 
-	memory->can_compare = true;
+	cache->can_compare = true;
 	for (int i = first; i < PG_NARGS(); i++)
 	{
-		memory->arguments[i].type = getBaseType(get_fn_expr_argtype(fcinfo->flinfo, i));
+		cache->arguments[i].type = getBaseType(get_fn_expr_argtype(fcinfo->flinfo, i));
 		if (get_fn_expr_arg_stable(fcinfo->flinfo, i))
 			continue;
-		memory->varying[memory->varying_count++] = i;
-		memory->can_compare &= get_typbyval(memory->arguments[i].type);
+		cache->varying[cache->varying_count++] = i;
+		cache->can_compare &= get_typbyval(cache->arguments[i].type);
 	}
-	return fcinfo->flinfo->fn_extra = memory;
+	return fcinfo->flinfo->fn_extra = cache;
 }
 
 static pg_noinline const Matches *
 solve(FunctionCallInfo fcinfo, int first)
 {
-	Memory *memory =
-		fcinfo->flinfo->fn_extra ? fcinfo->flinfo->fn_extra : make_memory(fcinfo, first);
+	CallCache *cache =
+		fcinfo->flinfo->fn_extra ? fcinfo->flinfo->fn_extra : make_cache(fcinfo, first);
 	Formula formula = {TextDatumGetCString(required_arg(fcinfo, first + 1, "formula")),
-					   memory->arguments + first + 2, PG_NARGS() - first - 2};
+					   cache->arguments + first + 2, PG_NARGS() - first - 2};
 
-	memory->zone = NULL;
+	cache->zone = NULL;
 	for (int i = first; i < PG_NARGS(); i++)
 	{
-		memory->arguments[i].value = PG_GETARG_DATUM(i);
-		memory->arguments[i].isnull = PG_ARGISNULL(i);
+		cache->arguments[i].value = PG_GETARG_DATUM(i);
+		cache->arguments[i].isnull = PG_ARGISNULL(i);
 	}
-	memory->matches =
+	cache->matches =
 		formula_solve(&formula, DatumGetLayout(required_arg(fcinfo, first, "layout")), false);
-	memory->zone = memory->can_compare ? session_timezone : NULL;
-	return &memory->matches;
+	cache->zone = cache->can_compare ? session_timezone : NULL;
+	return &cache->matches;
 }
 
 /* The layout, the formula and its operands are the arguments from the first on. */
 static inline const Matches *
 matches_of(FunctionCallInfo fcinfo, int first)
 {
-	const Memory *memory = fcinfo->flinfo->fn_extra;
+	const CallCache *cache = fcinfo->flinfo->fn_extra;
 
-	if (memory == NULL || memory->zone != session_timezone)
+	if (cache == NULL || cache->zone != session_timezone)
 		return solve(fcinfo, first);
-	for (int i = 0; i < memory->varying_count; i++)
+	for (int i = 0; i < cache->varying_count; i++)
 	{
-		int n = memory->varying[i];
+		int n = cache->varying[i];
 
-		if (memory->arguments[n].value != PG_GETARG_DATUM(n) ||
-			memory->arguments[n].isnull != PG_ARGISNULL(n))
+		if (cache->arguments[n].value != PG_GETARG_DATUM(n) ||
+			cache->arguments[n].isnull != PG_ARGISNULL(n))
 			return solve(fcinfo, first);
 	}
-	return &memory->matches;
+	return &cache->matches;
 }
 
 Datum

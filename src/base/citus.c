@@ -98,7 +98,7 @@ read_node(void)
 	node.group = highest_group_in(local_group, WATCHED_CITUS_GROUP);
 	last_listed = highest_group_in(catalog_named("pg_dist_node"), WATCHED_CITUS_NODES);
 
-	/* A worker that is sent no metadata takes itself for a coordinator, but for who calls it. */
+	/* A worker without metadata has a coordinator's group.  Only its callers' name tells. */
 	if (last_listed == CITUS_NO_GROUP &&
 		strncmp(application_name, INTERNAL_NAME, strlen(INTERNAL_NAME)) == 0 &&
 		node.group == CITUS_COORDINATOR)

@@ -196,7 +196,7 @@ settings_check_shard(void)
 	guard_check(&guards[GUARD_SHARD]);
 }
 
-/* Is it a guard that would not take the value?  NULL stands for the one that it was given. */
+/* Is it a guard that would reject the value?  With NULL, has it rejected the one it was given? */
 bool
 settings_rejects(const char *name, const char *value)
 {

@@ -9,7 +9,6 @@
  */
 #include "postgres.h"
 
-#include "storage/lwlock.h"
 #include "storage/procarray.h"
 #include "utils/memutils.h"
 #include "utils/syscache.h"

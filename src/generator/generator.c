@@ -5,7 +5,7 @@
  * While the server runs, ids are unique and ordered because each comes from a
  * successful swap that made its counter larger.  Across restarts they are because
  * the stamp was checked against the durable horizon before the swap.  Every other
- * check also comes before the swap, so a refused call leaves no trace.  Only the wait
+ * check also comes before the swap, so a refused call uses up no id.  Only the wait
  * for standbys comes after it, or sessions that do not wait could outrun it for ever.
  */
 #include "postgres.h"
@@ -49,7 +49,10 @@ check_lead(const Layout *layout, const PublishedHorizon *seen, int64 stamp_ms)
 	int64 lead_ms = stamp_ms - clock_now_ms();
 	int64 blamed_ms = lead_ms;
 
-	/* What is excused comes with a reservation before it and one after, and is rounded up. */
+	/*
+	 * Do not blame the clock for a failover margin, or for the lag of standbys.  Allow also
+	 * for the reservation before that, the one after it, and rounding up to a tick.
+	 */
 	if (seen->excused_ms > 0)
 		blamed_ms -= seen->excused_ms + 2 * RESERVATION_MS + layout_tick_ms(layout);
 
@@ -171,7 +174,7 @@ generator_draw(const Request *request, Shortcut *shortcut)
 		PublishedHorizon seen = horizon_current();
 		uint64 word = word_unless_rewound(found, layout->sequence_bits, layout_tick_ms(layout),
 										  &seen.horizon);
-		uint64 first;
+		uint64_t first;
 		uint64 last;
 
 		if (holdings_catch_up(seen.version))

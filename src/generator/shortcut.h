@@ -38,7 +38,7 @@ shortcut_next_id(const Shortcut *shortcut, const Layout *layout, int64 shard, in
 {
 	Counter *counter;
 	uint64 word;
-	uint64 next;
+	uint64_t next;
 
 	if (unlikely(!can_write()) || unlikely(!horizon_is_checked) ||
 		unlikely(settings.version != shortcut->permit.settings_version) ||

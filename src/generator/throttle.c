@@ -66,7 +66,8 @@ throttle_wait(Throttle *throttle, const Layout *layout, int32 shard, uint64 word
 
 		/*
 		 * Carry on a fixed beat, or filling the tick and oversleeping would cost a
-		 * quarter of the rate.  The first beat comes early, so not near the window.
+		 * quarter of the rate.  Rounding down shortens the first wait, so do it only
+		 * when the lead is far beyond the burst window.
 		 */
 		if (until_in_window_us / 1000 > CLOCK_FAR_MS)
 			throttle->since_us -= throttle->since_us % tick_us;

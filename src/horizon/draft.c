@@ -57,8 +57,9 @@ sequence_is_believed(const Store *store)
 		return true;
 
 	/*
-	 * 1.0 may have had the last word before a restart.  If it was installed again, the
-	 * record does not know that, so a value that causes no unusual lead counts as well.
+	 * At the first look in this life, believe it if 1.0 may have written it last.  The record
+	 * cannot tell if someone installed 1.0 again, so also believe a higher value that is
+	 * within the usual limit.
 	 */
 	return horizon_version(state) == 0 &&
 		   (store->record.beside_1_0 ||

@@ -126,7 +126,10 @@ horizon_check(int64 clock_ms)
 	end(&draft);
 }
 
-/* Cover the stamp and a little more, but so that quick restarts do not add up to a lead. */
+/*
+ * Reserve up to RESERVATION_MS past the stamp, but not past the usual limit.  Each restart
+ * makes the limit the floor, so quick restarts would otherwise add up to a lead.
+ */
 static void
 reserve(Draft *draft, int64 stamp_ms)
 {
@@ -134,10 +137,10 @@ reserve(Draft *draft, int64 stamp_ms)
 	int64 clock_ms = clock_now_ms();
 	int64 room_ms = horizon_usual_limit_ms(clock_ms) - stamp_ms;
 
-	/* Past the usual limit, take no more than this life has used. */
+	/* If the stamp is past that limit already, take no more than this life has used. */
 	int64 ahead_ms = Min(RESERVATION_MS, room_ms >= 0 ? room_ms : stamp_ms - horizon->floor_ms);
 
-	/* Or the limit would have passed when it reached the standbys, and each id would wait. */
+	/* Without more room, a limit would be used up before lagging standbys had confirmed it. */
 	int64 for_lag_ms = 4 * standbys_lag_ms(clock_ms);
 
 	ahead_ms += for_lag_ms;

@@ -17,7 +17,6 @@
 #include "catalog/pg_opfamily.h"
 #include "catalog/pg_partitioned_table.h"
 #include "common/hashfn.h"
-#include "nodes/nodeFuncs.h"
 #include "nodes/parsenodes.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
@@ -92,7 +91,7 @@ hash_excludes(const PartitionBoundSpec *bound, const KeyColumn *key, Scope scope
 
 /* The first column of one end of a range, with the infinities just outside an integer. */
 static int64
-range_end(List *datums)
+bound_value(List *datums)
 {
 	const PartitionRangeDatum *end = linitial_node(PartitionRangeDatum, datums);
 
@@ -108,9 +107,9 @@ bound_may_hold(const PartitionBoundSpec *bound, const KeyColumn *key, int32 valu
 	ListCell *cell;
 
 	if (bound->strategy == PARTITION_STRATEGY_RANGE)
-		return value >= range_end(bound->lowerdatums) &&
-			   (value < range_end(bound->upperdatums) ||
-				(value == range_end(bound->upperdatums) && !key->is_whole_key));
+		return value >= bound_value(bound->lowerdatums) &&
+			   (value < bound_value(bound->upperdatums) ||
+				(value == bound_value(bound->upperdatums) && !key->is_whole_key));
 
 	foreach (cell, bound->listdatums)
 	{
@@ -196,7 +195,7 @@ last_id_before(List *datums, const Layout *layout, int64_t *id)
 
 /* False unless it is a range of the column or of its get_ts(), and some id is in it. */
 bool
-partition_id_span(Oid partition, const char *column, IdSpan *span)
+partition_id_span(Oid partition, const char *column, IdRange *span)
 {
 	const PartitionBoundSpec *bound = read_bound(partition);
 	List *ancestors = get_partition_ancestors(partition);

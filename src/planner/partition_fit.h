@@ -7,13 +7,9 @@
 
 #include "access/attnum.h"
 
-typedef struct IdSpan
-{
-	int64_t first;
-	int64_t last;
-} IdSpan;
+#include "pure/layout.h"
 
-extern bool partition_id_span(Oid partition, const char *column, IdSpan *span);
+extern bool partition_id_span(Oid partition, const char *column, IdRange *span);
 extern bool partition_excludes_id(Oid partition, AttrNumber column, int64 id);
 
 #endif

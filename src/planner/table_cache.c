@@ -1,6 +1,6 @@
 /*
  * table_cache.c
- *		Remembers a word about each table, and sums it up over all those below one.
+ *		Remembers 64 bits about each table, and sums them up over all those below one.
  *
  * A change to a table forgets that table alone.  It outdates every sum, but those are then
  * made again from memory.  A change to a table that nobody asked about costs nothing.
@@ -24,7 +24,7 @@ typedef struct CachedTable
 {
 	Oid table; /* the hash key */
 	bool is_read;
-	uint64 word;
+	uint64 bits;
 	List *children;
 	TableSummary summary;
 	uint64 summed_at; /* a value of "changes", or 0 */
@@ -92,7 +92,7 @@ read_table(HTAB *tables, Oid table, TableReader reader)
 	row = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(table));
 	if (HeapTupleIsValid(row))
 	{
-		fresh.word = reader((Form_pg_class) GETSTRUCT(row));
+		fresh.bits = reader((Form_pg_class) GETSTRUCT(row));
 		fresh.children = find_inheritance_children_extended(table, false, NoLock, NULL, NULL);
 	}
 	fresh.is_read = true;
@@ -118,7 +118,7 @@ table_cache_get(Oid table, bool with_children, TableReader reader)
 	CachedTable *entry = hash_search(tables, &table, HASH_FIND, NULL);
 	CachedTable known =
 		entry != NULL && entry->is_read ? *entry : read_table(tables, table, reader);
-	TableSummary summary = {known.word, known.word};
+	TableSummary summary = {known.bits, known.bits};
 	List *children;
 	ListCell *cell;
 

@@ -1,6 +1,6 @@
 /*
  * table_cache.h
- *		Remembers a word about each table, and sums it up over all those below one.
+ *		Remembers 64 bits about each table, and sums them up over all those below one.
  */
 #ifndef SNOWFLAKE_TABLE_CACHE_H
 #define SNOWFLAKE_TABLE_CACHE_H
@@ -9,7 +9,7 @@
 
 typedef uint64 (*TableReader)(const FormData_pg_class *class);
 
-/* The bits of the words.  If the two are equal, so are all the words. */
+/* The OR and the AND of the tables' bits.  They are equal if all the tables agree. */
 typedef struct TableSummary
 {
 	uint64 in_any;

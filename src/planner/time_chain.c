@@ -124,13 +124,13 @@ add_steps(Condition *condition, const char *steps, List *args)
 }
 
 static bool
-match_chain(StampSearch *search, Node *node, Condition *condition, int depth)
+match_chain(IdTimeSearch *search, Node *node, Condition *condition, int depth)
 {
 	Oid function;
 	List *args;
 
-	node = stamp_unwrap(search, node);
-	if (stamp_find(search, node, &condition->stamp))
+	node = id_time_unwrap(search, node);
+	if (id_time_find(search, node, &condition->id_time))
 	{
 		initStringInfo(&condition->words);
 		return true;
@@ -153,7 +153,7 @@ match_chain(StampSearch *search, Node *node, Condition *condition, int depth)
 }
 
 static bool
-match_subject(StampSearch *search, Node *subject, Condition *condition)
+match_subject(IdTimeSearch *search, Node *subject, Condition *condition)
 {
 	/* Left as "less", the strategy says that the chain keeps order. */
 	*condition = (Condition){.subject = subject, .strategy = BTLessStrategyNumber};
@@ -188,7 +188,7 @@ strategy_of(Oid op, Node *subject)
 }
 
 static bool
-match_comparison(StampSearch *search, Oid op, Node *left, Node *right, Condition *condition)
+match_comparison(IdTimeSearch *search, Oid op, Node *left, Node *right, Condition *condition)
 {
 	bool on_left = match_subject(search, left, condition);
 	Node *value = on_left ? right : left;
@@ -207,7 +207,7 @@ match_comparison(StampSearch *search, Oid op, Node *left, Node *right, Condition
 }
 
 static bool
-match_range(StampSearch *search, Node *subject, Node *range, Condition *condition)
+match_range(IdTimeSearch *search, Node *subject, Node *range, Condition *condition)
 {
 	Oid type = base_type(range);
 
@@ -219,7 +219,7 @@ match_range(StampSearch *search, Node *subject, Node *range, Condition *conditio
 }
 
 static bool
-match_array(StampSearch *search, const ScalarArrayOpExpr *qual, Condition *condition)
+match_array(IdTimeSearch *search, const ScalarArrayOpExpr *qual, Condition *condition)
 {
 	Node *array = lsecond(qual->args);
 
@@ -234,7 +234,7 @@ match_array(StampSearch *search, const ScalarArrayOpExpr *qual, Condition *condi
 
 /* Paging by (get_ts(id), id) is a range of ids.  Of any other row, only the time is of use. */
 static bool
-match_row(StampSearch *search, const RowCompareExpr *qual, Condition *condition)
+match_row(IdTimeSearch *search, const RowCompareExpr *qual, Condition *condition)
 {
 	bool on_left;
 	Node *id;
@@ -249,7 +249,7 @@ match_row(StampSearch *search, const RowCompareExpr *qual, Condition *condition)
 	condition->is_comparison = false;
 
 	if (condition->step_count == 0 && list_length(qual->opnos) == 2 &&
-		equal(id, condition->stamp.id) &&
+		equal(id, condition->id_time.id) &&
 		strategy_of(lsecond_oid(qual->opnos), id) != InvalidStrategy)
 	{
 		if (base_type(tie) != INT8OID)
@@ -267,7 +267,7 @@ match_row(StampSearch *search, const RowCompareExpr *qual, Condition *condition)
 }
 
 static bool
-match_shape(StampSearch *search, Node *qual, Condition *condition)
+match_shape(IdTimeSearch *search, Node *qual, Condition *condition)
 {
 	const OpExpr *op = (OpExpr *) qual;
 
@@ -289,7 +289,7 @@ match_shape(StampSearch *search, Node *qual, Condition *condition)
  * an equality is left alone, since it could be a hash or merge join.
  */
 bool
-condition_match(StampSearch *search, Node *qual, Condition *condition)
+condition_match(IdTimeSearch *search, Node *qual, Condition *condition)
 {
 	Node *operands;
 	Relids relations;

@@ -11,7 +11,7 @@
 
 typedef struct Condition
 {
-	Stamp stamp;
+	IdTime id_time;
 	Node *subject;		  /* the expression that is tested */
 	StringInfoData words; /* and operands: a formula, as time_steps.c reads it */
 	List *operands;
@@ -22,7 +22,7 @@ typedef struct Condition
 	bool is_weaker;		/* the formula lets more pass than the condition does */
 } Condition;
 
-extern bool condition_match(StampSearch *search, Node *qual, Condition *condition);
+extern bool condition_match(IdTimeSearch *search, Node *qual, Condition *condition);
 extern Expr *condition_as_equalities(Node *qual);
 
 #endif

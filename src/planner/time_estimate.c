@@ -33,7 +33,7 @@ time_estimate_indexed(const RelOptInfo *rel)
 static double
 rows_by_ranges(PlannerInfo *root, const RelOptInfo *rel)
 {
-	StampSearch search = {.root = root, .relid = rel->relid};
+	IdTimeSearch search = {.root = root, .relid = rel->relid};
 	List *without_range = rel->reloptkind == RELOPT_BASEREL ? time_estimate_indexed(rel) : NIL;
 	List *counted = NIL;
 	Condition condition;

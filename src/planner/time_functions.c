@@ -63,9 +63,9 @@ find_matches(Oid layout_type, TimeFunctions *found)
 
 /* Fills in one of the two groups.  False if any is missing, or forbidden to the current role. */
 bool
-time_functions_find(const Stamp *stamp, bool bare, TimeFunctions *functions)
+time_functions_find(const IdTime *id_time, bool bare, TimeFunctions *functions)
 {
-	Oid layout_type = getBaseType(stamp->layout->consttype);
+	Oid layout_type = getBaseType(id_time->layout->consttype);
 
 	return find_operator(&functions->at_least, BTGreaterEqualStrategyNumber) &&
 		   find_operator(&functions->at_most, BTLessEqualStrategyNumber) &&

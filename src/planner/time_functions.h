@@ -20,6 +20,6 @@ typedef struct TimeFunctions
 	Oid range_decides;
 } TimeFunctions;
 
-extern bool time_functions_find(const Stamp *stamp, bool bare, TimeFunctions *functions);
+extern bool time_functions_find(const IdTime *id_time, bool bare, TimeFunctions *functions);
 
 #endif

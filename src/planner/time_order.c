@@ -29,11 +29,11 @@
 typedef struct IdOrder
 {
 	TargetEntry *time;
-	Stamp stamp;
+	IdTime id_time;
 	TargetEntry *id;
 	List *pathkeys;
-	int position;	 /* of the time among the query's keys, and of the id among these */
-	bool id_follows; /* the time in the query, so that these imply all its keys */
+	int position;	 /* of the time in sort_pathkeys, and of the id in pathkeys */
+	bool id_follows; /* the query's next key is the id, so pathkeys imply its whole order */
 } IdOrder;
 
 static bool
@@ -84,7 +84,7 @@ replace_key(PlannerInfo *root, SortGroupClause *key, IdOrder *order)
 
 	if (key->sortop != times->lt_opr && key->sortop != times->gt_opr)
 		return false;
-	order->id = makeTargetEntry(order->stamp.id,
+	order->id = makeTargetEntry(order->id_time.id,
 								(AttrNumber) (list_length(root->processed_tlist) + 1), NULL, true);
 	id_key->tleSortGroupRef = assignSortGroupRef(order->id, root->processed_tlist);
 	id_key->eqop = ids->eq_opr;
@@ -111,7 +111,7 @@ replace_key(PlannerInfo *root, SortGroupClause *key, IdOrder *order)
 	return true;
 }
 
-/* For the first key that is the time of an id, if it is this relation's, or with 0 any's. */
+/* Find the first sort key that is the time of an id.  It must be of relid, unless that is 0. */
 static bool
 find_id_order(PlannerInfo *root, Index relid, IdOrder *order)
 {
@@ -125,8 +125,8 @@ find_id_order(PlannerInfo *root, Index relid, IdOrder *order)
 		order->time = time;
 		if (exprType((Node *) time->expr) != TIMESTAMPTZOID ||
 			!bms_get_singleton_member(pull_varnos(root, (Node *) time->expr), &owner) ||
-			!stamp_find(&(StampSearch){.root = root, .relid = (Index) owner}, (Node *) time->expr,
-						&order->stamp))
+			!id_time_find(&(IdTimeSearch){.root = root, .relid = (Index) owner},
+						  (Node *) time->expr, &order->id_time))
 			continue;
 		return (relid == 0 || relid == (Index) owner) && replace_key(root, lfirst(cell), order);
 	}
@@ -142,10 +142,10 @@ can_drop_time(PlannerInfo *root, const IdOrder *order)
 {
 	return order->time->resjunk && root->parse->limitOption != LIMIT_OPTION_WITH_TIES &&
 		   (order->id_follows || list_length(root->sort_pathkeys) == order->position + 1) &&
-		   stamp_may_be_replaced(root, &order->stamp);
+		   id_time_may_be_replaced(root, &order->id_time);
 }
 
-/* As it is through an index of the user's on the time. */
+/* Does a path have the order as it is written, as one through a user's index on the time does? */
 static bool
 has_time_order(const PlannerInfo *root, const RelOptInfo *rel, const IdOrder *order)
 {
@@ -216,7 +216,7 @@ try_id_order(PlannerInfo *root, RelOptInfo *rel)
 	create_index_paths(root, rel);
 }
 
-/* And a child for the order of id. */
+/* A child's indexes were tried only for the order of id, so try the order as written too. */
 static void
 try_time_order(PlannerInfo *root, RelOptInfo *rel, Oid table)
 {

@@ -16,27 +16,26 @@
 #include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
 
-#include "base/compat.h"
 #include "planner/table_facts.h"
 #include "planner/time_quals.h"
 
 /* The sides on which an ANDed list bounds one id. */
 typedef struct Bounded
 {
-	Stamp stamp;
+	IdTime id_time;
 	bool sides[2]; /* below, above */
 } Bounded;
 
 static bool
-tests_not_null(Node *node, void *context)
+has_null_test(Node *node, void *context)
 {
 	if (node == NULL)
 		return false;
 	if (IsA(node, Query))
-		return query_tree_walker((Query *) node, tests_not_null, context, 0);
+		return query_tree_walker((Query *) node, has_null_test, context, 0);
 	if (IsA(node, NullTest))
-		return true; /* in an arm that is still a query, NOT may yet turn it round */
-	return expression_tree_walker(node, tests_not_null, context);
+		return true; /* IS NULL too: in an arm that is not yet simplified, NOT may turn it round */
+	return expression_tree_walker(node, has_null_test, context);
 }
 
 /*
@@ -47,7 +46,7 @@ static bool
 may_misprune(PlannerInfo *root, uint32 facts)
 {
 	return (facts & TABLE_HAS_INNER_DEFAULT) ||
-		   ((facts & TABLE_HAS_DEFAULT) && tests_not_null((Node *) root->parse, NULL));
+		   ((facts & TABLE_HAS_DEFAULT) && has_null_test((Node *) root->parse, NULL));
 }
 
 /* Put off until there is a condition, so that other queries pay nothing. */
@@ -77,7 +76,7 @@ join_needs_original(PlannerInfo *root, Node *qual, const Condition *condition)
 
 	for (int relid = -1; (relid = bms_next_member(others, relid)) >= 0;)
 		if (!condition_is_bare(condition) ||
-			condition_match(&(StampSearch){.root = root, .relid = (Index) relid}, qual,
+			condition_match(&(IdTimeSearch){.root = root, .relid = (Index) relid}, qual,
 							&(Condition){0}))
 			return true;
 	return false;
@@ -94,18 +93,19 @@ find_condition(TimeRewrite *rewrite, Node *qual, Condition *condition)
 		return false;
 	prepare(rewrite);
 	bare = condition_is_bare(condition);
-	rewrite->found[bare] = rewrite->found[bare] || time_functions_find(&condition->stamp, bare,
+	rewrite->found[bare] = rewrite->found[bare] || time_functions_find(&condition->id_time, bare,
 																	   &rewrite->options.functions);
 
 	/* Another server could be sent the chain, but not the range. */
 	rewrite->options.keep_original = rewrite->only_adds || (rewrite->facts & TABLE_USES_TIME) ||
 									 (!bare && (rewrite->facts & TABLE_IS_FOREIGN)) ||
 									 join_needs_original(rewrite->search.root, qual, condition);
-	return stamp_may_be_replaced(rewrite->search.root, &condition->stamp) && rewrite->found[bare];
+	return id_time_may_be_replaced(rewrite->search.root, &condition->id_time) &&
+		   rewrite->found[bare];
 }
 
 static Bounded *
-bounds_on(List **all, const Stamp *stamp)
+bounds_on(List **all, const IdTime *id_time)
 {
 	Bounded *bounded;
 	ListCell *cell;
@@ -113,11 +113,12 @@ bounds_on(List **all, const Stamp *stamp)
 	foreach (cell, *all)
 	{
 		bounded = lfirst(cell);
-		if (equal(bounded->stamp.id, stamp->id) && equal(bounded->stamp.layout, stamp->layout))
+		if (equal(bounded->id_time.id, id_time->id) &&
+			equal(bounded->id_time.layout, id_time->layout))
 			return bounded;
 	}
 	bounded = palloc(sizeof(Bounded));
-	*bounded = (Bounded){.stamp = *stamp};
+	*bounded = (Bounded){.id_time = *id_time};
 	*all = lappend(*all, bounded);
 	return bounded;
 }
@@ -148,17 +149,17 @@ static List *
 rewrite_not_null(TimeRewrite *rewrite, NullTest *qual)
 {
 	NullTest *on_id;
-	Stamp stamp;
+	IdTime id_time;
 
 	if (qual->nulltesttype != IS_NOT_NULL ||
-		!stamp_find(&rewrite->search, (Node *) qual->arg, &stamp))
+		!id_time_find(&rewrite->search, (Node *) qual->arg, &id_time))
 		return list_make1(qual);
 	prepare(rewrite);
 	if ((rewrite->facts & (TABLE_USES_TIME | TABLE_HAS_DEFAULT)) ||
-		!stamp_may_be_replaced(rewrite->search.root, &stamp))
+		!id_time_may_be_replaced(rewrite->search.root, &id_time))
 		return list_make1(qual);
 	on_id = copyObject(qual);
-	on_id->arg = copyObject(stamp.id);
+	on_id->arg = copyObject(id_time.id);
 	return list_make1(on_id);
 }
 
@@ -183,7 +184,7 @@ rewrite_qual(TimeRewrite *rewrite, Node *qual, List **all_bounded)
 		return time_quals_rewrite(rewrite, list_make1(equalities));
 
 	range = range_replace(&rewrite->options, &condition, (Expr *) qual);
-	bounded = bounds_on(all_bounded, &condition.stamp);
+	bounded = bounds_on(all_bounded, &condition.id_time);
 	bounded->sides[0] |= range.lower != NULL;
 	bounded->sides[1] |= range.upper != NULL;
 	if (range.upper != NULL)
@@ -214,8 +215,9 @@ time_quals_rewrite(TimeRewrite *rewrite, List *quals)
 		for (int upper = 0; upper < 2; upper++)
 		{
 			const Bounded *bounded = lfirst(cell);
-			Expr *end =
-				bounded->sides[upper] ? NULL : range_end(&rewrite->options, &bounded->stamp, upper);
+			Expr *end = bounded->sides[upper]
+							? NULL
+							: range_end(&rewrite->options, &bounded->id_time, upper);
 
 			if (end != NULL)
 				result = upper ? lappend(result, end) : lcons(end, result);

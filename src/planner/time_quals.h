@@ -10,9 +10,9 @@
 /* Only the first three are for the caller to fill in. */
 typedef struct TimeRewrite
 {
-	StampSearch search; /* only its relation's columns are rewritten */
-	List *indexed;		/* expressions that need no help, and are left alone */
-	bool only_adds;		/* every condition stays */
+	IdTimeSearch search; /* only its relation's columns are rewritten */
+	List *indexed;		 /* expressions that need no help, and are left alone */
+	bool only_adds;		 /* every condition stays */
 	bool prepared;
 	uint32 facts;
 	bool may_misprune;

@@ -22,7 +22,7 @@
 #include "planner/time_range.h"
 #include "planner/time_steps.h"
 
-/* In place of a place in the query's text, a bound may have one of these marks. */
+/* Marks for a bound.  They go in OpExpr.location, which equal() ignores and copies keep. */
 #define FOR_PRUNING (-2)
 #define BESIDE_ORIGINAL (-3)
 
@@ -47,11 +47,11 @@ make_id(int64 id, bool isnull)
 }
 
 static Expr *
-compare_id(const RangeOptions *options, const Stamp *stamp, bool upper, Expr *bound)
+compare_id(const RangeOptions *options, const IdTime *id_time, bool upper, Expr *bound)
 {
 	Expr *qual =
 		make_opclause(upper ? options->functions.at_most : options->functions.at_least, BOOLOID,
-					  false, copyObject(stamp->id), bound, InvalidOid, InvalidOid);
+					  false, copyObject(id_time->id), bound, InvalidOid, InvalidOid);
 
 	set_opfuncid((OpExpr *) qual);
 	return qual;
@@ -59,7 +59,7 @@ compare_id(const RangeOptions *options, const Stamp *stamp, bool upper, Expr *bo
 
 /* GREATEST(id, -1) <> -1.  To estimate "id >= 0", the planner would read each partition's index. */
 static Expr *
-make_sign_test(const Stamp *stamp)
+make_sign_test(const IdTime *id_time)
 {
 	MinMaxExpr *greatest = makeNode(MinMaxExpr);
 	Expr *qual =
@@ -68,7 +68,7 @@ make_sign_test(const Stamp *stamp)
 
 	greatest->minmaxtype = INT8OID;
 	greatest->op = IS_GREATEST;
-	greatest->args = list_make2(copyObject(stamp->id), make_id(-1, false));
+	greatest->args = list_make2(copyObject(id_time->id), make_id(-1, false));
 	greatest->location = -1;
 	set_opfuncid((OpExpr *) qual);
 	return qual;
@@ -76,16 +76,16 @@ make_sign_test(const Stamp *stamp)
 
 /* Keeps out what is no id of the layout.  NULL if every bigint on that side is one. */
 Expr *
-range_end(const RangeOptions *options, const Stamp *stamp, bool upper)
+range_end(const RangeOptions *options, const IdTime *id_time, bool upper)
 {
-	const Layout *layout = DatumGetLayout(stamp->layout->constvalue);
+	const Layout *layout = DatumGetLayout(id_time->layout->constvalue);
 	int64 id = upper ? layout_last_id(layout) : layout_first_id(layout);
 
 	if (id == (upper ? PG_INT64_MAX : PG_INT64_MIN))
 		return NULL;
 	if (!upper && options->reads_few)
-		return make_sign_test(stamp);
-	return compare_id(options, stamp, upper, make_id(id, false));
+		return make_sign_test(id_time);
+	return compare_id(options, id_time, upper, make_id(id, false));
 }
 
 /* Through functions that postgres_fdw can send to any version. */
@@ -102,7 +102,7 @@ bare_bound(const TimeFunctions *functions, const Condition *condition, bool uppe
 		time = make_call(type == DATEOID ? functions->date_instant : functions->timestamp_instant,
 						 TIMESTAMPTZOID, list_make1(time));
 	bound = make_call(upper ? functions->upper_bound : functions->lower_bound, INT8OID,
-					  list_make3(time, makeBoolConst(inclusive, false), condition->stamp.layout));
+					  list_make3(time, makeBoolConst(inclusive, false), condition->id_time.layout));
 	return IsA(time, Const) ? (Expr *) eval_const_expressions(NULL, (Node *) bound) : bound;
 }
 
@@ -112,7 +112,7 @@ formula_arguments(const Condition *condition)
 	Const *words = makeConst(TEXTOID, -1, DEFAULT_COLLATION_OID, -1,
 							 CStringGetTextDatum(condition->words.data), false, false);
 
-	return list_concat(list_make2(condition->stamp.layout, words), condition->operands);
+	return list_concat(list_make2(condition->id_time.layout, words), condition->operands);
 }
 
 /* A cached plan outlives a change of zone, so this answer is for any.  False if it must wait. */
@@ -132,7 +132,7 @@ solve_now(const Condition *condition, Matches *matches)
 		operands[formula.operand_count++] =
 			(Operand){getBaseType(operand->consttype), operand->constisnull, operand->constvalue};
 	}
-	*matches = formula_solve(&formula, DatumGetLayout(condition->stamp.layout->constvalue), true);
+	*matches = formula_solve(&formula, DatumGetLayout(condition->id_time.layout->constvalue), true);
 	return true;
 }
 
@@ -154,7 +154,7 @@ make_side(const RangeOptions *options, const Condition *condition, bool upper, c
 	else
 		bound = make_call(upper ? functions->last_match : functions->first_match, INT8OID,
 						  formula_arguments(condition));
-	bound = compare_id(options, &condition->stamp, upper, bound);
+	bound = compare_id(options, &condition->id_time, upper, bound);
 	if (options->keep_original)
 		castNode(OpExpr, bound)->location = BESIDE_ORIGINAL;
 	return bound;
@@ -164,7 +164,7 @@ static Expr *
 make_recheck(const RangeOptions *options, const Condition *condition, Expr *qual)
 {
 	Expr *decides = make_call(options->functions.range_decides, BOOLOID,
-							  lcons(condition->stamp.id, formula_arguments(condition)));
+							  lcons(condition->id_time.id, formula_arguments(condition)));
 
 	return make_orclause(list_make2(decides, qual));
 }

@@ -33,6 +33,6 @@ extern Replacement range_replace(const RangeOptions *options, const Condition *c
 								 Expr *qual);
 extern void range_forget_pruning(RelOptInfo *parent);
 extern bool range_repeats_condition(const RestrictInfo *qual);
-extern Expr *range_end(const RangeOptions *options, const Stamp *stamp, bool upper);
+extern Expr *range_end(const RangeOptions *options, const IdTime *id_time, bool upper);
 
 #endif

@@ -67,13 +67,13 @@ time_rewrite_table(PlannerInfo *root, const RelOptInfo *rel, bool is_parent)
 }
 
 static bool
-puts_out_time(StampSearch *search, const AppendRelInfo *arm)
+puts_out_time(IdTimeSearch *search, const AppendRelInfo *arm)
 {
-	Stamp stamp;
+	IdTime id_time;
 	ListCell *cell;
 
 	foreach (cell, arm->translated_vars)
-		if (lfirst(cell) != NULL && stamp_find(search, lfirst(cell), &stamp))
+		if (lfirst(cell) != NULL && id_time_find(search, lfirst(cell), &id_time))
 			return true;
 	return false;
 }

@@ -124,7 +124,7 @@ column_source(PlannerInfo *root, const Var *time)
 }
 
 static TimeColumn
-remembered_source(StampSearch *search, const Var *time)
+remembered_source(IdTimeSearch *search, const Var *time)
 {
 	SeenColumn *seen;
 	ListCell *cell;
@@ -140,21 +140,21 @@ remembered_source(StampSearch *search, const Var *time)
 }
 
 static bool
-column_stamp(StampSearch *search, const Var *time, Stamp *stamp)
+column_stamp(IdTimeSearch *search, const Var *time, IdTime *id_time)
 {
 	TimeColumn source = remembered_source(search, time);
 
-	*stamp = (Stamp){(Expr *) source.id, source.layout, InvalidOid};
+	*id_time = (IdTime){(Expr *) source.id, source.layout, InvalidOid};
 	if (source.id != NULL && source.id->vartype != INT8OID)
-		stamp->id =
-			(Expr *) makeRelabelType(stamp->id, INT8OID, -1, InvalidOid, COERCE_IMPLICIT_CAST);
+		id_time->id =
+			(Expr *) makeRelabelType(id_time->id, INT8OID, -1, InvalidOid, COERCE_IMPLICIT_CAST);
 	return source.id != NULL;
 }
 
 /* Under grouping sets, each column of a view is in a placeholder.  If that is NULL, so is the id.
  */
 Node *
-stamp_unwrap(const StampSearch *search, Node *expression)
+id_time_unwrap(const IdTimeSearch *search, Node *expression)
 {
 	const PlaceHolderVar *placeholder = (PlaceHolderVar *) expression;
 
@@ -164,17 +164,17 @@ stamp_unwrap(const StampSearch *search, Node *expression)
 	{
 		RelabelType *cast = copyObject((RelabelType *) expression);
 
-		cast->arg = (Expr *) stamp_unwrap(search, (Node *) cast->arg);
+		cast->arg = (Expr *) id_time_unwrap(search, (Node *) cast->arg);
 		return (Node *) cast;
 	}
 	if (!IsA(expression, PlaceHolderVar) || placeholder->phlevelsup != 0 ||
 		compat_is_nulled(placeholder) || !bms_is_member((int) search->relid, placeholder->phrels))
 		return expression;
-	return stamp_unwrap(search, (Node *) placeholder->phexpr);
+	return id_time_unwrap(search, (Node *) placeholder->phexpr);
 }
 
 static bool
-call_stamp(StampSearch *search, const FuncExpr *call, Stamp *stamp)
+call_stamp(IdTimeSearch *search, const FuncExpr *call, IdTime *id_time)
 {
 	Var *id;
 
@@ -182,32 +182,32 @@ call_stamp(StampSearch *search, const FuncExpr *call, Stamp *stamp)
 		(OidIsValid(search->get_ts) || own_function(call->funcid) != OWN_GET_TS))
 		return false;
 	search->get_ts = call->funcid;
-	*stamp = (Stamp){(Expr *) stamp_unwrap(search, linitial(call->args)), lsecond(call->args),
-					 call->funcid};
-	id = as_column((Node *) stamp->id);
-	return id != NULL && (Index) id->varno == search->relid && IsA(stamp->layout, Const) &&
-		   !stamp->layout->constisnull;
+	*id_time = (IdTime){(Expr *) id_time_unwrap(search, linitial(call->args)), lsecond(call->args),
+						call->funcid};
+	id = as_column((Node *) id_time->id);
+	return id != NULL && (Index) id->varno == search->relid && IsA(id_time->layout, Const) &&
+		   !id_time->layout->constisnull;
 }
 
 /* The expression has been simplified, so wrappers are inlined and the layout is given. */
 bool
-stamp_find(StampSearch *search, Node *expression, Stamp *stamp)
+id_time_find(IdTimeSearch *search, Node *expression, IdTime *id_time)
 {
 	const Var *column = (Var *) expression;
 
 	if (IsA(expression, FuncExpr))
-		return call_stamp(search, (FuncExpr *) expression, stamp);
+		return call_stamp(search, (FuncExpr *) expression, id_time);
 	return IsA(expression, Var) && column->vartype == TIMESTAMPTZOID &&
-		   (Index) column->varno == search->relid && column_stamp(search, column, stamp);
+		   (Index) column->varno == search->relid && column_stamp(search, column, id_time);
 }
 
 /* A rewrite must not excuse the query from its right to call get_ts(). */
 bool
-stamp_may_be_replaced(PlannerInfo *root, const Stamp *stamp)
+id_time_may_be_replaced(PlannerInfo *root, const IdTime *id_time)
 {
 	/* A prepared statement is then planned again for another role. */
 	root->glob->dependsOnRole = true;
-	return !OidIsValid(stamp->get_ts) || compat_may_execute(stamp->get_ts, GetUserId());
+	return !OidIsValid(id_time->get_ts) || compat_may_execute(id_time->get_ts, GetUserId());
 }
 
 /* Of the table, or of all arms.  One that is still a query could have a DEFAULT partition. */

@@ -8,24 +8,24 @@
 #include "nodes/pathnodes.h"
 
 /* The expression equals get_ts(id, layout). */
-typedef struct Stamp
+typedef struct IdTime
 {
 	Expr *id;
 	Const *layout;
 	Oid get_ts; /* InvalidOid if the expression is a column, and calls nothing */
-} Stamp;
+} IdTime;
 
-typedef struct StampSearch
+typedef struct IdTimeSearch
 {
 	PlannerInfo *root;
 	Index relid;
 	Oid get_ts;	   /* once it has been seen */
 	List *columns; /* those that have been looked into */
-} StampSearch;
+} IdTimeSearch;
 
-extern Node *stamp_unwrap(const StampSearch *search, Node *expression);
-extern bool stamp_find(StampSearch *search, Node *expression, Stamp *stamp);
-extern bool stamp_may_be_replaced(PlannerInfo *root, const Stamp *stamp);
+extern Node *id_time_unwrap(const IdTimeSearch *search, Node *expression);
+extern bool id_time_find(IdTimeSearch *search, Node *expression, IdTime *id_time);
+extern bool id_time_may_be_replaced(PlannerInfo *root, const IdTime *id_time);
 extern uint32 relation_facts(PlannerInfo *root, Index relid);
 
 #endif

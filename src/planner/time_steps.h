@@ -5,7 +5,8 @@
 #ifndef SNOWFLAKE_TIME_STEPS_H
 #define SNOWFLAKE_TIME_STEPS_H
 
-#include "planner/time_test.h"
+#include "planner/time_comparison.h"
+#include "pure/layout.h"
 
 #define MAX_STEPS 32
 
@@ -16,13 +17,6 @@ typedef struct Formula
 	const Operand *operands;
 	int operand_count;
 } Formula;
-
-/* Empty if first > last. */
-typedef struct IdRange
-{
-	int64 first;
-	int64 last;
-} IdRange;
 
 typedef struct Matches
 {

@@ -37,6 +37,13 @@ typedef struct Layout
 	uint8_t unused; /* always 0 */
 } Layout;
 
+/* Empty if first > last. */
+typedef struct IdRange
+{
+	int64_t first;
+	int64_t last;
+} IdRange;
+
 _Static_assert(sizeof(Layout) == 16, "Layout must match the INTERNALLENGTH of snowflake_layout");
 
 static inline uint64_t

@@ -1,5 +1,5 @@
 /*
- * time_test.c
+ * time_comparison.c
  *		The values that pass a comparison, as a span of one line of integers.
  *
  * Times, dates, intervals and numbers all go on that line, in their own order.  Whatever
@@ -20,7 +20,7 @@
 #include "utils/rangetypes.h"
 #include "utils/timestamp.h"
 
-#include "planner/time_test.h"
+#include "planner/time_comparison.h"
 
 static const Edge line_start = {PG_INT64_MIN, PG_INT64_MIN};
 static const Edge line_end = {PG_INT64_MAX, PG_INT64_MAX};

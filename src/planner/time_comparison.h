@@ -1,11 +1,9 @@
 /*
- * time_test.h
+ * time_comparison.h
  *		The values that pass a comparison, as a span of one line of integers.
  */
-#ifndef SNOWFLAKE_TIME_TEST_H
-#define SNOWFLAKE_TIME_TEST_H
-
-#include "pure/layout.h"
+#ifndef SNOWFLAKE_TIME_COMPARISON_H
+#define SNOWFLAKE_TIME_COMPARISON_H
 
 /* A number lies on the line in millionths, and anything else in microseconds. */
 #define MILLION INT64CONST(1000000)
