@@ -112,6 +112,7 @@ SELECT adopting('CREATE FUNCTION code() RETURNS text LANGUAGE plpgsql AS $$BEGIN
 SELECT adopting('CREATE TABLE t (id serial); CREATE FUNCTION code() RETURNS text LANGUAGE sql AS $$SELECT currval(''t_id_seq'')$$' || trigger_that('PERFORM code()'));
 SELECT adopting('CREATE TABLE t (id bigserial, root bigint DEFAULT lastval())');
 SELECT adopting('CREATE TABLE t (id bigserial); CREATE FUNCTION add() RETURNS bigint LANGUAGE sql AS $$INSERT INTO t DEFAULT VALUES; SELECT lastval()$$');
+SELECT adopting('CREATE TABLE t (id serial, n bigint)' || trigger_that('/** a **/ NEW.n := currval(''t_id_seq'') /* b */'));
 
 -- A comment or a namesake in another schema is no cause to refuse.
 SELECT adopting('CREATE TABLE t (id bigserial)' || trigger_that(E'-- not currval(''t_id_seq'')\nNULL /* NEW.id := 1; */'));

@@ -50,7 +50,7 @@ COMMENT ON FUNCTION snowflake_internal.names_relation IS 'internal: whether code
 
 CREATE FUNCTION snowflake_internal.uncommented(source text) RETURNS text
     LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
-    RETURN regexp_replace(source, E'(''[^'']*'')|--[^\\n]*|/[*](?:[^*]|[*][^/])*[*]+/', E'\\1', 'g');
+    RETURN regexp_replace(source, E'(''[^'']*'')|--[^\\n]*|/[*][^*]*[*]+(?:[^/*][^*]*[*]+)*/', E'\\1', 'g');
 COMMENT ON FUNCTION snowflake_internal.uncommented IS 'internal: code without its comments';
 
 CREATE FUNCTION snowflake_internal.columns_read(expression pg_node_tree) RETURNS smallint[]
