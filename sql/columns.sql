@@ -46,6 +46,15 @@ CREATE TABLE c.avatars (profile integer REFERENCES c.profiles);
 TABLE listed;
 DROP TABLE c.narrow, c.users, c.profiles, c.avatars;
 
+-- A numeric or a float is judged by the layout's last id.
+CREATE DOMAIN c.twelve AS numeric(12);
+CREATE TABLE c.decimals (
+    digits numeric(15) DEFAULT next_id(1, 'js53'), scale numeric(20, 2) DEFAULT next_id(1), domain c.twelve DEFAULT next_id(1),
+    fits_16 numeric(16) DEFAULT next_id(1, 'js53, epoch=2025-01-01'), fits_float float8 DEFAULT next_id(1, 'js53'),
+    fits_scale numeric(21, 2) DEFAULT next_id(1), fits_any numeric DEFAULT next_id(1));
+SELECT column_name, problem FROM snowflake_columns WHERE table_name = 'c.decimals'::regclass ORDER BY 1;
+DROP TABLE c.decimals;
+
 -- Shards that cannot be generated for, and a DEFAULT that was copied from another schema.
 CREATE TABLE c5.photos (id bigint DEFAULT c5.next_id());
 CREATE TABLE c6.photos (LIKE c5.photos INCLUDING ALL);

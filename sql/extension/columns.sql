@@ -25,15 +25,24 @@ CREATE VIEW snowflake_internal.generating AS
 COMMENT ON VIEW snowflake_internal.generating IS 'internal: every column whose DEFAULT generates ids';
 GRANT SELECT ON snowflake_internal.generating TO PUBLIC;
 
+-- A numeric's modifier, less 4, has its precision in the high half and its scale in the low.  A negative scale reads as large.
+CREATE FUNCTION snowflake_internal.is_too_narrow(typid oid, typmod integer, layout @extschema@.snowflake_layout) RETURNS boolean
+    LANGUAGE sql STABLE PARALLEL SAFE
+BEGIN ATOMIC
+    SELECT base = ANY ('{int2,int4,float4}'::regtype[])
+        OR base = 'float8'::regtype AND last_id > 1::bigint << 53
+        OR base = 'numeric'::regtype AND modifier >= 0 AND (modifier >> 16) - (modifier & 65535) < length(last_id::text)
+    FROM snowflake_internal.base_type(typid) base, greatest(typmod - 4, (SELECT typtypmod - 4 FROM pg_type WHERE oid = typid)) modifier,
+        coalesce(snowflake_internal.last_id((snowflake_internal.layout_info(layout)).last_ts, layout), 9223372036854775807) last_id;
+END;
+COMMENT ON FUNCTION snowflake_internal.is_too_narrow IS 'internal: whether a type would refuse or round some ids of a layout';
+
 -- "kind" orders the problems, and picks the hint in snowflake_health.
 CREATE FUNCTION snowflake_internal.column_problems(g snowflake_internal.generating)
     RETURNS TABLE (kind text, problem text) LANGUAGE sql STABLE PARALLEL RESTRICTED ROWS 1
 BEGIN ATOMIC
-    SELECT '1 narrow', format('the column is %s, which is narrower than bigint', g.atttypid::regtype)
-    WHERE g.atttypid <> 'bigint'::regtype AND snowflake_internal.base_type(g.atttypid) = ANY ('{int2,int4,float4,float8}'::regtype[])
-    UNION ALL
-    SELECT '1 narrow', format('the column is %s, which is narrower than bigint', format_type(g.atttypid, g.atttypmod))
-    WHERE g.atttypid = 'numeric'::regtype AND g.atttypmod >> 16 BETWEEN 1 AND 18 AND g.layout::text <> 'js53'
+    SELECT '1 narrow', format('the column is %s, which is narrower than bigint', format_type(g.atttypid, nullif(g.atttypmod, -1)))
+    WHERE CASE WHEN g.atttypid <> 'bigint'::regtype THEN snowflake_internal.is_too_narrow(g.atttypid, g.atttypmod, g.layout) END
     UNION ALL
     SELECT '2 narrow key', format('the foreign key %s.%I is narrower than bigint', l.relid, l.attname)
     FROM snowflake_internal.linked_columns(g.relid, g.attnum, false) l
