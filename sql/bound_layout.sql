@@ -104,6 +104,13 @@ SELECT snowflake_bind_schema('each'), snowflake_adopt('each.t', 'id');
 INSERT INTO each.t DEFAULT VALUES RETURNING get_shard(id);
 DROP TABLE own;
 
+-- A schema with no shard can be given another layout.  A generator that works is not replaced by one that would fail.
+SELECT snowflake_bind_schema('shardless'), snowflake_bind_schema('shardless', layout => 'twitter');
+SELECT shardless.get_ts(0);
+DROP FUNCTION shardless.next_id();
+CREATE FUNCTION shardless.next_id() RETURNS bigint RETURN 1;
+SELECT try($$snowflake_bind_schema('shardless')$$);
+
 -- A function that someone wrote for another purpose stays, and no call of it becomes ambiguous.
 CREATE SCHEMA mixed;
 CREATE FUNCTION mixed.id_to_text(id bigint) RETURNS text RETURN 'mine';
@@ -201,4 +208,4 @@ SELECT snowflake_bind_schema('pasted', 1);
 
 SET client_min_messages = error;
 SELECT snowflake_rewind();
-DROP SCHEMA app, wide, sibling, older, each, mixed, legacy, tweets, odd, counting, broken, fed, pasted CASCADE;
+DROP SCHEMA app, wide, sibling, older, each, shardless, mixed, legacy, tweets, odd, counting, broken, fed, pasted CASCADE;

@@ -72,6 +72,7 @@ BEGIN
                              generator.oid::regprocedure, pg_get_function_result(generator.oid));
     END IF;
     IF (snowflake_internal.inspect_default(generator.prosqlbody)).layout IS NULL THEN
+        shard := coalesce(shard, snowflake_internal.current_shard());  -- an error, rather than stop inserts that work
         highest := snowflake_internal.sample_old_generator(
             format('%s.next_id(%s)', generator.pronamespace::regnamespace, shard || '::' || generator.proargtypes[0]::regtype),
             snowflake_internal.source_of(generator), generator.proowner, layout, force, path);
@@ -218,7 +219,7 @@ BEGIN
     LOOP
         highest := greatest(highest, snowflake_internal.replace_generator(generator,
             format(call_format, CASE generator.pronargs WHEN 0 THEN shard_sql ELSE '$1' END),
-            coalesce(shard::integer, snowflake_internal.current_shard()), layout, force, path));
+            shard::integer, layout, force, path));
     END LOOP;
     SELECT * INTO generator FROM snowflake_internal.functions_in(namespace) WHERE proname = 'next_id' AND pronargs = pronargdefaults ORDER BY pronargs;
     IF generator.pronargs > 0 AND pg_get_expr(generator.proargdefaults, 0) <> shard_sql THEN
