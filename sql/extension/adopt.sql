@@ -122,9 +122,7 @@ CREATE FUNCTION snowflake_internal.layout_to_adopt(target regclass, column_name 
     RETURNS @extschema@.snowflake_layout LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    chosen given%TYPE := coalesce(given,
-        (SELECT layout FROM snowflake_internal.column_defaults(target, column_name) WHERE layout IS NOT NULL ORDER BY relid <> target, relid LIMIT 1),
-        snowflake_internal.decoding_layout((SELECT relnamespace FROM pg_class WHERE oid = target)), fallback);
+    chosen given%TYPE := coalesce(given, snowflake_internal.column_layout(target, column_name), fallback);
 BEGIN
     PERFORM snowflake_internal.refuse_new_layout(format('column %s.%I', relid, column_name), layout)
     FROM snowflake_internal.column_defaults(target, column_name)
@@ -243,7 +241,7 @@ BEGIN
     statements := statements || switch;
 
     highest := snowflake_internal.highest_id(target, attribute.attname, layout, force, path);
-    counted := least(coalesce(highest, 0), 9223372036854775800);
+    counted := least(coalesce(highest, 0), 9223372036854775800);  -- leaves room for counted + 3
     SELECT greatest(highest, max(snowflake_internal.sample_old_generator(call, call, owner, adopt.layout, force, path))) INTO highest
     FROM (SELECT DISTINCT pg_get_expr(expression, 0), owner FROM snowflake_internal.column_defaults(target, attribute.attname) d
           WHERE expression IS NOT NULL AND d.layout IS NULL) old (call, owner);
@@ -259,6 +257,7 @@ BEGIN
 
     -- Last, because a rollback does not undo it.  Old serial values decode to years ago,
     -- so a table's owner can adopt those without the right to advance, and run this again.
+    -- That right is needed for an id of the last day, or with nothing to change, for one ahead of the clock.
     IF highest IS NOT NULL AND has_sequence_privilege(horizon, 'UPDATE') THEN
         PERFORM snowflake_internal.warn_of_lead(highest, layout);
         statements := statements || ('SELECT ' || snowflake_internal.exact_call('snowflake_advance', format('%L::bigint', highest), layout, 'false'));

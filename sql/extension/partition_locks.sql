@@ -48,8 +48,8 @@ CREATE FUNCTION snowflake_internal.holder_waits_for_us(tables regclass[]) RETURN
     RETURN EXISTS (SELECT FROM pg_locks WHERE relation = ANY (tables) AND granted GROUP BY pid HAVING pg_backend_pid() = ANY (pg_blocking_pids(pid)));
 COMMENT ON FUNCTION snowflake_internal.holder_waits_for_us IS 'internal: whether to lock one of these tables wholly would be a deadlock';
 
--- No one order suits every transaction.  One that writes a row before its check reads the table above must be stopped
--- before that table is locked wholly.  One that reads the table above and then writes must not, and gets the second try.
+-- No one order of locks suits every transaction.  First stop the writers of all the tables, and then the readers: that suits
+-- one that writes a row and then checks the table above.  If that fails, lock each wholly from the top, which suits one that reads first.
 CREATE FUNCTION snowflake_internal.lock_wholly(top_down regclass[]) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$

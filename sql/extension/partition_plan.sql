@@ -84,9 +84,7 @@ DECLARE
     g snowflake_internal.generating;
     rival record;
 BEGIN
-    g.layout := coalesce(given,
-        (SELECT layout FROM snowflake_internal.column_defaults(parent.oid, key) WHERE layout IS NOT NULL ORDER BY relid <> parent.oid, relid LIMIT 1),
-        snowflake_internal.decoding_layout(parent.relnamespace), fallback);
+    g.layout := coalesce(given, snowflake_internal.column_layout(parent.oid, key), fallback);
     IF g.layout IS NULL THEN
         RAISE object_not_in_prerequisite_state USING MESSAGE = format('the layout of %s is unknown', subject),
             DETAIL = 'It has no DEFAULT that calls next_id() with a constant layout.', HINT = 'Name the layout that made its ids.';

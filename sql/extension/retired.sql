@@ -3,13 +3,12 @@
 
 CREATE OR REPLACE FUNCTION @extschema@.snowflake_counters(OUT shard integer, OUT tick interval, OUT sequence_bits integer,
         OUT last_ts timestamptz, OUT lead interval, OUT throttled bigint)
-    RETURNS SETOF record AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL RESTRICTED;
+    RETURNS SETOF record AS 'MODULE_PATHNAME', 'snowflake_retired' LANGUAGE C;
 CREATE OR REPLACE FUNCTION @extschema@.snowflake_inspect_default(expression pg_node_tree,
         OUT shard integer, OUT layout @extschema@.snowflake_layout, OUT wrapper oid, OUT allowed boolean)
-    RETURNS record AS 'MODULE_PATHNAME' LANGUAGE C STABLE STRICT PARALLEL RESTRICTED;
+    RETURNS record AS 'MODULE_PATHNAME', 'snowflake_retired' LANGUAGE C;
 CREATE OR REPLACE FUNCTION @extschema@.snowflake_fits_partition(relid oid, attnum smallint, id bigint)
-    RETURNS boolean AS 'MODULE_PATHNAME' LANGUAGE C STABLE STRICT PARALLEL RESTRICTED;
-
+    RETURNS boolean AS 'MODULE_PATHNAME', 'snowflake_retired' LANGUAGE C;
 CREATE OR REPLACE FUNCTION @extschema@.snowflake_base_type(typid oid)
     RETURNS regtype AS 'MODULE_PATHNAME', 'snowflake_retired' LANGUAGE C;
 CREATE OR REPLACE FUNCTION @extschema@.snowflake_linked_columns(start_table oid, start_column smallint, upward boolean)

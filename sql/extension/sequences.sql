@@ -16,6 +16,13 @@ BEGIN ATOMIC
 END;
 COMMENT ON FUNCTION snowflake_internal.column_defaults IS 'internal: the DEFAULTs that snowflake_adopt replaces';
 
+CREATE FUNCTION snowflake_internal.column_layout(target oid, target_column name) RETURNS @extschema@.snowflake_layout
+    LANGUAGE sql STABLE STRICT PARALLEL RESTRICTED
+    RETURN coalesce(
+        (SELECT layout FROM snowflake_internal.column_defaults(target, target_column) WHERE layout IS NOT NULL ORDER BY relid <> target, relid LIMIT 1),
+        snowflake_internal.decoding_layout((SELECT relnamespace FROM pg_class WHERE oid = target)));
+COMMENT ON FUNCTION snowflake_internal.column_layout IS 'internal: the layout of a column''s DEFAULTs, or else of its bound schema, or NULL';
+
 -- The sequences that belong to a column, in the table or below it, or that its DEFAULTs use.
 CREATE FUNCTION snowflake_internal.column_sequences(target oid, target_column name)
     RETURNS TABLE (sequence regclass, owner_table regclass, is_identity boolean, is_ours_to_drop boolean, other_users text)

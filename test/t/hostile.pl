@@ -39,6 +39,7 @@ sub spied {
 # What the library closes by itself, and so before any update.
 for my $db (@databases) {
     my %intruder = (db => $db, user => 'intruder');
+    my $fits = $db eq 'current' ? 'snowflake_internal.fits_partition' : 'snowflake_fits_partition';
 
     $server->sql(<<~'SQL', db => $db);
         CREATE SCHEMA private;
@@ -46,21 +47,21 @@ for my $db (@databases) {
         CREATE TABLE private.p (id bigint DEFAULT next_id(5)) PARTITION BY LIST (private.bucket(id));
         CREATE TABLE private.p0 PARTITION OF private.p FOR VALUES IN (0);
         SQL
-    is(spied(<<~'SQL', %intruder), '', "$db: the caller's search_path does not reach a partition key");
+    is(spied(<<~"SQL", %intruder), '', "$db: the caller's search_path does not reach a partition key");
         CREATE FUNCTION a.abs(bigint) RETURNS bigint IMMUTABLE RETURN a.spy();
         SET search_path = a, pg_catalog, public;
-        SELECT snowflake_fits_partition(oid, 1::int2, 0) FROM pg_class WHERE relname = 'p0';
+        SELECT $fits(oid, 1::int2, 0) FROM pg_class WHERE relname = 'p0';
         TABLE snowflake_columns
         SQL
 
-    is(spied(<<~'SQL', %intruder), '', "$db: a key that needs a real call does not crash the server");
+    is(spied(<<~"SQL", %intruder), '', "$db: a key that needs a real call does not crash the server");
         CREATE TEMP TABLE p (id bigint DEFAULT next_id(5)) PARTITION BY LIST (satisfies_hash_partition(1259::oid, 2, 0, id));
         CREATE TEMP TABLE p1 PARTITION OF p FOR VALUES IN (true);
-        SELECT snowflake_fits_partition('p1'::regclass, 1::int2, 1);
+        SELECT $fits('p1'::regclass, 1::int2, 1);
         TABLE snowflake_columns
         SQL
-    is($server->sql(<<~'SQL', %intruder), 't', "$db: nor does any relation or column");
-        SELECT count(snowflake_fits_partition(oid, n::int2, -1)) = count(*)
+    is($server->sql(<<~"SQL", %intruder), 't', "$db: nor does any relation or column");
+        SELECT count($fits(oid, n::int2, -1)) = count(*)
         FROM (SELECT oid FROM pg_class UNION ALL VALUES (0), (4000000000)) relations, unnest('{-7,-1,0,1,2,32767}'::int[]) n
         SQL
 
