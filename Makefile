@@ -40,6 +40,9 @@ ifeq ($(PORTNAME),linux)
 SHLIB_LINK += -Wl,-Bsymbolic
 endif
 
+# For a build outside this folder.
+$(shell mkdir -p $(sort $(dir $(OBJS))))
+
 $(OBJS): $(wildcard $(top)src/*/*.h)
 
 build/%.sql: $(top)sql/extension/%.in $(wildcard $(top)sql/extension/*.sql) $(top)tools/script.awk
@@ -48,4 +51,5 @@ build/%.sql: $(top)sql/extension/%.in $(wildcard $(top)sql/extension/*.sql) $(to
 endif
 
 $(TOOLS):
+	@test -f $(top)tools/$@ || { echo 'make $@ needs a git clone: the zip leaves its files out' >&2; exit 1; }
 	@$(if $(PG_CONFIG),PG_CONFIG='$(PG_CONFIG)') $(top)tools/$@

@@ -23,6 +23,7 @@ find_libfaketime() {
 }
 
 need_test_tools() {
+    [ "$(uname)" = Linux ] || die 'these tests need Linux; make installcheck runs anywhere'
     need_postgres
     need perl 'perl -MTAP::Harness -e1' libipc-run-perl 'perl -MIPC::Run -e1' libfaketime find_libfaketime
     if ! find_tap_modules >/dev/null; then
