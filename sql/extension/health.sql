@@ -48,7 +48,7 @@ COMMENT ON FUNCTION snowflake_internal.rival_functions IS 'internal: others'' fu
 CREATE FUNCTION snowflake_internal.half_bound_schemas() RETURNS SETOF snowflake_internal.finding
     LANGUAGE sql STABLE PARALLEL RESTRICTED SET search_path = pg_catalog, pg_temp SET jit = off
 BEGIN ATOMIC
-    SELECT 'warning', format('schema %s', pronamespace::regnamespace), format('its next_id() has the layout %L, but its %s does not', layout, name),
+    SELECT 'error', format('schema %s', pronamespace::regnamespace), format('its next_id() has the layout %L, but its %s does not', layout, name),
         format('Run SELECT %s.snowflake_bind_schema(%L%s).', snowflake_internal.extension_schema(),
                (SELECT nspname FROM pg_namespace WHERE oid = pronamespace), CASE WHEN NOT calls_current_shard THEN ', ' || shard END)
     FROM pg_proc generator, snowflake_internal.inspect_default(prosqlbody),

@@ -105,7 +105,7 @@ my $definitions = users_definitions();
 $server->sql('CREATE DATABASE waiting TEMPLATE app');
 check_database('not updated', 'waiting');
 
-$server->sql($update, %app);
+like(($server->attempt($update, %app))[1], qr/\A[^\n]*WARNING: .* min_id[(][)] misreads/, 'the update warns of a schema that 1.0 bound');
 is_deeply(users_definitions(), $definitions, "the update changes none of the users' definitions and grants");
 check_database('updated', 'app');
 $server->refuses('CREATE TABLE snowflake_internal.mine ()', qr/42501/, 'default privileges do not open the schema of the helpers',
@@ -117,6 +117,14 @@ is($server->sql($retention, %app), 0, 'a schema that 1.0 bound has no min_id of 
 my ($remedy) = $server->sql(q{SELECT hint FROM snowflake_health}, %app) =~ /\ARun (SELECT public.snowflake_bind_schema[(]'Shard 7', 7[)])[.]\z/;
 is(($server->attempt($remedy, %app))[1], '', 'snowflake_health says to bind it again');
 is($server->sql("$retention; TABLE snowflake_health", %app), $notes, 'which completes it, in its layout');
+
+for my $layout (qw(instagram twitter)) {
+    my %own = database("own_$layout");
+
+    $server->sql("CREATE EXTENSION snowflake VERSION '1.0'; SELECT snowflake_bind_schema('public', 1, '$layout')", %own);
+    like(($server->attempt($update, %own))[1], $layout eq 'instagram' ? qr/\A\z/ : qr/WARNING: .* misreads/,
+        "the extension's own schema, bound to $layout: the update warns only of another layout");
+}
 
 my $counters = 'SELECT count(*) > 0 FROM snowflake_internal.counters()';
 is($server->sql($counters, db => 'app', user => 'creator'), 't', 'a helper is open to a role that the view is not');
