@@ -116,7 +116,7 @@ start_server() {
 
 # As the owner of a new database, who is no superuser.  Points libpq at it.
 run_demo_script() {
-    as_user psql -X -q -c 'CREATE ROLE demo LOGIN' -c 'CREATE DATABASE demo OWNER demo'
+    as_user psql -X -q -c 'CREATE ROLE demo LOGIN CREATEDB' -c 'CREATE DATABASE demo OWNER demo'
     export PGUSER=demo PGDATABASE=demo
     as_user psql -X -q --echo-all -v ON_ERROR_STOP=1 -P pager=off -f examples/demo.sql
 }
