@@ -17,9 +17,10 @@ my $id_count = $ENV{STORM_IDS} // 0;
 my $seed = $ENV{STORM_SEED} // 1;
 srand $seed;
 
+# A step of the clock would time the standby out, and a clean stop would then lose WAL.
 my %set_up = (
     init => [ allows_streaming => 1 ],
-    conf => [ 'max_prepared_transactions = 10', 'synchronous_commit = off', 'wal_writer_delay = 10s' ]);
+    conf => [ 'max_prepared_transactions = 10', 'synchronous_commit = off', 'wal_writer_delay = 10s', 'wal_sender_timeout = 0' ]);
 my $server = Snowflake::Server->launch('storm0', %set_up, clock => '+0');
 my $clients = Snowflake::Clients->new($server->connection);
 my $folder = PostgreSQL::Test::Utils::tempdir;
