@@ -140,7 +140,7 @@ remembered_source(IdTimeSearch *search, const Var *time)
 }
 
 static bool
-column_stamp(IdTimeSearch *search, const Var *time, IdTime *id_time)
+column_id_time(IdTimeSearch *search, const Var *time, IdTime *id_time)
 {
 	TimeColumn source = remembered_source(search, time);
 
@@ -174,7 +174,7 @@ id_time_unwrap(const IdTimeSearch *search, Node *expression)
 }
 
 static bool
-call_stamp(IdTimeSearch *search, const FuncExpr *call, IdTime *id_time)
+call_id_time(IdTimeSearch *search, const FuncExpr *call, IdTime *id_time)
 {
 	Var *id;
 
@@ -196,9 +196,9 @@ id_time_find(IdTimeSearch *search, Node *expression, IdTime *id_time)
 	const Var *column = (Var *) expression;
 
 	if (IsA(expression, FuncExpr))
-		return call_stamp(search, (FuncExpr *) expression, id_time);
+		return call_id_time(search, (FuncExpr *) expression, id_time);
 	return IsA(expression, Var) && column->vartype == TIMESTAMPTZOID &&
-		   (Index) column->varno == search->relid && column_stamp(search, column, id_time);
+		   (Index) column->varno == search->relid && column_id_time(search, column, id_time);
 }
 
 /* A rewrite must not excuse the query from its right to call get_ts(). */

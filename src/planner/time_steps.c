@@ -3,7 +3,7 @@
  *		Which ids can pass a test that is made some steps away from get_ts(id)?
  *
  * The test is a span with two edges (time_comparison.c).  Each step is undone in turn, from the
- *last to the first, which moves the edges until they are times.  A step that does not quite keep
+ * last to the first, which moves the edges until they are times.  A step that does not quite keep
  * order, such as a zone's repeated hour, leaves doubt about an edge: its earliest and latest
  * positions part.  Moving them further apart is always safe, so a step that cannot be undone
  * just doubts everything, and leaves any error to the query's own condition.
