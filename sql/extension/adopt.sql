@@ -156,7 +156,10 @@ DECLARE
     statements text[];
     own_shards text;
 BEGIN
-    IF present.shard = shard AND present.layout::text = layout::text AND (present.calls_current_shard OR shard_sql = shard::text) THEN
+    IF present.shard = shard AND present.layout::text = layout::text AND (present.calls_current_shard OR shard_sql = shard::text)
+        AND NOT EXISTS (SELECT FROM pg_class c, snowflake_internal.inspect_default(present.expression) found,
+                            snowflake_internal.other_bound_schema(found.wrapper, c.relnamespace, c.relispartition) WHERE c.oid = target)
+    THEN
         RETURN NULL;
     END IF;
 

@@ -37,6 +37,17 @@ BEGIN ATOMIC
 END;
 COMMENT ON FUNCTION snowflake_internal.is_too_narrow IS 'internal: whether a type would refuse or round some ids of a layout';
 
+-- A table whose schema has no next_id() may well use that of public, and a partition that of its parent.
+CREATE FUNCTION snowflake_internal.other_bound_schema(wrapper oid, home oid, is_partition boolean) RETURNS SETOF regnamespace
+    LANGUAGE sql STABLE PARALLEL SAFE ROWS 1
+BEGIN ATOMIC
+    SELECT pronamespace::regnamespace FROM pg_proc
+    WHERE oid = wrapper AND proname = 'next_id' AND pronargs = 0 AND pronamespace <> home
+      AND (pronamespace::regnamespace::text <> 'public' AND NOT is_partition
+           OR EXISTS (SELECT FROM pg_proc WHERE (proname, proargtypes, pronamespace) = ('next_id', '', home)));
+END;
+COMMENT ON FUNCTION snowflake_internal.other_bound_schema IS 'internal: the schema whose next_id() a table uses, if that looks like a mistake';
+
 -- "kind" orders the problems, and picks the hint in snowflake_health.
 CREATE FUNCTION snowflake_internal.column_problems(g snowflake_internal.generating)
     RETURNS TABLE (kind text, problem text) LANGUAGE sql STABLE PARALLEL RESTRICTED ROWS 1
@@ -48,11 +59,8 @@ BEGIN ATOMIC
     FROM snowflake_internal.linked_columns(g.relid, g.attnum, false) l
     WHERE l.narrow AND NOT l.inherited AND (l.relid, l.attnum) <> (g.relid, g.attnum)
     UNION ALL
-    SELECT '4 other schema', format('the DEFAULT is that of another bound schema, %s', pronamespace::regnamespace)
-    FROM pg_proc
-    WHERE oid = g.wrapper AND proname = 'next_id' AND pronargs = 0 AND pronamespace <> g.relnamespace
-      AND (pronamespace::regnamespace::text <> 'public' AND NOT g.relispartition
-           OR EXISTS (SELECT FROM pg_proc WHERE (proname, proargtypes, pronamespace) = ('next_id', '', g.relnamespace)))
+    SELECT '4 other schema', format('the DEFAULT is that of another bound schema, %s', other)
+    FROM snowflake_internal.other_bound_schema(g.wrapper, g.relnamespace, g.relispartition) other
     UNION ALL
     SELECT found.*
     FROM snowflake_internal.layout_info(g.layout) info,

@@ -125,6 +125,14 @@ for my $layout (qw(instagram twitter)) {
     like(($server->attempt($update, %own))[1], $layout eq 'instagram' ? qr/\A\z/ : qr/WARNING: .* misreads/,
         "the extension's own schema, bound to $layout: the update warns only of another layout");
 }
+is($server->sql(<<~'SQL', %app, db => 'own_twitter'), 1, "the manual's move to a new bound schema leaves snowflake_health empty");
+    CREATE TABLE t (id bigint DEFAULT next_id());
+    SELECT snowflake_bind_schema('moved', 1, 'twitter') \gset
+    ALTER TABLE t SET SCHEMA moved;
+    SELECT count(*) FROM snowflake_adopt('moved.t', 'id', 1);
+    SELECT count(*) FROM snowflake_adopt('moved.t', 'id', 1) HAVING count(*) > 0;
+    TABLE snowflake_health
+    SQL
 
 my $counters = 'SELECT count(*) > 0 FROM snowflake_internal.counters()';
 is($server->sql($counters, db => 'app', user => 'creator'), 't', 'a helper is open to a role that the view is not');
