@@ -1,8 +1,8 @@
 EXTENSION = snowflake
 MODULE_big = snowflake
 OBJS = $(patsubst $(top)%.c,%.o,$(sort $(wildcard $(top)src/*.c $(top)src/*/*.c)))
-DATA = sql/extension/snowflake--1.0.sql
-DATA_built = $(patsubst $(top)sql/extension/%.in,build/%.sql,$(wildcard $(top)sql/extension/*.in))
+DATA = $(patsubst $(top)%,%,$(wildcard $(top)sql/extension/updates/*.sql))
+DATA_built = build/snowflake--1.2.sql build/snowflake--1.1--1.2.sql
 REGRESS = $(filter-out $(REGRESS_SKIP), setup generate copy decode layouts id_text controls shard_ops \
 	time_rewrite time_queries time_differential partitions \
 	bind_schema bound_layout adopt adopt_checks columns health claims leases catalog)
@@ -45,7 +45,9 @@ $(shell mkdir -p $(sort $(dir $(OBJS))))
 
 $(OBJS): $(wildcard $(top)src/*/*.h)
 
-build/%.sql: $(top)sql/extension/%.in $(wildcard $(top)sql/extension/*.sql) $(top)tools/script.awk
+vpath %.in $(top)sql/extension $(top)sql/extension/updates
+
+build/%.sql: %.in $(shell find $(top)sql/extension -name '*.sql') $(top)tools/script.awk
 	@mkdir -p build
 	awk -f $(top)tools/script.awk $< >$@
 endif

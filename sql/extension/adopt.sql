@@ -287,7 +287,7 @@ CREATE FUNCTION snowflake_internal.bound_snowflake_adopt("table" regclass, "colu
 COMMENT ON FUNCTION snowflake_internal.bound_snowflake_adopt IS 'internal: what a function of a bound schema calls';
 
 -- There are two for the same reason as in bind_schema.sql.
-CREATE OR REPLACE FUNCTION @extschema@.snowflake_adopt("table" regclass, "column" text, shard bigint DEFAULT snowflake_internal.omitted_shard(),
+CREATE FUNCTION @extschema@.snowflake_adopt("table" regclass, "column" text, shard bigint DEFAULT snowflake_internal.omitted_shard(),
         layout @extschema@.snowflake_layout DEFAULT snowflake_internal.omitted_layout(), dry_run boolean DEFAULT false)
     RETURNS SETOF text LANGUAGE sql RETURN snowflake_internal.bound_snowflake_adopt("table", "column", shard, layout, dry_run);
 CREATE FUNCTION @extschema@.snowflake_adopt("table" regclass, "column" name, shard bigint DEFAULT snowflake_internal.omitted_shard(),

@@ -264,7 +264,7 @@ COMMENT ON FUNCTION snowflake_internal.bound_snowflake_bind_schema IS 'internal:
 
 -- Grants and views name the first, which therefore can gain no argument.  Since the second takes
 -- a name, a call that suits both is not ambiguous.
-CREATE OR REPLACE FUNCTION @extschema@.snowflake_bind_schema(schema text, shard bigint DEFAULT snowflake_internal.omitted_shard(),
+CREATE FUNCTION @extschema@.snowflake_bind_schema(schema text, shard bigint DEFAULT snowflake_internal.omitted_shard(),
         layout @extschema@.snowflake_layout DEFAULT snowflake_internal.omitted_layout())
     RETURNS void LANGUAGE sql RETURN snowflake_internal.bound_snowflake_bind_schema(schema, shard, layout);
 CREATE FUNCTION @extschema@.snowflake_bind_schema(schema name, shard bigint DEFAULT snowflake_internal.omitted_shard(),

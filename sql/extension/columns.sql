@@ -79,7 +79,7 @@ BEGIN ATOMIC
 END;
 COMMENT ON FUNCTION snowflake_internal.column_problems IS 'internal: what is wrong with a column that generates ids';
 
-CREATE OR REPLACE VIEW @extschema@.snowflake_columns AS
+CREATE VIEW @extschema@.snowflake_columns AS
     SELECT relid::regclass AS table_name, attname AS column_name, shard, layout,
         (SELECT string_agg(problem, '; ' ORDER BY kind, problem COLLATE "C") FROM snowflake_internal.column_problems(g)) COLLATE "C" AS problem
     FROM snowflake_internal.generating g;

@@ -157,9 +157,9 @@ is(join('', $server->attempt('CREATE SCHEMA own; CREATE EXTENSION snowflake SCHE
 # A later release.
 my $next = PostgreSQL::Test::Utils::tempdir_short();
 append_to_file("$next/snowflake.control", slurp_file('snowflake.control') =~ s/default_version = '(.*)'/default_version = 'next'/r);
-append_to_file("$next/snowflake--1.1--next.sql", '');
-append_to_file("$next/Makefile", "EXTENSION = snowflake\nDATA = snowflake--1.1--next.sql\n$pgxs");
+append_to_file("$next/snowflake--1.2--next.sql", '');
+append_to_file("$next/Makefile", "EXTENSION = snowflake\nDATA = snowflake--1.2--next.sql\n$pgxs");
 $installation->install($next);
-mended('a pending update', qr/warning[|]extension[|]version next is installed on the server, and this database has 1.1[|]/, %copy);
+mended('a pending update', qr/warning[|]extension[|]version next is installed on the server, and this database has 1.2[|]/, %copy);
 
 done_testing;

@@ -303,7 +303,7 @@ $server->sql('CREATE DATABASE named; GRANT CREATE ON DATABASE named TO intruder'
 my %named = (db => 'named', user => 'intruder');
 my $adopt = q{CREATE TABLE a.t (id serial); SELECT count(*) FROM SCHEMA.snowflake_adopt('a.t', 'id', 5) s WHERE s !~ '^ANALYZE'};
 
-for my $version (qw(1.0 1.1)) {
+for my $version (qw(1.0 1.2)) {
     my $use = qq{BEGIN; CREATE SCHEMA "50%off"; CREATE EXTENSION snowflake SCHEMA "50%off" VERSION '$version';};
 
     is($server->sql($use . $adopt =~ s/SCHEMA/"50%off"/r, %named), 3, "$version: a % in the name is no format");

@@ -97,7 +97,7 @@ for my $db (qw(waiting updated fixed)) {
         # On 19 it costs less to join those few rows whole, with any operator class.
         $wanted =~ s/^joins\n\K4$/1/m if $file eq 'shard_ops' && $server->sql('SHOW server_version_num') >= 190_000;
 
-        # The last part of catalog.sql creates the extension anew, and so as 1.1.
+        # The last part of catalog.sql creates the extension anew, and so at today's version.
         $wanted = with_exact_calls($wanted) if $db ne 'waiting' || $file eq 'catalog';
         $wanted = with_new_arguments($wanted) if $db eq 'updated';
         $result = without_additions($result) if $db eq 'updated' && $file =~ /adopt|bind_schema/ || $file eq 'catalog';

@@ -164,7 +164,7 @@ sub plant {
     return $server->sql(join("\n", 'BEGIN;', grep({ !$present{$_} } split /\n/, $traps{$when}), 'COMMIT'), %database, user => 'intruder');
 }
 
-for my $version (qw(1.1 1.0)) {
+for my $version (qw(1.2 1.0)) {
     my %database = database('version_' . $version =~ tr/./_/r);
 
     plant('before', %database);

@@ -141,7 +141,7 @@ $server->refuses($counters, qr/42501/, 'until that is revoked too', db => 'app',
 
 my %restored = database('restored');
 command_ok([ 'psql', '-Xq', '-v', 'ON_ERROR_STOP=1', '-f', $dump, $server->connection(%restored) ], 'the dump of 1.0 restores');
-is($server->sql(q{SELECT extversion FROM pg_extension WHERE extname = 'snowflake'}, %restored), '1.1', 'as 1.1');
+is($server->sql(q{SELECT extversion FROM pg_extension WHERE extname = 'snowflake'}, %restored), '1.2', 'as 1.2');
 check_database('restored', 'restored');
 
 is(join('', $server->attempt("$update; SELECT get_shard(4096, 'twitter'::text)", %with_cast)), 1, "the update keeps a user's own cast from text");

@@ -37,7 +37,7 @@ my $shards = $old->sql('TABLE snowflake_shards', db => 'holder');
 $old->sql('CREATE DATABASE copy TEMPLATE holder');
 
 # Roles that were granted something as the extension was created, and have been dropped since.
-for my $version (qw(1.0 1.1)) {
+for my $version (qw(1.0 1.1 1.2)) {
     my $db = 'orphaned' . $version =~ tr/.//dr;
     $old->sql("CREATE ROLE creator LOGIN; CREATE ROLE reader; CREATE DATABASE $db; GRANT CREATE ON DATABASE $db TO creator");
     $old->sql(<<~"SQL", db => $db);
