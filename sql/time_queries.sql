@@ -319,6 +319,17 @@ FROM unnest(ARRAY['7::bigint = queries1.get_shard(id)', 'get_shard(id) IN (3, 9,
     'get_shard(id) = 3 OR id < 0', 'get_shard(id) <> 3', 'get_shard(id) = -1', $$get_shard(id, 'twitter') = 1$$,
     $$get_shard(id, 'epoch=0, time=50, shard=3, sequence=10') = 1$$]) qual;
 
+-- An arm that stays a query has columns of its own: fewer than the union, in another order, or computed from.
+CREATE TABLE logins (who text, at timestamptz);
+INSERT INTO logins VALUES ('ann', '2026-03-01Z'), ('bob', '2026-03-02Z');
+SELECT 'latest' AS who, at FROM (SELECT max(at) AS at FROM logins) s UNION ALL SELECT who, at FROM logins ORDER BY at, who;
+CREATE VIEW newest AS SELECT id, get_ts(id) AS created FROM plain ORDER BY id DESC LIMIT 10;
+CREATE VIEW newest_two AS SELECT id - 10000000000000000 AS other, get_ts(id) AS created, id FROM plain ORDER BY 3 DESC LIMIT 10;
+SELECT arm, try(format($$SELECT count(*) FROM (SELECT id, created FROM of_plain UNION ALL %s) u WHERE created > '2026-04-01 23:05'$$, arm)),
+    try(format($$SELECT count(*) FROM (SELECT id, created FROM of_plain UNION ALL %s) u WHERE created > '2026-04-20'$$, arm))
+FROM unnest(ARRAY[$$SELECT id, created + interval '30 days' FROM newest$$, 'SELECT id, created FROM newest_two', 'SELECT other, created FROM newest_two',
+    'SELECT 0, created FROM newest', 'SELECT id, get_ts(id) FROM newest_two']) arm;
+
 SET client_min_messages = warning;
 DROP SCHEMA queries, queries1 CASCADE;
 DROP ROLE regress_snowflake_reader;

@@ -114,14 +114,15 @@ wrapper_body(const FuncExpr *call)
 static bool
 is_call_of(Node *node, OwnFunction wanted)
 {
-	return IsA(node, FuncExpr) && own_function(((FuncExpr *) node)->funcid) == wanted;
+	return node != NULL && IsA(node, FuncExpr) &&
+		   own_function(((FuncExpr *) node)->funcid) == wanted;
 }
 
 /* What a call of a function that is written with RETURN stands for, or NULL. */
 static Node *
 returned_by(Node *node)
 {
-	Node *body = IsA(node, FuncExpr) ? wrapper_body((FuncExpr *) node) : NULL;
+	Node *body = node != NULL && IsA(node, FuncExpr) ? wrapper_body((FuncExpr *) node) : NULL;
 
 	if (body == NULL || !IsA(body, Query))
 		return NULL;

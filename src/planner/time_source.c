@@ -29,9 +29,9 @@ static TimeColumn column_source(PlannerInfo *root, const Var *time);
 static Var *
 as_column(Node *node)
 {
-	if (IsA(node, RelabelType))
+	if (node != NULL && IsA(node, RelabelType))
 		node = (Node *) ((RelabelType *) node)->arg;
-	return IsA(node, Var) && ((Var *) node)->varlevelsup == 0 ? (Var *) node : NULL;
+	return node != NULL && IsA(node, Var) && ((Var *) node)->varlevelsup == 0 ? (Var *) node : NULL;
 }
 
 /* TimescaleDB clears "inh", leaves a name that no table has, and adds the children itself. */
@@ -41,40 +41,75 @@ has_children(const RangeTblEntry *entry)
 	return entry->inh || entry->ctename != NULL;
 }
 
-/* What an arm puts out in a column.  One with a WHERE clause is still a query of its own. */
-static Node *
-arm_output(PlannerInfo *root, const AppendRelInfo *arm, AttrNumber column)
+/*
+ * What an arm puts out in each column of the union, seen from inside the query that the arm
+ * still is, as one with a WHERE clause or a LIMIT is.  The union's columns are not that query's:
+ * they may be constants, or computed from its columns, or in another order.  Only a column that
+ * is passed on as it is can be followed, and the others are NULL in the list.
+ */
+static List *
+outputs_within(const AppendRelInfo *arm, const Query *query)
 {
-	const RangeTblEntry *entry = planner_rt_fetch(arm->child_relid, root);
+	List *outputs = NIL;
+	ListCell *cell;
 
-	if (entry->rtekind == RTE_SUBQUERY && !entry->inh)
-		return (Node *) get_tle_by_resno(entry->subquery->targetList, column)->expr;
-	return list_nth(arm->translated_vars, column - 1);
+	foreach (cell, arm->translated_vars)
+	{
+		const Var *passed = as_column(lfirst(cell));
+		const TargetEntry *target = NULL;
+
+		if (passed != NULL && (Index) passed->varno == arm->child_relid)
+			target = get_tle_by_resno(query->targetList, passed->varattno);
+		outputs = lappend(outputs, target != NULL ? target->expr : NULL);
+	}
+	return outputs;
 }
 
-/* With the id as a column of the union. */
+/* The same time, of the union's column in which the arm puts out the id. */
 static TimeColumn
-arm_source(PlannerInfo *root, const AppendRelInfo *arm, AttrNumber column)
+as_union_column(const AppendRelInfo *arm, const List *outputs, TimeColumn source)
 {
-	const Query *query = planner_rt_fetch(arm->child_relid, root)->subquery;
-	Node *time = arm_output(root, arm, column);
-	TimeColumn source = known_time_column(time);
+	ListCell *cell;
 
-	if (query != NULL && query->groupingSets != NIL)
-		return (TimeColumn){0}; /* they could make just one of the two NULL */
-	if (IsA(time, Var) && time == list_nth(arm->translated_vars, column - 1))
-		source = column_source(root, (Var *) time);
-
-	for (int i = 1; source.id != NULL && i <= list_length(arm->translated_vars); i++)
+	if (source.id == NULL)
+		return source;
+	foreach (cell, outputs)
 	{
-		Node *output = arm_output(root, arm, (AttrNumber) i);
+		int index = foreach_current_index(cell);
 
-		if (equal(as_column(output), source.id))
-			return (TimeColumn){makeVar((int) arm->parent_relid, (AttrNumber) i, exprType(output),
-										-1, InvalidOid, 0),
+		if (equal(as_column(lfirst(cell)), source.id))
+			return (TimeColumn){makeVar((int) arm->parent_relid, (AttrNumber) (index + 1),
+										exprType(list_nth(arm->translated_vars, index)), -1,
+										InvalidOid, 0),
 								source.layout};
 	}
 	return (TimeColumn){0};
+}
+
+static TimeColumn
+arm_source(PlannerInfo *root, const AppendRelInfo *arm, AttrNumber column)
+{
+	const RangeTblEntry *entry = planner_rt_fetch(arm->child_relid, root);
+	List *outputs = arm->translated_vars;
+	Node *time;
+	const Var *passed;
+
+	if (column < 1 || column > list_length(outputs))
+		return (TimeColumn){0};
+	time = list_nth(outputs, column - 1);
+	passed = as_column(time);
+	if (passed == NULL)
+		return as_union_column(arm, outputs, known_time_column(time));
+	if ((Index) passed->varno != arm->child_relid)
+		return (TimeColumn){0};
+	if (entry->rtekind != RTE_SUBQUERY || entry->inh)
+		return as_union_column(arm, outputs, column_source(root, passed));
+
+	/* Grouping sets could make just one of the two NULL. */
+	if (entry->subquery->groupingSets != NIL)
+		return (TimeColumn){0};
+	outputs = outputs_within(arm, entry->subquery);
+	return as_union_column(arm, outputs, known_time_column(list_nth(outputs, column - 1)));
 }
 
 static TimeColumn
