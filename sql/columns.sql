@@ -37,6 +37,36 @@ FROM unnest(ARRAY['5::bigint', '5.0', '5.0::smallint', '31337 % 2000', '(9 - 2) 
     '2147483647 + 1', 'make_shard(32, 0)', 'make_shard(0, -1)', $$make_shard(0, 0, 'instagram')$$, 'get_shard(-1)', 'abs(5)',
     $$'x'::text::integer$$]) shard;
 
+-- A wrapper's arguments count in the order of its parameters, with its defaults.
+CREATE FUNCTION c.two(x integer DEFAULT 3, y integer DEFAULT 4) RETURNS bigint RETURN next_id(x);
+CREATE FUNCTION c.swapped(l snowflake_layout DEFAULT 'js53', s integer DEFAULT 2) RETURNS bigint RETURN next_id(s, l);
+CREATE FUNCTION c.many(s integer, VARIADIC rest integer[] DEFAULT '{}') RETURNS bigint RETURN next_id(s);
+CREATE FUNCTION c.outer_two() RETURNS bigint RETURN c.two(y => 5);
+CREATE TABLE c.wrapped (
+    a bigint DEFAULT c.two(y => 5), b bigint DEFAULT c.two(y => 5, x => 6), c bigint DEFAULT c.swapped(),
+    d bigint DEFAULT c.swapped(s => 7), e bigint DEFAULT c.many(1, 2, 3), f bigint DEFAULT c.many(8),
+    two_down bigint DEFAULT c.outer_two());
+TABLE listed;
+
+-- The deepest DEFAULT that the server takes is passed over, as is a wrapper with such a body or default.
+CREATE FUNCTION c.store_deepest(statement text) RETURNS boolean LANGUAGE plpgsql AS $$
+BEGIN
+    FOR depth IN REVERSE 20000 .. 1000 BY 1000 LOOP
+        BEGIN
+            EXECUTE format(statement, repeat(' + 0', depth));
+            RETURN true;
+        EXCEPTION WHEN statement_too_complex THEN
+        END;
+    END LOOP;
+    RETURN false;
+END $$;
+SELECT c.store_deepest('CREATE TABLE c.deep (id bigint DEFAULT next_id(5)%s)'),
+    c.store_deepest('CREATE OR REPLACE FUNCTION c.many(s integer, VARIADIC rest integer[] DEFAULT ''{}'') RETURNS bigint RETURN next_id(s)%s'),
+    c.store_deepest('CREATE OR REPLACE FUNCTION c.two(x integer DEFAULT 3%s, y integer DEFAULT 4) RETURNS bigint RETURN next_id(x)');
+SELECT table_name, column_name, shard FROM listed;
+SELECT count(*) FROM snowflake_health WHERE severity = 'error';
+DROP TABLE c.wrapped, c.deep;
+
 -- Narrow columns, and narrow foreign keys at any distance.
 CREATE DOMAIN c.small AS smallint;
 CREATE TABLE c.narrow (a integer DEFAULT next_id(1), b c.small DEFAULT next_id(1), c float8 DEFAULT next_id(1));

@@ -8,10 +8,10 @@
 #include "postgres.h"
 
 #include "nodes/nodeFuncs.h"
-#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
 #include "api/arguments.h"
+#include "base/catalog.h"
 #include "base/clock.h"
 #include "generator/holdings.h"
 #include "planner/known.h"
@@ -25,7 +25,7 @@ PG_FUNCTION_INFO_V1(snowflake_rival_layout);
 PG_FUNCTION_INFO_V1(snowflake_fits_partition);
 PG_FUNCTION_INFO_V1(snowflake_partition_span);
 
-#define PG_GETARG_TREE(n) ((Node *) stringToNode(text_to_cstring(PG_GETARG_TEXT_PP(n))))
+#define PG_GETARG_TREE(n) catalog_tree(PG_GETARG_DATUM(n))
 
 static Datum
 describe_generator(FunctionCallInfo fcinfo, Node *expression, const OwnCall *next_id)
@@ -33,7 +33,7 @@ describe_generator(FunctionCallInfo fcinfo, Node *expression, const OwnCall *nex
 	Scope scope = {.wrapper = next_id->wrapper};
 	int32 shard = 0;
 	bool has_shard = known_integer(call_argument(next_id->call, 0), scope, &shard);
-	const Layout *layout = known_layout(call_argument(next_id->call, 1), scope, layout_default);
+	const Layout *layout = known_layout(call_argument(next_id->call, 1), scope);
 	Datum values[] = {
 		Int32GetDatum(shard),
 		PointerGetDatum(layout),
@@ -85,7 +85,7 @@ find_constant(Node *node, LayoutSearch *search)
 		return query_tree_walker((Query *) node, find_constant, search, 0);
 	if (!(IsA(node, Const) || IsA(node, CoerceViaIO)) || exprType(node) != search->type)
 		return expression_tree_walker(node, find_constant, search);
-	search->found = known_layout(node, (Scope){0}, NULL);
+	search->found = known_layout(node, (Scope){0});
 	return search->found != NULL;
 }
 

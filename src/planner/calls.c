@@ -13,14 +13,26 @@
 #include "access/transam.h"
 #include "catalog/pg_language.h"
 #include "catalog/pg_proc.h"
-#include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
 #include "base/catalog.h"
 #include "planner/calls.h"
+
+/* However many functions an expression calls, one search reads no more bodies than this. */
+#define MAX_BODIES 16
+
+typedef struct CallSearch
+{
+	OwnFunction wanted;
+	const FuncExpr *wrapper; /* the one whose body is being searched */
+	int bodies_read;
+	OwnCall *found;
+} CallSearch;
 
 static const struct
 {
@@ -85,48 +97,65 @@ own_time_bound(Oid schema, const char *name, const Oid *types, int count)
 	return own_function(function) == OWN_TIME_BOUND ? function : InvalidOid;
 }
 
-/* NULL if it was left to its default. */
+/* Of a call whose arguments are in order.  NULL if the function has no such parameter. */
 Node *
 call_argument(const FuncExpr *call, int position)
 {
-	ListCell *cell;
+	return position >= 0 && position < list_length(call->args) ? list_nth(call->args, position)
+															   : NULL;
+}
 
-	foreach (cell, call->args)
+/*
+ * The same call with its arguments in order and the defaults filled in, or NULL.  This is only for
+ * our functions and those with a parsed body: neither kind is polymorphic, so it cannot fail.
+ */
+static FuncExpr *
+with_arguments_in_order(const FuncExpr *call)
+{
+	HeapTuple row = SearchSysCache1(PROCOID, ObjectIdGetDatum(call->funcid));
+	FuncExpr *ordered = NULL;
+	bool has_none;
+	Datum defaults;
+
+	if (!HeapTupleIsValid(row))
+		return NULL;
+	defaults = SysCacheGetAttr(PROCOID, row, Anum_pg_proc_proargdefaults, &has_none);
+	if (has_none || catalog_tree(defaults) != NULL)
 	{
-		NamedArgExpr *named = IsA(lfirst(cell), NamedArgExpr) ? lfirst(cell) : NULL;
-
-		if ((named ? named->argnumber : foreach_current_index(cell)) == position)
-			return named ? (Node *) named->arg : lfirst(cell);
+		ordered = copyObject((FuncExpr *) call);
+		ordered->args = expand_function_arguments(ordered->args, false, call->funcresulttype, row);
 	}
-	return NULL;
+	ReleaseSysCache(row);
+	return ordered;
 }
 
-/* The parsed body of a user's function that is written with RETURN or BEGIN ATOMIC, or NULL. */
+/* The parsed body, if this calls a user's function that is written with RETURN or BEGIN ATOMIC. */
 static Node *
-wrapper_body(const FuncExpr *call)
+wrapper_body(CallSearch *search, const Node *node)
 {
-	CHECK_FOR_INTERRUPTS();
-	if (call->funcid < FirstNormalObjectId)
+	Node *body;
+
+	if (!IsA(node, FuncExpr) || ((const FuncExpr *) node)->funcid < FirstNormalObjectId ||
+		search->bodies_read == MAX_BODIES)
 		return NULL;
-	return catalog_node(PROCOID, call->funcid, Anum_pg_proc_prosqlbody);
+	body = catalog_node(PROCOID, ((const FuncExpr *) node)->funcid, Anum_pg_proc_prosqlbody);
+	if (body != NULL)
+		search->bodies_read++;
+	return body;
 }
 
-static bool
-is_call_of(Node *node, OwnFunction wanted)
+/* The call that a body RETURNs, or NULL.  If its type is not the wrapper's, it would be cast. */
+static FuncExpr *
+returned_call(const Node *body, const Node *wrapper)
 {
-	return node != NULL && IsA(node, FuncExpr) &&
-		   own_function(((FuncExpr *) node)->funcid) == wanted;
-}
+	Node *returned;
 
-/* What a call of a function that is written with RETURN stands for, or NULL. */
-static Node *
-returned_by(Node *node)
-{
-	Node *body = node != NULL && IsA(node, FuncExpr) ? wrapper_body((FuncExpr *) node) : NULL;
-
-	if (body == NULL || !IsA(body, Query))
+	if (body == NULL || !IsA(body, Query) || list_length(((const Query *) body)->targetList) != 1)
 		return NULL;
-	return (Node *) linitial_node(TargetEntry, ((Query *) body)->targetList)->expr;
+	returned = (Node *) linitial_node(TargetEntry, ((const Query *) body)->targetList)->expr;
+	return IsA(returned, FuncExpr) && exprType(returned) == exprType(wrapper)
+			   ? (FuncExpr *) returned
+			   : NULL;
 }
 
 static bool
@@ -139,40 +168,51 @@ is_parameter(Node *node, int number)
 
 /* If so, the call's arguments can be read as those of our function. */
 static bool
-is_call_of_alias(Node *node, OwnFunction wanted)
+is_call_of_alias(CallSearch *search, const FuncExpr *call)
 {
-	Node *passed_on = returned_by(node);
+	const Node *node = (const Node *) call;
+	const FuncExpr *passed_on = returned_call(wrapper_body(search, node), node);
 	ListCell *cell;
 
-	if (passed_on == NULL || !is_call_of(passed_on, wanted) ||
-		list_length(((FuncExpr *) passed_on)->args) != list_length(((FuncExpr *) node)->args))
+	if (passed_on == NULL || own_function(passed_on->funcid) != search->wanted ||
+		list_length(passed_on->args) != get_func_nargs(call->funcid))
 		return false;
-	foreach (cell, ((FuncExpr *) passed_on)->args)
+	foreach (cell, passed_on->args)
 		if (!is_parameter(lfirst(cell), foreach_current_index(cell) + 1))
 			return false;
 	return true;
+}
+
+/* Fills in the result, if this is the wanted call.  Only a wrapper may make it through an alias. */
+static bool
+take_call(CallSearch *search, const Node *node)
+{
+	const FuncExpr *call = (const FuncExpr *) node;
+	OwnCall *found = search->found;
+
+	if (node == NULL || !IsA(node, FuncExpr) ||
+		(own_function(call->funcid) != search->wanted &&
+		 (search->wrapper == NULL || !is_call_of_alias(search, call))))
+		return false;
+	found->call = with_arguments_in_order(call);
+	found->wrapper = search->wrapper != NULL ? with_arguments_in_order(search->wrapper) : NULL;
+	return found->call != NULL && (search->wrapper == NULL || found->wrapper != NULL);
 }
 
 /* Is the expression just that call, or a wrapper that only RETURNs it? */
 bool
 own_call_is(Node *expression, OwnFunction wanted, OwnCall *found)
 {
-	Node *returned = returned_by(expression);
+	CallSearch search = {.wanted = wanted, .found = found};
 
-	if (returned == NULL)
-	{
-		*found = (OwnCall){.call = (FuncExpr *) expression};
-		return is_call_of(expression, wanted);
-	}
-	*found = (OwnCall){.call = (FuncExpr *) returned, .wrapper = (FuncExpr *) expression};
-	return is_call_of(returned, wanted) || is_call_of_alias(returned, wanted);
+	if (expression == NULL || !IsA(expression, FuncExpr))
+		return false;
+	if (take_call(&search, expression))
+		return true;
+	search.wrapper = (FuncExpr *) expression;
+	return take_call(&search,
+					 (Node *) returned_call(wrapper_body(&search, expression), expression));
 }
-
-typedef struct CallSearch
-{
-	OwnFunction wanted;
-	OwnCall *found;
-} CallSearch;
 
 static bool
 search_for_call(Node *node, CallSearch *search)
@@ -181,17 +221,14 @@ search_for_call(Node *node, CallSearch *search)
 		return false;
 	if (IsA(node, Query))
 		return query_tree_walker((Query *) node, search_for_call, search, 0);
-	if (is_call_of(node, search->wanted) || is_call_of_alias(node, search->wanted))
-	{
-		search->found->call = (FuncExpr *) node;
+	if (take_call(search, node))
 		return true;
-	}
-	if (IsA(node, FuncExpr) && search->found->wrapper == NULL)
+	if (IsA(node, FuncExpr) && search->wrapper == NULL)
 	{
-		search->found->wrapper = (FuncExpr *) node;
-		if (search_for_call(wrapper_body((FuncExpr *) node), search))
+		search->wrapper = (FuncExpr *) node;
+		if (search_for_call(wrapper_body(search, node), search))
 			return true;
-		search->found->wrapper = NULL;
+		search->wrapper = NULL;
 	}
 	return expression_tree_walker(node, search_for_call, search);
 }
@@ -200,6 +237,5 @@ search_for_call(Node *node, CallSearch *search)
 bool
 own_call_within(Node *expression, OwnFunction wanted, OwnCall *found)
 {
-	found->wrapper = NULL;
-	return search_for_call(expression, &(CallSearch){wanted, found});
+	return search_for_call(expression, &(CallSearch){.wanted = wanted, .found = found});
 }

@@ -19,6 +19,7 @@ typedef enum OwnFunction
 	OWN_TIME_BOUND
 } OwnFunction;
 
+/* Both calls have their arguments in order, with the defaults filled in. */
 typedef struct OwnCall
 {
 	const FuncExpr *call;

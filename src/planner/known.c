@@ -10,19 +10,17 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
-#include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
-#include "utils/lsyscache.h"
 
 #include "base/sql_values.h"
 #include "generator/holdings.h"
 #include "planner/known.h"
 #include "pure/layout_text.h"
 
-/* Look through relabelling and a wrapper's parameters.  NULL for an omitted argument. */
+/* Look through relabelling and a wrapper's parameters. */
 static Node *
 resolve(Node *node, Scope *scope)
 {
@@ -62,13 +60,14 @@ layout_in_text(const Const *constant)
 			   : NULL;
 }
 
+/* The argument is one of type layout, or NULL for a form of the function that takes none. */
 const Layout *
-known_layout(Node *argument, Scope scope, const Layout *if_omitted)
+known_layout(Node *argument, Scope scope)
 {
 	Node *node = resolve(argument, &scope);
 
 	if (argument == NULL)
-		return if_omitted;
+		return layout_default;
 	if (node != NULL && IsA(node, CoerceViaIO) && is_constant((Node *) ((CoerceViaIO *) node)->arg))
 		return layout_in_text((Const *) ((CoerceViaIO *) node)->arg);
 	return is_constant(node) ? DatumGetLayout(((Const *) node)->constvalue) : NULL;
@@ -82,20 +81,18 @@ known_time_column(Node *expression)
 	Scope scope = {0};
 	const Layout *layout;
 	Node *id;
-	Oid *types;
-	int count;
 
-	if (!own_call_is(expression, OWN_GET_TS, &get_ts))
+	if (!own_call_is(expression, OWN_GET_TS, &get_ts) || list_length(get_ts.call->args) != 2)
 		return (TimeColumn){0};
 	scope.wrapper = get_ts.wrapper;
-	layout = known_layout(call_argument(get_ts.call, 1), scope, layout_default);
+	layout = known_layout(call_argument(get_ts.call, 1), scope);
 	id = resolve(call_argument(get_ts.call, 0), &scope);
 	if (layout == NULL || id == NULL || !IsA(id, Var))
 		return (TimeColumn){0};
 
-	(void) get_func_signature(get_ts.call->funcid, &types, &count);
-	return (TimeColumn){(Var *) id, makeConst(types[1], -1, InvalidOid, sizeof(Layout),
-											  PointerGetDatum(layout), false, false)};
+	return (TimeColumn){(Var *) id,
+						makeConst(exprType(call_argument(get_ts.call, 1)), -1, InvalidOid,
+								  sizeof(Layout), PointerGetDatum(layout), false, false)};
 }
 
 /* The layout, if the expression is get_ts() of that column. */
@@ -189,7 +186,7 @@ is_numeric_cast(const FuncExpr *call)
 static bool
 known_make_shard(const FuncExpr *call, Scope scope, int32 *shard)
 {
-	const Layout *layout = known_layout(call_argument(call, 2), scope, layout_twitter);
+	const Layout *layout = known_layout(call_argument(call, 2), scope);
 	int32 datacenter;
 	int32 worker;
 
@@ -206,7 +203,7 @@ known_make_shard(const FuncExpr *call, Scope scope, int32 *shard)
 static bool
 known_get_shard(const FuncExpr *call, Scope scope, int32 *shard)
 {
-	const Layout *layout = known_layout(call_argument(call, 1), scope, layout_default);
+	const Layout *layout = known_layout(call_argument(call, 1), scope);
 	Node *id = resolve(call_argument(call, 0), &scope);
 
 	if (layout == NULL || id == NULL || !IsA(id, Var) || scope.id_column == InvalidAttrNumber ||
@@ -219,23 +216,23 @@ known_get_shard(const FuncExpr *call, Scope scope, int32 *shard)
 static bool
 known_call(FuncExpr *call, Scope scope, int32 *value)
 {
-	OwnFunction function = own_function(call->funcid);
-	OwnCall decoder;
+	OwnCall own;
 
 	if (is_numeric_cast(call))
 		return known_integer(linitial(call->args), scope, value) &&
 			   (call->funcresulttype != INT2OID || *value == (int16) *value);
-	if (function == OWN_MAKE_SHARD)
-		return known_make_shard(call, scope, value);
-	if (function == OWN_CURRENT_SHARD)
+	if (own_function(call->funcid) == OWN_MAKE_SHARD)
+		return own_call_is((Node *) call, OWN_MAKE_SHARD, &own) &&
+			   known_make_shard(own.call, scope, value);
+	if (own_function(call->funcid) == OWN_CURRENT_SHARD)
 	{
 		*value = holdings_own_shard();
 		return *value != NO_SHARD;
 	}
-	if (scope.wrapper != NULL || !own_call_is((Node *) call, OWN_GET_SHARD, &decoder))
+	if (scope.wrapper != NULL || !own_call_is((Node *) call, OWN_GET_SHARD, &own))
 		return false;
-	scope.wrapper = decoder.wrapper;
-	return known_get_shard(decoder.call, scope, value);
+	scope.wrapper = own.wrapper;
+	return known_get_shard(own.call, scope, value);
 }
 
 bool
@@ -243,8 +240,7 @@ known_integer(Node *expression, Scope scope, int32 *value)
 {
 	Node *node = resolve(expression, &scope);
 
-	CHECK_FOR_INTERRUPTS();
-	if (node == NULL || stack_is_too_deep())
+	if (node == NULL)
 		return false;
 	if (IsA(node, OpExpr))
 		return known_arithmetic((OpExpr *) node, scope, value);

@@ -25,7 +25,7 @@ typedef struct TimeColumn
 
 /* False, or NULL, stands for unknown. */
 extern bool known_integer(Node *expression, Scope scope, int32 *value);
-extern const Layout *known_layout(Node *argument, Scope scope, const Layout *if_omitted);
+extern const Layout *known_layout(Node *argument, Scope scope);
 extern TimeColumn known_time_column(Node *expression);
 extern const Layout *known_time_layout(Node *expression, AttrNumber column);
 

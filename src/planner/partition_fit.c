@@ -208,10 +208,10 @@ partition_id_span(Oid partition, const char *column, IdRange *span)
 		!read_key(linitial_oid(ancestors), &key))
 		return false;
 	id_column = get_attnum(linitial_oid(ancestors), column);
-	if (key.expression != NULL)
+	if (key.column == InvalidAttrNumber)
 		layout = known_time_layout(key.expression, id_column);
-	if (key.expression != NULL ? layout == NULL
-							   : key.column != id_column || key.family_type != INT8OID)
+	if (key.column == InvalidAttrNumber ? layout == NULL
+										: key.column != id_column || key.family_type != INT8OID)
 		return false;
 
 	if (!last_id_before(bound->upperdatums, layout, &span->last))
