@@ -2,6 +2,9 @@
  * hooks.c
  *		Where the planner calls us.
  *
+ * The hooks see every query.  Each passes the call on, and does nothing more unless the gate has
+ * found that the query involves us.  All the rest of our planning is reached from here.
+ *
  * Without preload, planner_hook would miss a connection's first query.  But the planner
  * calls get_ts()'s support function, or looks up a partition key's hash function, before
  * it reaches any of the hooks below.  Either loads the library.
@@ -15,7 +18,7 @@
 #include "parser/analyze.h"
 
 #include "base/compat.h"
-#include "base/settings.h"
+#include "planner/gate.h"
 #include "planner/hooks.h"
 #include "planner/shard_prune.h"
 #include "planner/time_estimate.h"
@@ -51,7 +54,7 @@ is_first_table_arm(PlannerInfo *root, const AppendRelInfo *wanted)
 
 /* A UNION ALL is no table, so the hook first hears of it through an arm. */
 static void
-on_child(PlannerInfo *root, RelOptInfo *child, bool is_parent)
+on_child(PlannerInfo *root, RelOptInfo *child)
 {
 	const AppendRelInfo *link = root->append_rel_array[child->relid];
 	RelOptInfo *parent = root->simple_rel_array[link->parent_relid];
@@ -64,7 +67,7 @@ on_child(PlannerInfo *root, RelOptInfo *child, bool is_parent)
 	}
 	if (parent->reloptkind == RELOPT_BASEREL)
 		time_order_for_children(root, parent);
-	if (parent->part_scheme != NULL && !is_parent)
+	if (parent->part_scheme != NULL && !root->simple_rte_array[child->relid]->inh)
 		range_forget_pruning(parent);
 	shard_prune(root, parent, child);
 }
@@ -72,17 +75,19 @@ on_child(PlannerInfo *root, RelOptInfo *child, bool is_parent)
 static void
 on_relation_info(PlannerInfo *root, COMPAT_RELATION_PARAMETERS(rel))
 {
-	const RangeTblEntry *entry = root->simple_rte_array[rel->relid];
-
 	hook_was_called = true;
 	if (previous_relation_hook != NULL)
 		previous_relation_hook(root, COMPAT_RELATION_ARGUMENTS(rel));
-	if (!settings.enable_time_rewrite || entry->rtekind != RTE_RELATION)
+	if (rel->rtekind != RTE_RELATION)
 		return;
+	gate_examine(root, rel);
+	if (gate_own_query(root) == NULL)
+		return;
+
 	if (rel->reloptkind == RELOPT_BASEREL)
-		time_rewrite_table(root, rel, entry->inh);
+		time_rewrite_table(root, rel);
 	else
-		on_child(root, rel, entry->inh);
+		on_child(root, rel);
 }
 
 static void
@@ -90,8 +95,9 @@ on_relation_paths(PlannerInfo *root, RelOptInfo *rel, Index relid, RangeTblEntry
 {
 	if (previous_paths_hook != NULL)
 		previous_paths_hook(root, rel, relid, entry);
-	if (!settings.enable_time_rewrite || IS_DUMMY_REL(rel))
+	if (gate_own_query(root) == NULL || IS_DUMMY_REL(rel))
 		return;
+
 	time_estimate_correct(root, rel);
 	time_order_for_table(root, rel);
 }
@@ -102,15 +108,18 @@ on_join_paths(PlannerInfo *root, RelOptInfo *join, RelOptInfo *outer, RelOptInfo
 {
 	if (previous_join_hook != NULL)
 		previous_join_hook(root, join, outer, inner, type, extra);
-	if (settings.enable_time_rewrite)
-		time_order_for_join(root, join);
+	if (gate_own_query(root) == NULL)
+		return;
+
+	time_order_for_join(root, join);
 }
 
 static void
 on_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, RelOptInfo *output,
 			   void *extra)
 {
-	if (settings.enable_time_rewrite && stage == UPPERREL_ORDERED)
+	/* We go first, as another hook may free the input's paths. */
+	if (gate_own_query(root) != NULL && stage == UPPERREL_ORDERED)
 		time_order_finish(root, input, output);
 	if (previous_upper_hook != NULL)
 		previous_upper_hook(root, stage, input, output, extra);

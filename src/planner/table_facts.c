@@ -193,6 +193,14 @@ hash_time_columns(const FormData_pg_class *class)
 					 hash_time_column);
 }
 
+/* Is it a generated time, in a table that generates one with get_ts()? */
+bool
+table_generates_time(Oid table, AttrNumber column)
+{
+	return is_generated_time(table, column) &&
+		   table_cache_get(table, false, hash_time_columns).in_any != 0;
+}
+
 /* Of a table that the query has locked.  Those below it must not generate otherwise. */
 TimeColumn
 table_time_column(Oid table, bool with_children, AttrNumber column)
@@ -201,10 +209,10 @@ table_time_column(Oid table, bool with_children, AttrNumber column)
 	TableSummary hashes;
 	Relation relation;
 
-	if (!is_generated_time(table, column))
+	if (!table_generates_time(table, column))
 		return source;
 	hashes = table_cache_get(table, with_children, hash_time_columns);
-	if (hashes.in_all == 0 || hashes.in_all != hashes.in_any)
+	if (hashes.in_all != hashes.in_any)
 		return source;
 
 	relation = table_open(table, NoLock);

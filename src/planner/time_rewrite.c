@@ -25,8 +25,6 @@ rewrite_join_tree(TimeRewrite *rewrite, Node *node)
 	ListCell *cell;
 
 	check_stack_depth();
-	if (node == NULL)
-		return; /* CLUSTER and CREATE INDEX plan without a join tree */
 	if (IsA(node, FromExpr))
 	{
 		quals = &((FromExpr *) node)->quals;
@@ -57,8 +55,9 @@ rewrite_policies(TimeRewrite *rewrite)
 }
 
 void
-time_rewrite_table(PlannerInfo *root, const RelOptInfo *rel, bool is_parent)
+time_rewrite_table(PlannerInfo *root, const RelOptInfo *rel)
 {
+	bool is_parent = root->simple_rte_array[rel->relid]->inh;
 	TimeRewrite rewrite = {.search = {.root = root, .relid = rel->relid},
 						   .indexed = is_parent ? NIL : time_estimate_indexed(rel)};
 

@@ -7,7 +7,7 @@
 
 #include "nodes/pathnodes.h"
 
-extern void time_rewrite_table(PlannerInfo *root, const RelOptInfo *rel, bool is_parent);
+extern void time_rewrite_table(PlannerInfo *root, const RelOptInfo *rel);
 extern void time_rewrite_union(PlannerInfo *root, RelOptInfo *parent);
 
 #endif

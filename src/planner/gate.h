@@ -1,0 +1,22 @@
+/*
+ * gate.h
+ *		Does the query that is being planned involve our functions?
+ */
+#ifndef SNOWFLAKE_GATE_H
+#define SNOWFLAKE_GATE_H
+
+#include "lib/ilist.h"
+#include "nodes/pathnodes.h"
+
+/* One that does, with all its subqueries.  This lasts as long as the planner's own memory. */
+typedef struct OwnQuery
+{
+	const PlannerGlobal *planning;
+	dlist_node link;
+	MemoryContextCallback on_reset;
+} OwnQuery;
+
+extern void gate_examine(PlannerInfo *root, const RelOptInfo *table);
+extern OwnQuery *gate_own_query(const PlannerInfo *root);
+
+#endif
