@@ -34,6 +34,17 @@ SELECT try_each(
     $$decode_id(9007199254740991, 'js53')$$, $$get_shard(9007199254740992, 'js53')$$,
     $$get_ts(9223372036854775807, 'epoch=0, tick=1s, time=62, shard=0, sequence=1')$$);
 
+-- For ANALYZE, a value that is no id counts as NULL.  In a query that ANALYZE sets off, it is still an error.
+CREATE TEMP TABLE accounts AS SELECT id FROM unnest('{-99,0,65536,131072}'::bigint[]) id;
+CREATE STATISTICS pg_temp.one ON (get_ts(id, 'mastodon')) FROM accounts;
+CREATE STATISTICS pg_temp.several ON get_shard(id), get_sequence(id), ((decode_id(id)).ts) FROM accounts;
+ANALYZE accounts;
+SELECT expr, null_frac FROM pg_stats_ext_exprs WHERE tablename = 'accounts' ORDER BY 1;
+CREATE FUNCTION pg_temp.outcome(id bigint) RETURNS text IMMUTABLE RETURN left(public.try(format('public.get_shard(%s)', id)), 5);
+CREATE STATISTICS pg_temp.nested ON (pg_temp.outcome(least(id, -1))) FROM accounts;
+ANALYZE accounts;
+SELECT most_common_vals FROM pg_stats_ext_exprs WHERE tablename = 'accounts' AND statistics_name = 'nested';
+
 -- The first three may have wrapped into the sign bit.  The others are in the very last tick,
 -- thousands of years from the epoch, or in a layout of 63 bits.
 SELECT try_each(

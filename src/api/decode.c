@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include "utils/memutils.h"
+
 #include "api/arguments.h"
 
 PG_FUNCTION_INFO_V1(snowflake_get_ts);
@@ -15,36 +17,62 @@ PG_FUNCTION_INFO_V1(snowflake_make_shard);
 PG_FUNCTION_INFO_V1(snowflake_min_id);
 PG_FUNCTION_INFO_V1(snowflake_max_id);
 
+/*
+ * Is this call site in the expression of a statistics object, as ANALYZE evaluates it?  ANALYZE
+ * makes an executor state of its own for that, directly under one of these memory contexts.  A
+ * query that the expression may run has another, and so gets its errors as ever.
+ */
+static bool
+is_for_statistics(FunctionCallInfo fcinfo)
+{
+	MemoryContext maker = fcinfo->flinfo != NULL ? fcinfo->flinfo->fn_mcxt->parent : NULL;
+
+	return maker != NULL && (strcmp(maker->name, "BuildRelationExtStatistics") == 0 ||
+							 strcmp(maker->name, "Analyze Expression") == 0);
+}
+
+/*
+ * Whether the first argument is an id of the layout in the second.  If not, that is an error, but
+ * for ANALYZE: one such row would leave its table without any statistics, so it counts as NULL.
+ */
+static inline bool
+can_decode(FunctionCallInfo fcinfo)
+{
+	if (likely(layout_holds_id(PG_GETARG_LAYOUT(1), PG_GETARG_INT64(0))))
+		return true;
+	if (!is_for_statistics(fcinfo))
+		report_bad_id(PG_GETARG_LAYOUT(1), PG_GETARG_INT64(0));
+	return false;
+}
+
 Datum
 snowflake_get_ts(PG_FUNCTION_ARGS)
 {
-	const Layout *layout = PG_GETARG_LAYOUT(1);
-	int64 id = checked_id(layout, PG_GETARG_INT64(0));
-
-	PG_RETURN_TIMESTAMPTZ(timestamp_from_ms(layout_stamp_ms(layout, id)));
+	if (!can_decode(fcinfo))
+		PG_RETURN_NULL();
+	PG_RETURN_TIMESTAMPTZ(
+		timestamp_from_ms(layout_stamp_ms(PG_GETARG_LAYOUT(1), PG_GETARG_INT64(0))));
 }
 
 Datum
 snowflake_get_shard(PG_FUNCTION_ARGS)
 {
-	const Layout *layout = PG_GETARG_LAYOUT(1);
-
-	PG_RETURN_INT32(layout_shard(layout, checked_id(layout, PG_GETARG_INT64(0))));
+	if (!can_decode(fcinfo))
+		PG_RETURN_NULL();
+	PG_RETURN_INT32(layout_shard(PG_GETARG_LAYOUT(1), PG_GETARG_INT64(0)));
 }
 
 Datum
 snowflake_get_sequence(PG_FUNCTION_ARGS)
 {
-	const Layout *layout = PG_GETARG_LAYOUT(1);
-
-	PG_RETURN_INT32(layout_sequence(layout, checked_id(layout, PG_GETARG_INT64(0))));
+	if (!can_decode(fcinfo))
+		PG_RETURN_NULL();
+	PG_RETURN_INT32(layout_sequence(PG_GETARG_LAYOUT(1), PG_GETARG_INT64(0)));
 }
 
-Datum
-snowflake_decode_id(PG_FUNCTION_ARGS)
+static Datum
+all_fields(FunctionCallInfo fcinfo, const Layout *layout, int64 id)
 {
-	const Layout *layout = PG_GETARG_LAYOUT(1);
-	int64 id = checked_id(layout, PG_GETARG_INT64(0));
 	int32 shard = layout_shard(layout, id);
 	bool unsplit = layout->datacenter_bits == 0;
 	Datum values[] = {
@@ -57,6 +85,14 @@ snowflake_decode_id(PG_FUNCTION_ARGS)
 	bool nulls[] = {false, false, unsplit, unsplit, false};
 
 	return record_result(fcinfo, values, nulls);
+}
+
+Datum
+snowflake_decode_id(PG_FUNCTION_ARGS)
+{
+	if (!can_decode(fcinfo))
+		PG_RETURN_NULL();
+	return all_fields(fcinfo, PG_GETARG_LAYOUT(1), PG_GETARG_INT64(0));
 }
 
 Datum
