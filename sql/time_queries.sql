@@ -92,6 +92,13 @@ SELECT a.n FROM plain a JOIN stored b USING (id, n) ORDER BY a.id, get_ts(a.id) 
 RESET enable_nestloop;
 SELECT max(get_ts(id)), generate_series(1, 1) FROM plain ORDER BY 1;
 
+-- The time may be sorted twice, the second time by somebody's own operator.
+CREATE OPERATOR <<< (FUNCTION = timestamptz_lt, LEFTARG = timestamptz, RIGHTARG = timestamptz);
+CREATE OPERATOR === (FUNCTION = timestamptz_eq, LEFTARG = timestamptz, RIGHTARG = timestamptz);
+CREATE OPERATOR CLASS own_ops FOR TYPE timestamptz USING btree
+    AS OPERATOR 1 <<<, OPERATOR 3 ===, FUNCTION 1 timestamptz_cmp(timestamptz, timestamptz);
+SELECT n FROM stored ORDER BY created, id, created USING <<< LIMIT 1;
+
 -- A merge on the time has the order as it is written.
 SELECT try(format('SELECT get_ts(a.id), b.n FROM %s a %s JOIN stored b ON get_ts(a.id) = b.created ORDER BY 1 OFFSET 8639', source, kind))
 FROM unnest('{plain,parted}'::text[]) source, unnest('{INNER,LEFT}'::text[]) kind;
@@ -179,6 +186,13 @@ BEGIN;
 INSERT INTO plain VALUES (-5);
 SELECT count(*) FROM (SELECT FROM of_plain WHERE (created, id) < ('2026-02-01', 0) LIMIT 5) page;
 SELECT count(*) FROM of_plain WHERE created::date < '2026-02-01';
+SELECT query || ': ' || split_part(try(query), E'\n', 1) FROM unnest(ARRAY[
+    'SELECT id FROM plain ORDER BY get_ts(id) LIMIT 1', 'SELECT id FROM of_plain ORDER BY created, id OFFSET 1 LIMIT 1',
+    'DELETE FROM plain WHERE id IN (SELECT id FROM of_plain ORDER BY created LIMIT 1) RETURNING id',
+    'SELECT id FROM of_union ORDER BY created LIMIT 1', 'SELECT id FROM union_of ORDER BY created LIMIT 1',
+    'SELECT min(created) FROM of_plain', 'SELECT count(*) FROM of_plain WHERE created IS NOT NULL',
+    'SELECT id FROM of_plain WHERE created IS NOT NULL AND id < 0',
+    'SELECT n FROM of_plain ORDER BY created DESC LIMIT 1', 'SELECT max(created) FROM of_plain']) query;
 ROLLBACK;
 
 -- The user's own indexes are still used, also when a partition gets one later.

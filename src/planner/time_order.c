@@ -6,6 +6,9 @@
  * which it then finds through indexes, partitions and joins as it would for ORDER BY id.  At
  * the top, such paths are offered as sorted, or as needing only their ties sorted.  min() and
  * max() take whichever order was looked for.  The query's own sort stays as an alternative.
+ *
+ * The time is still worked out for each row that comes out, even if nothing reads it.  So a value
+ * that is no id raises its error, and is never taken for the oldest or the newest.
  */
 #include "postgres.h"
 
@@ -133,18 +136,6 @@ find_id_order(PlannerInfo *root, Index relid, IdOrder *order)
 	return false;
 }
 
-/*
- * If the id decides the whole order and nothing else wants the time, why work it out?
- * Its column stays, as NULL, because a query above may count on it.
- */
-static bool
-can_drop_time(PlannerInfo *root, const IdOrder *order)
-{
-	return order->time->resjunk && root->parse->limitOption != LIMIT_OPTION_WITH_TIES &&
-		   (order->id_follows || list_length(root->sort_pathkeys) == order->position + 1) &&
-		   id_time_may_be_replaced(root, &order->id_time);
-}
-
 /* Does a path have the order as it is written, as one through a user's index on the time does? */
 static bool
 has_time_order(const PlannerInfo *root, const RelOptInfo *rel, const IdOrder *order)
@@ -165,16 +156,8 @@ look_for_id_order(PlannerInfo *root, const RelOptInfo *rel)
 		has_time_order(root, rel, &order))
 		return false;
 	compat_look_for_order(root, order.pathkeys);
-	root->processed_tlist = copyObject(root->processed_tlist);
-	if (!(relation_facts(root, rel->relid) & TABLE_INDEXES_TIME) && can_drop_time(root, &order))
-	{
-		root->sort_pathkeys = order.pathkeys;
-		get_sortgroupref_tle(order.time->ressortgroupref, root->processed_tlist)->expr =
-			(Expr *) makeNullConst(TIMESTAMPTZOID, exprTypmod((Node *) order.time->expr),
-								   InvalidOid);
-	}
 	if (tlist_member(order.id->expr, root->processed_tlist) == NULL)
-		root->processed_tlist = lappend(root->processed_tlist, order.id);
+		root->processed_tlist = lappend(list_copy(root->processed_tlist), order.id);
 	build_base_rel_tlists(root, list_make1(order.id));
 	return true;
 }

@@ -144,14 +144,20 @@ rewrite_or(TimeRewrite *rewrite, BoolExpr *qual)
 	return changed && !rewrite->may_misprune ? make_orclause(arms) : (Expr *) qual;
 }
 
-/* min() and max() add this, and only on the id can an index skip the NULLs. */
+/*
+ * min() and max() add this, and only on the id can an index skip the NULLs.  That test passes a
+ * value that is no id, so the query must be like theirs, and put out the time of what it finds.
+ */
 static List *
 rewrite_not_null(TimeRewrite *rewrite, NullTest *qual)
 {
+	const Query *query = rewrite->search.root->parse;
 	NullTest *on_id;
 	IdTime id_time;
 
-	if (qual->nulltesttype != IS_NOT_NULL ||
+	if (qual->nulltesttype != IS_NOT_NULL || query->hasAggs ||
+		list_length(query->targetList) != 1 ||
+		!equal(qual->arg, linitial_node(TargetEntry, query->targetList)->expr) ||
 		!id_time_find(&rewrite->search, (Node *) qual->arg, &id_time))
 		return list_make1(qual);
 	prepare(rewrite);
