@@ -188,11 +188,11 @@ SELECT count(*) FROM (SELECT FROM of_plain WHERE (created, id) < ('2026-02-01', 
 SELECT count(*) FROM of_plain WHERE created::date < '2026-02-01';
 SELECT query || ': ' || split_part(try(query), E'\n', 1) FROM unnest(ARRAY[
     'SELECT id FROM plain ORDER BY get_ts(id) LIMIT 1', 'SELECT id FROM of_plain ORDER BY created, id OFFSET 1 LIMIT 1',
-    'DELETE FROM plain WHERE id IN (SELECT id FROM of_plain ORDER BY created LIMIT 1) RETURNING id',
     'SELECT id FROM of_union ORDER BY created LIMIT 1', 'SELECT id FROM union_of ORDER BY created LIMIT 1',
     'SELECT min(created) FROM of_plain', 'SELECT count(*) FROM of_plain WHERE created IS NOT NULL',
     'SELECT id FROM of_plain WHERE created IS NOT NULL AND id < 0',
-    'SELECT n FROM of_plain ORDER BY created DESC LIMIT 1', 'SELECT max(created) FROM of_plain']) query;
+    'SELECT n FROM of_plain ORDER BY created DESC LIMIT 1', 'SELECT max(created) FROM of_plain',
+    'DELETE FROM plain WHERE id IN (SELECT id FROM of_plain ORDER BY created LIMIT 1) RETURNING id']) query;
 ROLLBACK;
 
 -- The user's own indexes are still used, also when a partition gets one later.
@@ -245,6 +245,35 @@ INSERT INTO odd TABLE plain;
 DO 'BEGIN ALTER TABLE odd INHERIT stored; EXCEPTION WHEN datatype_mismatch THEN NULL; END';  -- before PostgreSQL 16
 SELECT (SELECT count(*) FROM stored WHERE created < '2026-01-01') = (SELECT count(*) FROM odd, pg_inherits WHERE inhrelid = odd.tableoid);
 DROP TABLE odd;
+
+-- A strict wrapper's other argument may make the time NULL, and not the id.
+CREATE FUNCTION time_if(id bigint, known boolean DEFAULT NULL) RETURNS timestamptz IMMUTABLE STRICT RETURN get_ts(id);
+CREATE TABLE unknown (LIKE plain INCLUDING ALL, known boolean, created timestamptz GENERATED ALWAYS AS (time_if(id, known)) STORED);
+INSERT INTO unknown SELECT *, nullif(n <= 10, false) FROM plain;
+SELECT count(*) FROM unknown WHERE created > '2026-01-01';
+SELECT count(*) FROM (SELECT id, created FROM of_plain UNION ALL SELECT id, time_if(id) FROM plain WHERE n > 0) u WHERE created > '2026-01-01';
+
+-- An arm's range does not repeat a subquery that is behind one of the union's columns.
+SELECT count(*) FROM scans($$SELECT FROM (SELECT created, (SELECT max(r.n) FROM recent r WHERE r.id > p.id) FROM of_plain p
+    UNION ALL SELECT now(), 1) u WHERE created = '2026-03-01' OR max > 5$$) line, regexp_matches(line, 'SubPlan', 'g') WHERE line ~ '^Filter.*get_ts';
+
+-- An expression that is too large to read is passed over, also in a partition that the query never opens.
+CREATE TABLE deep (LIKE stored INCLUDING GENERATED) PARTITION BY RANGE (id);
+CREATE TABLE deep_early PARTITION OF deep FOR VALUES FROM (MINVALUE) TO (min_id('2026-03-01'));
+CREATE TABLE deep_late PARTITION OF deep FOR VALUES FROM (min_id('2026-03-01')) TO (MAXVALUE);
+INSERT INTO deep TABLE plain;
+DO $$BEGIN
+    EXECUTE format('ALTER TABLE deep_early ADD CHECK (n %s > 0)', repeat('+ 0', 1500));
+    EXECUTE format('CREATE TABLE deep_time (id bigint, created timestamptz GENERATED ALWAYS AS (get_ts(id %s)) STORED)', repeat('+ 0', 100));
+END$$;
+SET max_stack_depth = '200kB';
+SELECT count(*) FROM deep WHERE created >= '2026-04-01';
+RESET max_stack_depth;
+SELECT count(*) FROM deep_time WHERE created >= '2026-04-01';
+
+-- A condition gets one range, even where the planner starts again after removing a join.
+SELECT count(*) FROM scans($$SELECT a.n FROM plain a LEFT JOIN stored b USING (id) WHERE get_ts(a.id)::date = '2026-03-01'$$) line,
+    regexp_matches(line, 'range_decides', 'g');
 
 -- An outer join may make the time NULL, and not the id.  A volatile test is not repeated for an arm's range.
 SELECT count(*) FROM plain a LEFT JOIN LATERAL (SELECT get_ts(a.id) AS created FROM stored s WHERE s.id = 0) b ON true

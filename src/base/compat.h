@@ -229,6 +229,20 @@ compat_is_nulled(const PlaceHolderVar *placeholder)
 #endif
 }
 
+/* NULL for a relation that is no child, or that another extension has made in its own way. */
+static inline RelOptInfo *
+compat_parent_rel(const PlannerInfo *root, const RelOptInfo *rel)
+{
+#if PG_VERSION_NUM >= 160000
+	return rel->parent;
+#else
+	const AppendRelInfo *link =
+		root->append_rel_array != NULL ? root->append_rel_array[rel->relid] : NULL;
+
+	return link != NULL ? root->simple_rel_array[link->parent_relid] : NULL;
+#endif
+}
+
 /* Has the columns in a clause carried up to the join of these relations. */
 static inline void
 compat_need_columns(PlannerInfo *root, Node *clause, Relids join)

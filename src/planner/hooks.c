@@ -37,7 +37,7 @@ static bool hook_was_called;
 
 /* Is this the first arm of the UNION ALL that is a table, and so reaches the hook? */
 static bool
-is_first_table_arm(PlannerInfo *root, const AppendRelInfo *wanted)
+is_first_table_arm(PlannerInfo *root, const RelOptInfo *parent, const RelOptInfo *child)
 {
 	ListCell *cell;
 
@@ -45,9 +45,9 @@ is_first_table_arm(PlannerInfo *root, const AppendRelInfo *wanted)
 	{
 		const AppendRelInfo *arm = lfirst_node(AppendRelInfo, cell);
 
-		if (arm->parent_relid == wanted->parent_relid &&
+		if (arm->parent_relid == parent->relid &&
 			root->simple_rte_array[arm->child_relid]->rtekind == RTE_RELATION)
-			return arm == wanted;
+			return arm->child_relid == child->relid;
 	}
 	return false;
 }
@@ -56,12 +56,13 @@ is_first_table_arm(PlannerInfo *root, const AppendRelInfo *wanted)
 static void
 on_child(PlannerInfo *root, RelOptInfo *child)
 {
-	const AppendRelInfo *link = root->append_rel_array[child->relid];
-	RelOptInfo *parent = root->simple_rel_array[link->parent_relid];
+	RelOptInfo *parent = compat_parent_rel(root, child);
 
+	if (parent == NULL)
+		return;
 	if (parent->rtekind == RTE_SUBQUERY)
 	{
-		if (!is_first_table_arm(root, link))
+		if (!is_first_table_arm(root, parent, child))
 			return;
 		time_rewrite_union(root, parent);
 	}

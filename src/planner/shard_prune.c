@@ -48,7 +48,8 @@ deciding_layout(Partition *partition, Node *node)
 	const Const *argument;
 	const Layout *layout;
 
-	if (!IsA(node, FuncExpr) || own_function(call->funcid) != OWN_GET_SHARD)
+	if (!IsA(node, FuncExpr) || list_length(call->args) != 2 ||
+		own_function(call->funcid) != OWN_GET_SHARD)
 		return NULL;
 	node = linitial(call->args);
 	if (IsA(node, RelabelType))

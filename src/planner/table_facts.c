@@ -23,6 +23,7 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
+#include "base/catalog.h"
 #include "planner/table_cache.h"
 #include "planner/table_facts.h"
 
@@ -47,13 +48,14 @@ read_rows(Oid catalog_id, Oid index, AttrNumber table_column, Oid table, RowRead
 	return result;
 }
 
+/* NULL if there is none, or it is too large to read.  Then it has nothing of ours that we use. */
 static Node *
 stored_tree(HeapTuple row, TupleDesc shape, AttrNumber column)
 {
 	bool isnull;
 	Datum tree = heap_getattr(row, column, shape, &isnull);
 
-	return isnull ? NULL : stringToNode(TextDatumGetCString(tree));
+	return isnull ? NULL : catalog_tree(tree);
 }
 
 static bool
@@ -145,16 +147,29 @@ table_facts(Oid table, bool with_children)
 	return (uint32) table_cache_get(table, with_children, read_facts).in_any;
 }
 
+/* A wrapper may have no argument but the id.  If it is strict, any other could make it NULL. */
+TimeColumn
+exact_time_column(Node *expression)
+{
+	const FuncExpr *call = (FuncExpr *) expression;
+	TimeColumn source = known_time_column(expression);
+
+	if (call == NULL || source.id == NULL ||
+		(own_function(call->funcid) != OWN_GET_TS && get_func_nargs(call->funcid) != 1))
+		return (TimeColumn){0};
+	return source;
+}
+
 /* Milliseconds survive a cast to a column with three digits. */
 static TimeColumn
 generated_source(Node *expression)
 {
 	const FuncExpr *cast = (FuncExpr *) expression;
 
-	if (IsA(cast, FuncExpr) && cast->funcid == F_TIMESTAMPTZ_TIMESTAMPTZ_INT4 &&
+	if (cast != NULL && IsA(cast, FuncExpr) && cast->funcid == F_TIMESTAMPTZ_TIMESTAMPTZ_INT4 &&
 		exprTypmod(expression) >= 3)
 		expression = linitial(cast->args);
-	return known_time_column(expression);
+	return exact_time_column(expression);
 }
 
 /* By name, since a partition may number its columns differently. */

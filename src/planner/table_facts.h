@@ -14,6 +14,7 @@
 #define TABLE_HAS_DEFAULT 0x08		 /* partition */
 #define TABLE_HAS_INNER_DEFAULT 0x10 /* and is itself a partition */
 
+extern TimeColumn exact_time_column(Node *expression);
 extern uint32 table_facts(Oid table, bool with_children);
 extern bool table_generates_time(Oid table, AttrNumber column);
 extern TimeColumn table_time_column(Oid table, bool with_children, AttrNumber column);

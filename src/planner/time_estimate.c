@@ -10,6 +10,7 @@
 #include "catalog/pg_am.h"
 #include "optimizer/optimizer.h"
 
+#include "base/compat.h"
 #include "planner/time_estimate.h"
 #include "planner/time_range.h"
 
@@ -72,10 +73,8 @@ correct_rows(PlannerInfo *root, RelOptInfo *rel)
 		((Path *) lfirst(cell))->rows = clamp_row_est(((Path *) lfirst(cell))->rows * factor);
 	foreach (cell, rel->ppilist)
 		lfirst_node(ParamPathInfo, cell)->ppi_rows *= factor;
-	for (; rel->reloptkind != RELOPT_BASEREL;
-		 rel = root->simple_rel_array[root->append_rel_array[rel->relid]->parent_relid])
+	for (; rel != NULL; rel = compat_parent_rel(root, rel))
 		rel->rows += missed;
-	rel->rows += missed;
 }
 
 /* For a relation whose paths have just been made.  Those of its parents and joins have not. */

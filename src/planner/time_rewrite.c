@@ -93,8 +93,12 @@ add_ranges_to_arm(PlannerInfo *root, AppendRelInfo *arm, List *union_quals)
 	if (entry->rtekind != RTE_RELATION || !puts_out_time(&rewrite.search, arm))
 		return;
 	foreach (cell, union_quals)
-		if (!contain_volatile_functions(lfirst(cell)) && !contain_subplans(lfirst(cell)))
-			quals = lappend(quals, adjust_appendrel_attrs(root, lfirst(cell), 1, &arm));
+	{
+		Node *qual = adjust_appendrel_attrs(root, lfirst(cell), 1, &arm);
+
+		if (!contain_volatile_functions(qual) && !contain_subplans(qual))
+			quals = lappend(quals, qual);
+	}
 	ranges = list_difference_ptr(time_quals_rewrite(&rewrite, quals), quals);
 	if (ranges == NIL)
 		return;

@@ -14,7 +14,6 @@
 #include "parser/parsetree.h"
 
 #include "base/compat.h"
-#include "planner/known.h"
 #include "planner/table_facts.h"
 #include "planner/time_source.h"
 
@@ -99,7 +98,7 @@ arm_source(PlannerInfo *root, const AppendRelInfo *arm, AttrNumber column)
 	time = list_nth(outputs, column - 1);
 	passed = as_column(time);
 	if (passed == NULL)
-		return as_union_column(arm, outputs, known_time_column(time));
+		return as_union_column(arm, outputs, exact_time_column(time));
 	if ((Index) passed->varno != arm->child_relid)
 		return (TimeColumn){0};
 	if (entry->rtekind != RTE_SUBQUERY || entry->inh)
@@ -109,7 +108,7 @@ arm_source(PlannerInfo *root, const AppendRelInfo *arm, AttrNumber column)
 	if (entry->subquery->groupingSets != NIL)
 		return (TimeColumn){0};
 	outputs = outputs_within(arm, entry->subquery);
-	return as_union_column(arm, outputs, known_time_column(list_nth(outputs, column - 1)));
+	return as_union_column(arm, outputs, exact_time_column(list_nth(outputs, column - 1)));
 }
 
 static TimeColumn
@@ -213,8 +212,8 @@ call_id_time(IdTimeSearch *search, const FuncExpr *call, IdTime *id_time)
 {
 	Var *id;
 
-	if (call->funcid != search->get_ts &&
-		(OidIsValid(search->get_ts) || own_function(call->funcid) != OWN_GET_TS))
+	if (list_length(call->args) != 2 ||
+		(call->funcid != search->get_ts && own_function(call->funcid) != OWN_GET_TS))
 		return false;
 	search->get_ts = call->funcid;
 	*id_time = (IdTime){(Expr *) id_time_unwrap(search, linitial(call->args)), lsecond(call->args),
@@ -232,7 +231,7 @@ id_time_find(IdTimeSearch *search, Node *expression, IdTime *id_time)
 
 	if (IsA(expression, FuncExpr))
 		return call_id_time(search, (FuncExpr *) expression, id_time);
-	return IsA(expression, Var) && column->vartype == TIMESTAMPTZOID &&
+	return IsA(expression, Var) && column->varlevelsup == 0 && column->vartype == TIMESTAMPTZOID &&
 		   (Index) column->varno == search->relid && column_id_time(search, column, id_time);
 }
 
@@ -253,6 +252,7 @@ relation_facts(PlannerInfo *root, Index relid)
 	uint32 facts = 0;
 	ListCell *cell;
 
+	check_stack_depth();
 	if (entry->rtekind == RTE_RELATION)
 		return table_facts(entry->relid, has_children(entry));
 	if (!entry->inh)
