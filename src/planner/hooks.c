@@ -21,6 +21,7 @@
 #include "planner/gate.h"
 #include "planner/hooks.h"
 #include "planner/shard_prune.h"
+#include "planner/table_facts.h"
 #include "planner/time_estimate.h"
 #include "planner/time_order.h"
 #include "planner/time_range.h"
@@ -119,9 +120,13 @@ static void
 on_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, RelOptInfo *output,
 			   void *extra)
 {
+	const OwnQuery *query = gate_own_query(root);
+
 	/* We go first, as another hook may free the input's paths. */
-	if (gate_own_query(root) != NULL && stage == UPPERREL_ORDERED)
+	if (query != NULL && stage == UPPERREL_ORDERED)
 		time_order_finish(root, input, output);
+	if (query != NULL && stage == UPPERREL_FINAL && root->parent_root == NULL)
+		table_depend_on_children(root->glob, query->generating_alike);
 	if (previous_upper_hook != NULL)
 		previous_upper_hook(root, stage, input, output, extra);
 }

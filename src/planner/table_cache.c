@@ -24,7 +24,7 @@ typedef struct CachedTable
 {
 	Oid table; /* the hash key */
 	bool is_read;
-	uint64 bits;
+	TableSummary own; /* of one that has been dropped, it changes no sum */
 	List *children;
 	TableSummary summary;
 	uint64 summed_at; /* a value of "changes", or 0 */
@@ -80,19 +80,22 @@ cache_of(TableReader reader)
 	return caches[i].tables;
 }
 
-/* Returns a copy.  The entry is made first, so that a change meanwhile can take it away. */
+/* Returns a copy.  A new entry is made first, so that a change meanwhile can take it away. */
 static CachedTable
 read_table(HTAB *tables, Oid table, TableReader reader)
 {
-	CachedTable fresh = {.table = table};
-	CachedTable *entry = hash_search(tables, &table, HASH_ENTER, NULL);
+	CachedTable fresh = {.table = table, .own.in_all = PG_UINT64_MAX};
+	bool found;
+	CachedTable *entry = hash_search(tables, &table, HASH_ENTER, &found);
 	HeapTuple row;
 
+	if (found && entry->is_read)
+		return *entry;
 	*entry = fresh;
 	row = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(table));
 	if (HeapTupleIsValid(row))
 	{
-		fresh.bits = reader((Form_pg_class) GETSTRUCT(row));
+		fresh.own.in_any = fresh.own.in_all = reader((Form_pg_class) GETSTRUCT(row));
 		fresh.children = find_inheritance_children_extended(table, false, NoLock, NULL, NULL);
 	}
 	fresh.is_read = true;
@@ -115,10 +118,9 @@ table_cache_get(Oid table, bool with_children, TableReader reader)
 {
 	HTAB *tables = cache_of(reader);
 	uint64 began_at = changes;
-	CachedTable *entry = hash_search(tables, &table, HASH_FIND, NULL);
-	CachedTable known =
-		entry != NULL && entry->is_read ? *entry : read_table(tables, table, reader);
-	TableSummary summary = {known.bits, known.bits};
+	CachedTable known = read_table(tables, table, reader);
+	TableSummary summary = known.own;
+	CachedTable *entry;
 	List *children;
 	ListCell *cell;
 
@@ -143,4 +145,16 @@ table_cache_get(Oid table, bool with_children, TableReader reader)
 		entry->summed_at = began_at;
 	}
 	return summary;
+}
+
+/* The OIDs of a partitioned table and of all those below it. */
+List *
+table_cache_tree(Oid table, TableReader reader)
+{
+	HTAB *tables = cache_of(reader);
+	List *tree = list_make1_oid(table);
+
+	for (int i = 0; i < list_length(tree); i++)
+		tree = list_concat(tree, read_table(tables, list_nth_oid(tree, i), reader).children);
+	return tree;
 }

@@ -6,6 +6,7 @@
 #define SNOWFLAKE_TABLE_CACHE_H
 
 #include "catalog/pg_class.h"
+#include "nodes/pg_list.h"
 
 typedef uint64 (*TableReader)(const FormData_pg_class *class);
 
@@ -17,5 +18,6 @@ typedef struct TableSummary
 } TableSummary;
 
 extern TableSummary table_cache_get(Oid table, bool with_children, TableReader reader);
+extern List *table_cache_tree(Oid table, TableReader reader);
 
 #endif

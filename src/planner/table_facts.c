@@ -3,6 +3,10 @@
  *		What the time rewrite must know of a table and of all those below it.
  *
  * This is asked before partitions are pruned, so it reads only catalogs and locks no partition.
+ *
+ * A plan may leave a partition out, and is then not told when that changes.  The TABLE_ facts need
+ * no more: they choose between equal plans, or are about a table that the plan has.  But how a
+ * partition generates its time decides whether it may be left out: see table_depend_on_children().
  */
 #include "postgres.h"
 
@@ -19,6 +23,7 @@
 #include "rewrite/rewriteHandler.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
+#include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
@@ -216,22 +221,56 @@ table_generates_time(Oid table, AttrNumber column)
 		   table_cache_get(table, false, hash_time_columns).in_any != 0;
 }
 
+static bool
+children_generate_alike(Oid table)
+{
+	TableSummary hashes;
+
+	AcceptInvalidationMessages(); /* as locking them would */
+	hashes = table_cache_get(table, true, hash_time_columns);
+	return hashes.in_all == hashes.in_any;
+}
+
 /* Of a table that the query has locked.  Those below it must not generate otherwise. */
 TimeColumn
 table_time_column(Oid table, bool with_children, AttrNumber column)
 {
 	TimeColumn source = {0};
-	TableSummary hashes;
 	Relation relation;
 
-	if (!table_generates_time(table, column))
-		return source;
-	hashes = table_cache_get(table, with_children, hash_time_columns);
-	if (hashes.in_all != hashes.in_any)
+	if (!table_generates_time(table, column) || (with_children && !children_generate_alike(table)))
 		return source;
 
 	relation = table_open(table, NoLock);
 	source = generated_source(build_column_default(relation, column));
 	table_close(relation, NoLock);
 	return source;
+}
+
+/*
+ * For a finished plan that relies on table_time_column() of these tables and their children.  A
+ * later change to any partition discards it.  One that came meanwhile, as while the planner
+ * waited for that partition's lock, would go unheard, so look again.
+ */
+void
+table_depend_on_children(PlannerGlobal *planning, const List *tables)
+{
+	ListCell *cell;
+
+	foreach (cell, tables)
+	{
+		Oid table = lfirst_oid(cell);
+
+		if (!children_generate_alike(table))
+			ereport(ERROR, (errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+							errmsg("a generated column changed in a partition or child of \"%s\" "
+								   "while the query was being planned",
+								   get_rel_name(table)),
+							errhint("Run the query again.")));
+
+		/* Other children are in the plan's range table, even if they are left out. */
+		if (get_rel_relkind(table) == RELKIND_PARTITIONED_TABLE)
+			planning->relationOids =
+				list_concat(planning->relationOids, table_cache_tree(table, hash_time_columns));
+	}
 }

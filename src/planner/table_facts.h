@@ -5,6 +5,8 @@
 #ifndef SNOWFLAKE_TABLE_FACTS_H
 #define SNOWFLAKE_TABLE_FACTS_H
 
+#include "nodes/pathnodes.h"
+
 #include "planner/known.h"
 
 /* "The time" is any call that may be get_ts(), or a generated timestamptz column. */
@@ -18,5 +20,6 @@ extern TimeColumn exact_time_column(Node *expression);
 extern uint32 table_facts(Oid table, bool with_children);
 extern bool table_generates_time(Oid table, AttrNumber column);
 extern TimeColumn table_time_column(Oid table, bool with_children, AttrNumber column);
+extern void table_depend_on_children(PlannerGlobal *planning, const List *tables);
 
 #endif

@@ -14,6 +14,7 @@
 #include "parser/parsetree.h"
 
 #include "base/compat.h"
+#include "planner/gate.h"
 #include "planner/table_facts.h"
 #include "planner/time_source.h"
 
@@ -137,6 +138,7 @@ static TimeColumn
 column_source(PlannerInfo *root, const Var *time)
 {
 	const RangeTblEntry *entry = planner_rt_fetch(time->varno, root);
+	OwnQuery *query = gate_own_query(root);
 	TimeColumn source = {0};
 	Var *id;
 
@@ -147,6 +149,8 @@ column_source(PlannerInfo *root, const Var *time)
 		source = union_source(root, time->varno, time->varattno);
 	if (source.id == NULL)
 		return source;
+	if (entry->rtekind == RTE_RELATION && has_children(entry))
+		query->generating_alike = list_append_unique_oid(query->generating_alike, entry->relid);
 
 	/* A copy keeps the outer joins that can make it NULL. */
 	id = copyObject((Var *) time);
