@@ -91,6 +91,7 @@ SET enable_nestloop = off;
 SELECT a.n FROM plain a JOIN stored b USING (id, n) ORDER BY a.id, get_ts(a.id) LIMIT 1;
 RESET enable_nestloop;
 SELECT max(get_ts(id)), generate_series(1, 1) FROM plain ORDER BY 1;
+SELECT min(created) FROM (TABLE of_plain UNION ALL TABLE of_plain) u ORDER BY 1 FETCH FIRST 1 ROWS WITH TIES;
 
 -- The time may be sorted twice, the second time by somebody's own operator.
 CREATE OPERATOR <<< (FUNCTION = timestamptz_lt, LEFTARG = timestamptz, RIGHTARG = timestamptz);

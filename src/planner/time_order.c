@@ -56,11 +56,18 @@ looks_for_id_order(const PlannerInfo *root)
 	return root->query_pathkeys != root->sort_pathkeys && only_sorts(root);
 }
 
-/* PostgreSQL fails if it takes min() or max() from an index beside a set-returning function. */
+/*
+ * PostgreSQL takes min() or max() from an index through a copy of the query, with LIMIT 1.  That
+ * fails beside a set-returning function, and in some releases if the query has WITH TIES.
+ */
 static bool
-is_extreme_beside_set(const PlannerInfo *root)
+is_doubtful_extreme(const PlannerInfo *root)
 {
-	return root->parse->hasTargetSRFs && !expression_returns_set((Node *) root->processed_tlist);
+	const Query *query = root->parse;
+
+	if (root->parent_root == NULL || !root->parent_root->parse->hasAggs || root->limit_tuples != 1)
+		return false;
+	return query->hasTargetSRFs || query->limitOption == LIMIT_OPTION_WITH_TIES;
 }
 
 /* NULL if the key is constant. */
@@ -152,7 +159,7 @@ look_for_id_order(PlannerInfo *root, const RelOptInfo *rel)
 	IdOrder order;
 
 	if (root->query_pathkeys != root->sort_pathkeys || !only_sorts(root) ||
-		is_extreme_beside_set(root) || !find_id_order(root, rel->relid, &order) ||
+		is_doubtful_extreme(root) || !find_id_order(root, rel->relid, &order) ||
 		has_time_order(root, rel, &order))
 		return false;
 	compat_look_for_order(root, order.pathkeys);
