@@ -46,6 +46,15 @@ jobs:
           name: logs-${{ matrix.os }}
           path: build/log
 
+  assertions:
+    runs-on: ubuntu-24.04
+    container: debian:12 # the server is built from Debian's source package
+    timeout-minutes: 20
+    steps:
+      - run: apt-get update && apt-get install --yes --no-install-recommends ca-certificates git make
+      - uses: actions/checkout@v5
+      - run: make test-assertions
+
   lint:
     runs-on: ubuntu-24.04
     container: debian:12 # other versions of clang-format lay the code out differently
