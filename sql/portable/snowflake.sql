@@ -272,8 +272,11 @@ CREATE VIEW opening_lock AS SELECT;
 CREATE FUNCTION clock_ms() RETURNS bigint LANGUAGE sql
     RETURN (date_part('epoch', clock_timestamp()) * 1000000)::bigint / 1000;
 
+-- A client that has stopped reading must be sent nothing under the lock, or it would keep it.  So
+-- notices are off, and an error leaves through the EXCEPTION block, which frees the lock first.
 CREATE FUNCTION open_next(seen_ms bigint, clock_ms bigint, epoch_ms bigint, last_ms bigint) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_internal, pg_temp
+    SET client_min_messages = error SET exit_on_error = off
 AS $$
 DECLARE
     word bigint;

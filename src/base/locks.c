@@ -12,6 +12,7 @@
 #include "utils/guc.h"
 
 #include "base/locks.h"
+#include "base/output.h"
 
 /* Citus can only be preloaded, so the answer never changes. */
 static bool
@@ -31,19 +32,29 @@ gate_before(LOCKTAG tag)
 	return tag;
 }
 
+/* Output is held in the queue too: the lock is granted whatever the waiter is doing. */
 static bool
 acquire(LOCKTAG tag, bool wait)
 {
-	return LockAcquire(&tag, ExclusiveLock, false, !wait) != LOCKACQUIRE_NOT_AVAIL;
+	output_hold();
+	if (LockAcquire(&tag, ExclusiveLock, false, !wait) != LOCKACQUIRE_NOT_AVAIL)
+		return true;
+	output_resume();
+	return false;
+}
+
+static void
+release(LOCKTAG tag)
+{
+	(void) LockRelease(&tag, ExclusiveLock, false);
+	output_resume();
 }
 
 static void
 leave_gate(LOCKTAG tag)
 {
-	LOCKTAG gate = gate_before(tag);
-
 	if (has_gates())
-		(void) LockRelease(&gate, ExclusiveLock, false);
+		release(gate_before(tag));
 }
 
 void
@@ -68,11 +79,14 @@ lock_try(LOCKTAG tag)
 void
 lock_release(LOCKTAG tag)
 {
-	(void) LockRelease(&tag, ExclusiveLock, false);
+	release(tag);
 	leave_gate(tag);
 }
 
-/* A wait for this can be part of a true deadlock between nodes, so it has no gate. */
+/*
+ * A wait for this can be part of a true deadlock between nodes, so it has no gate.
+ * A caller that returns to the user's transaction must call output_resume() first.
+ */
 void
 lock_for_transaction(LOCKTAG tag)
 {

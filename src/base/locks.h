@@ -7,7 +7,7 @@
  * detector.  The claims lock lasts to the end of the transaction.  Each other is
  * released before the SQL function that took it returns, or by the abort that follows
  * an error.  The order is: the claims lock, a throttle queue, the horizon's store, the
- * renewal lock, the registry lock.
+ * renewal lock, the registry lock.  Under none of them do we wait for the client: see output.c.
  */
 #ifndef SNOWFLAKE_LOCKS_H
 #define SNOWFLAKE_LOCKS_H

@@ -10,6 +10,7 @@
 #include "postgres.h"
 
 #include "base/clock.h"
+#include "base/output.h"
 #include "base/sql_values.h"
 #include "generator/handover.h"
 #include "generator/holdings.h"
@@ -67,6 +68,9 @@ handover_claim(const ShardList *shards, int64 after_ms, bool force)
 	/* Last, because a rollback does not undo it. */
 	if (after_ms > 0)
 		horizon_advance(after_ms);
+
+	/* The lock stays, but the transaction is the user's, and may need to wait for its client. */
+	output_resume();
 }
 
 void

@@ -18,6 +18,7 @@
 #include "utils/acl.h"
 #include "utils/rel.h"
 
+#include "base/output.h"
 #include "base/own_relations.h"
 #include "base/wait_events.h"
 #include "horizon/store.h"
@@ -41,6 +42,7 @@ store_open(Store *store, bool wait)
 		Oid sequence = own_sequence();
 		Oid view = own_view("horizon");
 
+		output_hold();
 		*store = (Store){.sequence = own_relation_open(sequence, RowExclusiveLock, wait)};
 		if (store->sequence != NULL && OidIsValid(view))
 			store->view = own_relation_open(view, RowExclusiveLock, wait);
@@ -58,6 +60,7 @@ store_close(const Store *store)
 		relation_close(store->view, RowExclusiveLock);
 	if (store->sequence != NULL)
 		relation_close(store->sequence, RowExclusiveLock);
+	output_resume();
 }
 
 static Buffer
