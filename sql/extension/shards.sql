@@ -11,6 +11,11 @@ COMMENT ON FUNCTION snowflake_internal.claim_rows IS 'internal: the claims as th
 CREATE MATERIALIZED VIEW snowflake_internal.claims USING heap AS SELECT * FROM snowflake_internal.claim_rows();
 COMMENT ON MATERIALIZED VIEW snowflake_internal.claims IS 'internal: the shards that were claimed and released, and where';
 
+-- If the mark of a copy is here already, see to it that only the database's owner can drop it.
+CREATE FUNCTION snowflake_internal.secure_mark() RETURNS void AS 'MODULE_PATHNAME', 'snowflake_secure_mark' LANGUAGE C;
+SELECT snowflake_internal.secure_mark();
+DROP FUNCTION snowflake_internal.secure_mark;
+
 CREATE FUNCTION snowflake_internal.lease_rows(OUT shard integer, OUT lessee oid, OUT timeline bigint,
         OUT from_ms bigint, OUT until_ms bigint, OUT free_ms bigint)
     RETURNS SETOF record LANGUAGE sql SET search_path = pg_catalog, pg_temp AS 'TABLE snowflake_internal.leases';

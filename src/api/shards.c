@@ -18,6 +18,7 @@
 
 PG_FUNCTION_INFO_V1(snowflake_claim);
 PG_FUNCTION_INFO_V1(snowflake_release);
+PG_FUNCTION_INFO_V1(snowflake_secure_mark);
 PG_FUNCTION_INFO_V1(snowflake_shard_ranges);
 
 Datum
@@ -54,6 +55,15 @@ snowflake_release(PG_FUNCTION_ARGS)
 			 errhint("If any is left from before the update, close it and release again. This "
 					 "warning ends with the server's next restart.")));
 	return record_result(fcinfo, &handover, &isnull);
+}
+
+/* No SQL function has this symbol outside the scripts. */
+Datum
+snowflake_secure_mark(PG_FUNCTION_ARGS)
+{
+	if (claims_read().state != CLAIMS_NONE)
+		claims_set_mark();
+	PG_RETURN_VOID();
 }
 
 static void

@@ -18,12 +18,14 @@
 #include "catalog/indexing.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_authid.h"
+#include "catalog/pg_depend.h"
 #include "catalog/pg_extension.h"
 #include "catalog/pg_namespace.h"
 #include "commands/comment.h"
 #include "commands/dbcommands.h"
 #include "commands/extension.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
@@ -84,23 +86,71 @@ is_marked(void)
 	return OidIsValid(owner) && (may_claim(owner) || !store_is_in_use());
 }
 
-/* We make it with an owner that every database has, and have it dropped with the extension. */
+static bool
+schema_is_empty(Oid schema)
+{
+	Relation catalog = relation_open(DependRelationId, AccessShareLock);
+	ScanKeyData keys[2];
+	SysScanDesc scan;
+	bool is_empty;
+
+	ScanKeyInit(&keys[0], Anum_pg_depend_refclassid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(NamespaceRelationId));
+	ScanKeyInit(&keys[1], Anum_pg_depend_refobjid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(schema));
+	scan = systable_beginscan(catalog, DependReferenceIndexId, true, NULL, 2, keys);
+	is_empty = !HeapTupleIsValid(systable_getnext(scan));
+	systable_endscan(scan);
+	relation_close(catalog, AccessShareLock);
+	return is_empty;
+}
+
+/* As a member of any extension, the mark would be left out of dumps. */
 static void
-set_mark(void)
+drop_dependencies(Oid schema)
+{
+	CommandCounterIncrement();
+	(void) deleteDependencyRecordsFor(NamespaceRelationId, schema, false);
+	CommandCounterIncrement();
+}
+
+/* Dropped rather than taken over, so that nothing is left of what its owner has done to it. */
+static void
+clear_name_of_mark(void)
+{
+	Relation unused;
+	ObjectAddress schema = get_object_address(OBJECT_SCHEMA, (Node *) makeString(MARK), &unused,
+											  AccessExclusiveLock, true);
+
+	if (!OidIsValid(schema.objectId))
+		return;
+	if (!schema_is_empty(schema.objectId))
+		ereport(ERROR,
+				(errcode(ERRCODE_DUPLICATE_SCHEMA),
+				 errmsg("schema \"%s\" belongs to role \"%s\", and is not empty", MARK,
+						GetUserNameFromId(mark_owner(), false)),
+				 errdetail("Extension \"snowflake\" needs that name to know a restored dump."),
+				 errhint("Have that role or a superuser rename the schema.")));
+	drop_dependencies(schema.objectId);
+	performDeletion(&schema, DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
+	CommandCounterIncrement();
+}
+
+/* Its owner could drop it, so that must be the database's.  It is dropped with the extension. */
+void
+claims_set_mark(void)
 {
 	ObjectAddress mark = {NamespaceRelationId, get_namespace_oid(MARK, true), 0};
 	ObjectAddress extension = {ExtensionRelationId, get_extension_oid("snowflake", false), 0};
 
-	if (!OidIsValid(mark.objectId))
+	if (mark_owner() != ROLE_PG_DATABASE_OWNER)
 	{
+		clear_name_of_mark();
 		mark.objectId = NamespaceCreate(MARK, ROLE_PG_DATABASE_OWNER, false);
 		CreateComments(mark.objectId, NamespaceRelationId, 0,
 					   "makes a restored dump refuse to generate ids until snowflake_claim()");
 	}
-	else if (!may_claim(mark_owner()))
-		return;
-	(void) deleteDependencyRecordsForClass(NamespaceRelationId, mark.objectId, ExtensionRelationId,
-										   DEPENDENCY_AUTO);
+	drop_dependencies(mark.objectId);
 	recordDependencyOn(&mark, &extension, DEPENDENCY_AUTO);
 }
 
@@ -193,7 +243,7 @@ claims_write(const Claims *claims)
 	CacheInvalidateRelcache(view);
 	relation_close(view, NoLock);
 
-	set_mark();
+	claims_set_mark();
 	ForceSyncCommit();
 	CommandCounterIncrement();
 }

@@ -28,5 +28,6 @@ extern Claims claims_read(void);
 /* The lock keeps off other changes to claims and leases until the transaction ends. */
 extern Claims claims_lock_and_read(void);
 extern void claims_write(const Claims *claims);
+extern void claims_set_mark(void);
 
 #endif

@@ -47,10 +47,25 @@ is($server->sql($ranges, %{$_}), '0 2147483647 held', "$_->{db}: holds everythin
 
 $server->sql('CREATE SCHEMA snowflake_claims', db => 'app', user => 'guest');
 is($server->sql('SELECT get_shard(next_id(5))', %app), 5, "another role's schema does not stop a database in use");
-is($server->sql("BEGIN; SELECT snowflake_claim('0-9'); $ranges; ROLLBACK", %app), "\n0 9 held", 'nor does it stop a claim');
-$server->sql('DROP SCHEMA snowflake_claims', db => 'app', user => 'guest');
 
+# That role could drop the mark, or keep it out of dumps, if it were left to it.
+my %guest = (%app, user => 'guest');
+$server->sql('CREATE TABLE snowflake_claims.mine ()', %guest);
+$server->refuses($_, qr/42P06: schema "snowflake_claims" belongs to role "guest", and is not empty/, "a table in it stops $_", %app)
+  for q{SELECT snowflake_claim('0-9')}, q{CALL snowflake_release('8-9')};
+$server->sql(<<~'SQL', %guest);
+    DROP TABLE snowflake_claims.mine;
+    GRANT ALL ON SCHEMA snowflake_claims TO PUBLIC;
+    CREATE SCHEMA own;
+    CREATE EXTENSION tcn SCHEMA own;
+    ALTER EXTENSION tcn ADD SCHEMA snowflake_claims;
+    SQL
 $server->sql(q{SELECT snowflake_claim('0-9'); CALL snowflake_release('8-9')}, %app);
+$server->refuses($_, qr/42501/, "an empty one is replaced, so its maker cannot $_", %guest)
+  for 'DROP SCHEMA snowflake_claims', 'CREATE TABLE snowflake_claims.mine ()';
+is($server->sql(q{DROP EXTENSION tcn; DROP SCHEMA own; SELECT to_regnamespace('snowflake_claims')}, %guest),
+    'snowflake_claims', 'nor drop it with an extension');
+
 my $lease = join ', ', map {"'$_'"} (split /[|]/, $server->sql(q{CALL snowflake_lease('9', '1 hour')}, %app))[ 0, 1 ];
 $server->sql("$raise; $restart", db => 'app');
 $server->sql('CREATE PUBLICATION everything FOR ALL TABLES', db => 'app');
@@ -79,8 +94,19 @@ for my $name (sort keys %copies) {
 }
 $server->refuses('SELECT next_id(5)', $is_copy, 'nor does a copy of a copy', restore('second_hand', $server->connection(db => 'app'), []));
 
+# The restore reports that the schema exists, but need not stop for that.
+my %awaited = database('awaited');
+$server->sql('CREATE SCHEMA snowflake_claims', %awaited, user => 'guest');
+system_or_bail('pg_dump', '--no-sync', '-f', "$folder/dump", $server->connection(%app));
+$server->attempt("\\set ON_ERROR_STOP off\n\\i $folder/dump", %awaited);
+$server->attempt('DROP SCHEMA snowflake_claims', %awaited, user => 'guest');
+$server->refuses('SELECT next_id(5)', $is_copy, 'nor one where another role made the mark beforehand', %awaited);
+
 $server->attempt(q{CALL snowflake_release('5'); REVOKE UPDATE ON snowflake_horizon FROM guest}, db => 'by_a_guest');
 $server->refuses('SELECT next_id(5)', $is_copy, 'nor one whose restorer has lost its rights', db => 'by_a_guest');
+
+is($server->sql(q{SELECT snowflake_claim('9', force => true); SELECT nspowner::regrole FROM pg_namespace WHERE nspname = 'snowflake_claims'},
+    db => 'by_a_guest'), "\npg_database_owner", 'a claim takes the mark from the restorer');
 
 for my $name (qw(plain template)) {
     %copy = %{ $copies{$name} };
