@@ -1,7 +1,7 @@
--- snowflake 1.1, the SQL edition: the extension's ids on a server that takes no C.
+-- snowflake 1.2, the SQL edition: the extension's ids on a server that takes no C.
 --
 -- Run this file as the owner of a database, on PostgreSQL 14 or later.  It installs into the
--- first schema of the search_path.  It is one statement, so it does all or nothing.
+-- first schema of the search_path, or updates what is there.  It is one statement, so it does all or nothing.
 --
 -- No role's objects can stand in for the ones meant here.  Everything is made in a new schema,
 -- with only that and pg_catalog in sight, and the public names are moved out at the end.  A body
@@ -14,6 +14,7 @@ DECLARE
     public_function pg_catalog.regprocedure;
     role_name pg_catalog.text;
     earlier pg_catalog.record;
+    label CONSTANT pg_catalog.text := 'COMMENT ON SCHEMA snowflake_internal IS ''internal: the helpers of snowflake 1.2, SQL edition''';
 
     -- Anyone may generate and dump, and the database's owner may advance.
     grants CONSTANT pg_catalog.text := 'GRANT USAGE ON SCHEMA snowflake_internal TO PUBLIC; '
@@ -23,19 +24,33 @@ BEGIN
 
 SET LOCAL search_path = pg_catalog, pg_temp;
 
-SELECT pg_has_role(nspowner, 'USAGE') AS is_mine, horizon.oid::regclass AS horizon INTO earlier
-FROM pg_namespace n JOIN pg_roles r ON r.oid = nspowner AND (rolsuper OR pg_has_role(nspowner, 'USAGE'))
-JOIN pg_class c ON (c.relnamespace, c.relname) = (n.oid, 'opening_lock')
+SELECT pg_get_userbyid(nspowner) AS owner,
+       pg_has_role(nspowner, 'pg_database_owner', 'MEMBER') AS by_database_owner,  -- or by a superuser
+       pg_has_role(nspowner, 'USAGE') AS is_mine,
+       NOT proconfig @> '{exit_on_error=off}' AS is_1_1,
+       horizon.oid::regclass AS horizon
+INTO earlier
+FROM pg_namespace n
+JOIN pg_proc ON (pronamespace, proname) = (n.oid, 'open_next')
 LEFT JOIN pg_class horizon ON (horizon.relname, horizon.relowner) = ('snowflake_horizon', nspowner)
 WHERE nspname = 'snowflake_internal';
 
 IF EXISTS (SELECT FROM pg_extension WHERE extname = 'snowflake') THEN
     RAISE duplicate_object USING MESSAGE = 'this database has the extension snowflake, and needs no SQL edition';
+ELSIF FOUND AND earlier.owner <> current_user AND NOT earlier.by_database_owner THEN
+    RAISE duplicate_schema USING MESSAGE = format('schema snowflake_internal belongs to role %I', earlier.owner),
+        HINT = 'If that role was meant to install snowflake, run this file as that role. Otherwise drop the schema.';
 ELSIF FOUND AND earlier.horizon IS NULL THEN
     RAISE duplicate_schema USING MESSAGE = 'part of an earlier installation of snowflake is left',
         HINT = 'Run DROP SCHEMA snowflake_internal CASCADE, and then this file again.';
 ELSIF FOUND THEN
-    RAISE NOTICE 'the SQL edition of snowflake is installed already, with %', earlier.horizon;
+    IF earlier.is_1_1 THEN
+        ALTER FUNCTION snowflake_internal.open_next SET client_min_messages = error SET exit_on_error = off;
+        EXECUTE label;
+        RAISE NOTICE 'the SQL edition of snowflake was updated from 1.1 to 1.2';
+    ELSE
+        RAISE NOTICE 'the SQL edition of snowflake is installed already, with %', earlier.horizon;
+    END IF;
     IF earlier.is_mine THEN  -- a restore with --no-acl leaves these out
         EXECUTE format(grants, earlier.horizon);
     END IF;
@@ -47,7 +62,7 @@ END IF;
 
 -- Never IF NOT EXISTS: a schema that someone else made must stop us.
 CREATE SCHEMA snowflake_internal;
-COMMENT ON SCHEMA snowflake_internal IS 'internal: the helpers of snowflake 1.1, SQL edition';
+EXECUTE label;
 SET LOCAL search_path = snowflake_internal, pg_temp;
 
 

@@ -86,6 +86,13 @@ for my $case (
     is($session->sql($objects), $count, 'and nothing changes');
 }
 
+my %forestalled = Snowflake::Portable::empty_database($server, 'forestalled');
+$server->sql('GRANT CREATE ON DATABASE forestalled TO guest');
+$server->sql("CREATE SCHEMA guest;\n$install", %forestalled, user => 'guest');
+$server->refuses($install, qr/42P06: schema snowflake_internal belongs to role guest/, "another role's installation does not pass for that of $_->[0]",
+    %forestalled, user => $_->[1]) for [ 'the owner', 'owner' ], ['a superuser'];
+like(($server->attempt($install, %forestalled, user => 'guest'))[1], qr/NOTICE: .* installed already/, 'but does for its own');
+
 # Neither the owner's default privileges nor a restore without any may lock callers out, or let them in.
 my %strict = Snowflake::Portable::empty_database($server, 'strict');
 $server->sql(<<~"SQL", %strict);
