@@ -34,13 +34,13 @@ sub sandbox_function {
     return system_or_bail('bash', '-c', 'source "$0"; "$@"', "$TREE/tools/sandbox.sh", $name, $ENV{PG_CONFIG}, @arguments);
 }
 
-# It starts with release 1.0 if there is one, and otherwise with this tree.
+# It starts with the given tree, or else with release 1.0 if there is one, or else with this tree.
 sub new {
-    my ($class) = @_;
+    my ($class, $tree) = @_;
     my $self = bless { root => tempdir() }, $class;
 
     sandbox_function('mirror_postgres', $self->{root});
-    $self->install(release_1_0());
+    $self->install($tree // release_1_0());
     return $self;
 }
 
