@@ -23,7 +23,6 @@
 #include "rewrite/rewriteHandler.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
-#include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
@@ -224,10 +223,8 @@ table_generates_time(Oid table, AttrNumber column)
 static bool
 children_generate_alike(Oid table)
 {
-	TableSummary hashes;
+	TableSummary hashes = table_cache_get(table, true, hash_time_columns);
 
-	AcceptInvalidationMessages(); /* as locking them would */
-	hashes = table_cache_get(table, true, hash_time_columns);
 	return hashes.in_all == hashes.in_any;
 }
 

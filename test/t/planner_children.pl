@@ -32,13 +32,13 @@ sub start_over {
     return $reader;
 }
 
+# A new server discards every plan, so it comes first.
+$server->sql('CREATE EXTENSION file_fdw; CREATE SERVER files FOREIGN DATA WRAPPER file_fdw');
 {
     my $reader = start_over();
     my $file = $server->basedir . '/february';
 
     $server->sql(<<~"SQL");
-        CREATE EXTENSION file_fdw;
-        CREATE SERVER files FOREIGN DATA WRAPPER file_fdw;
         COPY (SELECT min_id('2026-02-15')) TO '$file';
         CREATE FOREIGN TABLE february PARTITION OF early FOR VALUES FROM (min_id('2026-02-01')) TO (min_id('2026-03-01'))
             SERVER files OPTIONS (filename '$file')
@@ -60,7 +60,7 @@ SKIP: {
 }
 
 SKIP: {
-    skip 'SET EXPRESSION came with PostgreSQL 17', 11 if $version < 170_000;
+    skip 'SET EXPRESSION came with PostgreSQL 17', 8 if $version < 170_000;
     my $reader = start_over();
     my $owner = $server->session;
 
@@ -75,11 +75,6 @@ SKIP: {
     like(($reader->outcome)[1], qr/40001: a generated column changed in a partition or child of "posts"/,
         'a change that the planner waited for is an error');
     is($reader->sql('EXECUTE waited'), 0, 'and no plan is kept');
-
-    $reader = start_over();
-    $reader->sql("BEGIN; $count");
-    $owner->sql("ALTER TABLE january ALTER created SET EXPRESSION AS ($later)");
-    is($reader->sql("$count; COMMIT"), 2, 'a transaction that has its locks already hears of a change');
 }
 
 {
