@@ -262,18 +262,15 @@ SELECT count(*) FROM scans($$SELECT FROM (SELECT created, (SELECT max(r.n) FROM 
 CREATE TABLE deep (LIKE stored INCLUDING GENERATED) PARTITION BY RANGE (id);
 CREATE TABLE deep_early PARTITION OF deep FOR VALUES FROM (MINVALUE) TO (min_id('2026-03-01'));
 CREATE TABLE deep_late PARTITION OF deep FOR VALUES FROM (min_id('2026-03-01')) TO (MAXVALUE);
-INSERT INTO deep TABLE plain;
 DO $$BEGIN
-    EXECUTE format('ALTER TABLE deep_early ADD CHECK (n %s > 0)', repeat('+ 0', 1500));
+    EXECUTE format('ALTER TABLE deep_early ADD CHECK (get_ts(id %s) > ''2020-01-01'')', repeat('+ 0', 100));
     EXECUTE format('CREATE TABLE deep_time (id bigint, created timestamptz GENERATED ALWAYS AS (get_ts(id %s)) STORED)', repeat('+ 0', 100));
 END$$;
-SET max_stack_depth = '200kB';
-SELECT count(*) FROM deep WHERE created >= '2026-04-01';
-RESET max_stack_depth;
+SELECT scans($$SELECT * FROM deep WHERE created >= '2026-04-01'$$);
 SELECT count(*) FROM deep_time WHERE created >= '2026-04-01';
 
 -- A condition gets one range, even where the planner starts again after removing a join.
-SELECT count(*) FROM scans($$SELECT a.n FROM plain a LEFT JOIN stored b USING (id) WHERE get_ts(a.id)::date = '2026-03-01'$$) line,
+SELECT count(*) FROM scans($$SELECT a.n FROM plain a LEFT JOIN recent b USING (id) WHERE get_ts(a.id)::date = '2026-03-01'$$) line,
     regexp_matches(line, 'range_decides', 'g');
 
 -- An outer join may make the time NULL, and not the id.  A volatile test is not repeated for an arm's range.

@@ -12,6 +12,7 @@
 typedef struct OwnQuery
 {
 	const PlannerGlobal *planning;
+	List *rewritten;		/* range table entries whose quals we have seen to */
 	List *generating_alike; /* OIDs of the tables whose children it takes to generate as they do */
 	dlist_node link;
 	MemoryContextCallback on_reset;

@@ -14,6 +14,7 @@
 #include "optimizer/planmain.h"
 
 #include "base/compat.h"
+#include "planner/gate.h"
 #include "planner/time_estimate.h"
 #include "planner/time_quals.h"
 #include "planner/time_rewrite.h"
@@ -54,13 +55,18 @@ rewrite_policies(TimeRewrite *rewrite)
 		lfirst(cell) = time_quals_rewrite(rewrite, lfirst(cell));
 }
 
+/* Some releases start again after they remove a join, and so meet the other tables twice. */
 void
 time_rewrite_table(PlannerInfo *root, const RelOptInfo *rel)
 {
-	bool is_parent = root->simple_rte_array[rel->relid]->inh;
+	OwnQuery *query = gate_own_query(root);
+	RangeTblEntry *entry = root->simple_rte_array[rel->relid];
 	TimeRewrite rewrite = {.search = {.root = root, .relid = rel->relid},
-						   .indexed = is_parent ? NIL : time_estimate_indexed(rel)};
+						   .indexed = entry->inh ? NIL : time_estimate_indexed(rel)};
 
+	if (list_member_ptr(query->rewritten, entry))
+		return;
+	query->rewritten = lappend(query->rewritten, entry);
 	rewrite_join_tree(&rewrite, (Node *) root->parse->jointree);
 	rewrite_policies(&rewrite);
 }
