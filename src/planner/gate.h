@@ -13,6 +13,7 @@ typedef struct OwnQuery
 {
 	const PlannerGlobal *planning;
 	List *rewritten;		/* range table entries whose quals we have seen to */
+	List *id_orders;		/* those that time_order.c has had the planner look for */
 	List *generating_alike; /* OIDs of the tables whose children it takes to generate as they do */
 	dlist_node link;
 	MemoryContextCallback on_reset;

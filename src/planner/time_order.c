@@ -25,12 +25,14 @@
 #include "utils/typcache.h"
 
 #include "base/compat.h"
+#include "planner/gate.h"
 #include "planner/table_facts.h"
 #include "planner/time_order.h"
 #include "planner/time_source.h"
 
 typedef struct IdOrder
 {
+	Index relid;
 	TargetEntry *time;
 	IdTime id_time;
 	TargetEntry *id;
@@ -50,10 +52,16 @@ only_sorts(const PlannerInfo *root)
 		   query->distinctClause == NIL && !query->hasAggs && !query->hasWindowFuncs;
 }
 
-static bool
-looks_for_id_order(const PlannerInfo *root)
+/* The order of id that this level of the query looks for in place of its own, or NULL. */
+static const IdOrder *
+sought_order(const PlannerInfo *root)
 {
-	return root->query_pathkeys != root->sort_pathkeys && only_sorts(root);
+	ListCell *cell;
+
+	foreach (cell, gate_own_query(root)->id_orders)
+		if (((IdOrder *) lfirst(cell))->pathkeys == root->query_pathkeys)
+			return lfirst(cell);
+	return NULL;
 }
 
 /*
@@ -121,9 +129,9 @@ replace_key(PlannerInfo *root, SortGroupClause *key, IdOrder *order)
 	return true;
 }
 
-/* Find the first sort key that is the time of an id.  It must be of relid, unless that is 0. */
+/* Find the first sort key that is the time of an id.  It must be of order->relid. */
 static bool
-find_id_order(PlannerInfo *root, Index relid, IdOrder *order)
+find_id_order(PlannerInfo *root, IdOrder *order)
 {
 	ListCell *cell;
 
@@ -138,7 +146,7 @@ find_id_order(PlannerInfo *root, Index relid, IdOrder *order)
 			!id_time_find(&(IdTimeSearch){.root = root, .relid = (Index) owner},
 						  (Node *) time->expr, &order->id_time))
 			continue;
-		return (relid == 0 || relid == (Index) owner) && replace_key(root, lfirst(cell), order);
+		return order->relid == (Index) owner && replace_key(root, lfirst(cell), order);
 	}
 	return false;
 }
@@ -156,12 +164,15 @@ has_time_order(const PlannerInfo *root, const RelOptInfo *rel, const IdOrder *or
 static bool
 look_for_id_order(PlannerInfo *root, const RelOptInfo *rel)
 {
-	IdOrder order;
+	OwnQuery *query = gate_own_query(root);
+	IdOrder order = {.relid = rel->relid};
 
 	if (root->query_pathkeys != root->sort_pathkeys || !only_sorts(root) ||
-		is_doubtful_extreme(root) || !find_id_order(root, rel->relid, &order) ||
+		is_doubtful_extreme(root) || !find_id_order(root, &order) ||
 		has_time_order(root, rel, &order))
 		return false;
+	query->id_orders =
+		lappend(query->id_orders, memcpy(palloc(sizeof(order)), &order, sizeof(order)));
 	compat_look_for_order(root, order.pathkeys);
 	if (tlist_member(order.id->expr, root->processed_tlist) == NULL)
 		root->processed_tlist = lappend(list_copy(root->processed_tlist), order.id);
@@ -212,7 +223,7 @@ try_time_order(PlannerInfo *root, RelOptInfo *rel, Oid table)
 {
 	List *id_pathkeys = root->query_pathkeys;
 
-	if (!looks_for_id_order(root) || !(table_facts(table, false) & TABLE_INDEXES_TIME))
+	if (sought_order(root) == NULL || !(table_facts(table, false) & TABLE_INDEXES_TIME))
 		return;
 	compat_look_for_order(root, root->sort_pathkeys);
 	create_index_paths(root, rel);
@@ -226,10 +237,9 @@ try_time_order(PlannerInfo *root, RelOptInfo *rel, Oid table)
 static void
 yield_to_time_order(PlannerInfo *root, const RelOptInfo *parent)
 {
-	IdOrder order;
+	const IdOrder *order = sought_order(root);
 
-	if (looks_for_id_order(root) && find_id_order(root, parent->relid, &order) &&
-		has_time_order(root, parent, &order))
+	if (order != NULL && order->relid == parent->relid && has_time_order(root, parent, order))
 		compat_look_for_order(root, root->sort_pathkeys);
 }
 
@@ -272,7 +282,7 @@ time_order_for_join(PlannerInfo *root, RelOptInfo *join)
 {
 	Relids tables = IS_OTHER_REL(join) ? join->top_parent_relids : join->relids;
 
-	if (!looks_for_id_order(root) || !bms_is_subset(root->all_baserels, tables))
+	if (sought_order(root) == NULL || !bms_is_subset(root->all_baserels, tables))
 		return;
 	forget_order(root->sort_pathkeys, join->pathlist);
 	forget_order(root->sort_pathkeys, join->partial_pathlist);
@@ -282,10 +292,10 @@ void
 time_order_finish(PlannerInfo *root, const RelOptInfo *input, RelOptInfo *ordered)
 {
 	PathTarget *target = ((Path *) linitial(ordered->pathlist))->pathtarget;
-	IdOrder order;
+	const IdOrder *order = sought_order(root);
 	ListCell *cell;
 
-	if (!looks_for_id_order(root) || !find_id_order(root, 0, &order))
+	if (order == NULL)
 		return;
 
 	foreach (cell, input->pathlist)
@@ -294,10 +304,10 @@ time_order_finish(PlannerInfo *root, const RelOptInfo *input, RelOptInfo *ordere
 		int sorted_keys;
 
 		Assert(!pathkeys_contained_in(root->sort_pathkeys, path->pathkeys));
-		(void) pathkeys_count_contained_in(order.pathkeys, path->pathkeys, &sorted_keys);
-		if (sorted_keys <= order.position)
+		(void) pathkeys_count_contained_in(order->pathkeys, path->pathkeys, &sorted_keys);
+		if (sorted_keys <= order->position)
 			continue;
-		sorted_keys += order.id_follows;
+		sorted_keys += order->id_follows;
 		if (sorted_keys < list_length(root->sort_pathkeys))
 		{
 			if (!enable_incremental_sort)
