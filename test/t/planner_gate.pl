@@ -72,4 +72,14 @@ my $union = 'EXPLAIN (COSTS OFF) SELECT FROM (SELECT id, opaque(id) FROM logins 
 is($server->sql($union), $server->sql("SET snowflake.enable_time_rewrite = off; $union"), 'a query that is not ours keeps its plan');
 unlike($server->sql($union), qr/id >=/, 'which has no range');
 
+SKIP: {
+    skip 'virtual generated columns came with PostgreSQL 18', 2 if $server->sql('SHOW server_version_num') < 180_000;
+
+    $server->sql(<<~'SQL');
+        CREATE TABLE virtual (n bigint, id bigint GENERATED ALWAYS AS (n) VIRTUAL, at timestamptz GENERATED ALWAYS AS (to_timestamp(n)) VIRTUAL)
+        SQL
+    is(own_queries('SELECT FROM virtual WHERE at > now() ORDER BY at'), 0, 'a virtual time is not ours');
+    like($server->sql(q{EXPLAIN SELECT FROM virtual WHERE get_ts(id) > '2026-02-01'}), qr/Filter: \(n >= /, 'a virtual id gets its range');
+}
+
 done_testing;
