@@ -32,9 +32,11 @@ sub start_over {
     return $reader;
 }
 
-# A new server discards every plan, so it comes first.
-$server->sql('CREATE EXTENSION file_fdw; CREATE SERVER files FOREIGN DATA WRAPPER file_fdw');
-{
+SKIP: {
+    skip 'this server has no file_fdw', 3 if !$server->sql(q{SELECT name FROM pg_available_extensions WHERE name = 'file_fdw'});
+
+    # A new server discards every plan, so it comes first.
+    $server->sql('CREATE EXTENSION file_fdw; CREATE SERVER files FOREIGN DATA WRAPPER file_fdw');
     my $reader = start_over();
     my $file = $server->basedir . '/february';
 
@@ -56,7 +58,7 @@ SKIP: {
         INSERT INTO march VALUES (min_id('2026-03-15'));
         ALTER TABLE early ATTACH PARTITION march FOR VALUES FROM (min_id('2026-03-01')) TO (min_id('2026-04-01'))
         SQL
-    is($reader->sql('EXECUTE recent'), 2, 'so is a table that generates in another way');
+    is($reader->sql('EXECUTE recent'), 2, 'a table that generates in another way is read once it is below a pruned partition');
 }
 
 SKIP: {
