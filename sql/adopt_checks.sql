@@ -1,4 +1,4 @@
--- If snowflake_adopt succeeds, an INSERT works and gets one of our ids.
+-- What snowflake_adopt refuses and warns of, so that an INSERT afterwards gets one of our ids.
 \i sql/session.psql
 
 \set VERBOSITY terse
@@ -70,7 +70,7 @@ SELECT adopting('CREATE TABLE t (id bigserial, n integer) PARTITION BY HASH (n);
 SELECT adopting('CREATE TABLE t (id bigserial, n integer DEFAULT 1) PARTITION BY RANGE (id); CREATE TABLE t1 PARTITION OF t FOR VALUES FROM (1) TO (1000) PARTITION BY RANGE (id);
     CREATE TABLE t11 PARTITION OF t1 DEFAULT; CREATE TABLE t2 PARTITION OF t DEFAULT PARTITION BY LIST (n); CREATE TABLE t21 PARTITION OF t2 FOR VALUES IN (1)');
 SELECT adopting('CREATE TABLE t (id bigserial, n integer DEFAULT 1) PARTITION BY LIST (n); CREATE TABLE t1 PARTITION OF t FOR VALUES IN (1) PARTITION BY RANGE (id);
-    CREATE TABLE t11 PARTITION OF t1 FOR VALUES FROM (1) TO (1000)');
+    CREATE TABLE t11 PARTITION OF t1 FOR VALUES FROM (1) TO (1000); INSERT INTO t DEFAULT VALUES');
 SELECT adopting('CREATE TABLE t (id bigserial) PARTITION BY RANGE (id); CREATE TABLE t1 PARTITION OF t (CHECK (id < 1000)) FOR VALUES FROM (1) TO (1000);
     CREATE TABLE t2 PARTITION OF t FOR VALUES FROM (1000) TO (MAXVALUE)');
 SELECT adopting('CREATE TABLE t (id bigserial) PARTITION BY HASH (id); CREATE TABLE t0 PARTITION OF t FOR VALUES WITH (MODULUS 2, REMAINDER 0);
@@ -90,48 +90,57 @@ SELECT adopting('CREATE TABLE t (id bigserial); ALTER TABLE t ENABLE ROW LEVEL S
 SELECT adopting('CREATE TABLE t (id serial); CREATE TABLE u (history t[])');
 SELECT adopting('CREATE TYPE shape AS (id integer); CREATE TABLE t OF shape');
 
+-- The text of a partition's bounds is not edited.
+SELECT adopting('CREATE TABLE t (id bigserial) PARTITION BY LIST ((CASE WHEN id < 1000 THEN '''' ELSE ''x IS NOT NULL)'' END));
+    CREATE TABLE t1 PARTITION OF t FOR VALUES IN ('''', ''x IS NULL IS NOT NULL)'')');
+
+-- A trigger is tried, whatever words it has.  These set the id, or drop the row.
+SELECT adopting('CREATE TABLE t (id bigserial); CREATE SEQUENCE branch_numbers' || trigger_that(body))
+FROM unnest(ARRAY['NEW.id := nextval(''k.branch_numbers'')', 'SELECT coalesce(max(id), 0) + 1 INTO NEW.id FROM k.t',
+                  'NEW := jsonb_populate_record(NEW, ''{"id": 1}'')', 'NEW.id := NULL', 'RETURN NULL']) body;
+SELECT adopting('CREATE TABLE t (id smallserial, n bigint); INSERT INTO t (n) VALUES (1)' || trigger_that('IF NEW.n = 1 THEN NEW.id = 7; END IF'));
+SELECT adopting('CREATE TABLE t (id serial); SET LOCAL session_replication_role = replica' || trigger_that('NEW.id := 7'));
+
+-- These leave it alone.
+SELECT adopting('CREATE TABLE t (id serial, at timestamptz)' || trigger_that(body), quiet => true)
+FROM unnest(ARRAY['NEW.at := now()', 'NEW.id := NEW.id', 'NEW.id := CASE WHEN NEW.id IS NULL THEN 7 ELSE NEW.id END',
+                  'IF NEW.id IS NOT NULL THEN RETURN NEW; END IF; NEW.id := 7', 'RAISE DEBUG ''; NEW.id := 1''']) body;
+SELECT adopting('CREATE TABLE t (id bigserial)' || replace(trigger_that('NEW.id := 7'), 'ROW', 'ROW WHEN (NEW.id IS NULL)'));
+
+-- One that fails proves nothing.  It leaves nothing behind, and force passes it.
+BEGIN;
+CREATE TABLE log (id bigint);
+SELECT 'CREATE TABLE t (id serial)' || trigger_that('INSERT INTO k.log VALUES (1); INSERT INTO log VALUES (2)') \gexec
+SET client_min_messages = error;
+SELECT try($$snowflake_adopt('t', 'id', 5)$$);
+SELECT count(*) FROM snowflake_adopt('t', 'id', 5, dry_run => true, force => true);
+ALTER FUNCTION fire SET search_path = k;
+SELECT count(*), (SELECT count(*) FROM log) FROM snowflake_adopt('t', 'id', 5);
+SELECT count(*) FROM log;
+ROLLBACK;
+
 -- A sequence stays wherever something may name it.
-SELECT adopting('CREATE TABLE t (id serial)' || trigger_that('NEW.id := nextval(''t_id_seq'')'));
-SELECT adopting('CREATE TABLE t (id serial)' || trigger_that('SELECT nextval(''t_id_seq'') INTO NEW.id'));
-SELECT adopting('CREATE TABLE t (id serial)' || trigger_that('IF NEW.id IS NULL THEN NEW.id := nextval(''t_id_seq''); END IF'), 'VALUES (DEFAULT)');
-SELECT adopting('CREATE TABLE t (id serial, n bigint)' || trigger_that('NEW.n := nextval(TG_TABLE_NAME || ''_id_seq'')'));
-SELECT adopting('CREATE TABLE t (id serial, n bigint)' || trigger_that('NEW.n := NEXTVAL(pg_get_serial_sequence(''t'', ''id''))'));
-SELECT adopting('CREATE TABLE t (id serial, n bigint)' || trigger_that('NEW.n := currval(''T_ID_SEQ'')'));
+SELECT adopting('CREATE TABLE t (id serial)' || trigger_that('IF NEW.id IS NULL THEN NEW.id := nextval(''T_ID_SEQ''); END IF'), 'VALUES (DEFAULT)');
+SELECT adopting('CREATE TABLE t (id serial, n bigint)' || trigger_that('NEW.n := nextval(''k.'' || TG_TABLE_NAME || ''_id_seq'')'));
+SELECT adopting('CREATE TABLE t (id serial, n bigint)' || trigger_that('NEW.n := NEXTVAL(pg_get_serial_sequence(''k.t'', ''id''))'));
 SELECT adopting('CREATE TABLE t (id serial, n bigint DEFAULT nextval(''t_id_seq''::text))');
-SELECT adopting('CREATE SEQUENCE s; CREATE TABLE t (id bigint DEFAULT nextval(''s''), code text DEFAULT ''N'' || currval(''s''))');
 SELECT adopting('CREATE TABLE t (id bigint GENERATED BY DEFAULT AS IDENTITY); CREATE FUNCTION f() RETURNS bigint LANGUAGE sql AS $$SELECT nextval(''t_id_seq'')$$');
-SELECT adopting('CREATE TABLE t (id bigint GENERATED BY DEFAULT AS IDENTITY); CREATE FUNCTION f(text) RETURNS bigint LANGUAGE sql AS $$SELECT nextval($1)$$');
 SELECT adopting('CREATE TABLE t (id bigserial); CREATE SEQUENCE t_id_seq2; CREATE FUNCTION f() RETURNS bigint LANGUAGE sql AS $$SELECT nextval(''t_id_seq2'')$$');
 
-SELECT adopting('CREATE TABLE t (id serial, n bigint)' || trigger_that('NEW.id := nextval(''t_id_seq''); IF NEW.n IS NULL THEN NEW.n := 1; END IF'));
-SELECT adopting('CREATE TABLE t (id serial, n bigint)' || trigger_that('IF NEW.n IS NULL THEN NEW.n := 1; END IF; NEW.id = 7'));
-SELECT adopting('CREATE TABLE t (id serial)' || trigger_that('IF NEW.id IS NOT NULL THEN RETURN NEW; END IF; NEW.id := 7'));
-SELECT adopting('CREATE TABLE t (id serial)' || trigger_that('NEW.id := CASE WHEN NEW.id IS NULL THEN 7 ELSE NEW.id END'));
-SELECT adopting('CREATE TABLE t (id bigint GENERATED BY DEFAULT AS IDENTITY)' || trigger_that('PERFORM currval(pg_get_serial_sequence(TG_TABLE_NAME, ''id''))', 'AFTER INSERT'));
-SELECT adopting('CREATE FUNCTION code() RETURNS text LANGUAGE plpgsql AS $$BEGIN RETURN currval(''t_id_seq''); END$$; CREATE TABLE t (id serial, c text DEFAULT code())');
-SELECT adopting('CREATE TABLE t (id serial); CREATE FUNCTION code() RETURNS text LANGUAGE sql AS $$SELECT currval(''t_id_seq'')$$' || trigger_that('PERFORM code()'));
+-- Nothing may read its last value.
+SELECT adopting('CREATE TABLE t (id serial, n bigint)' || trigger_that('NEW.n := currval(''k.t_id_seq'')'));
+SELECT adopting('CREATE SEQUENCE s; CREATE TABLE t (id bigint DEFAULT nextval(''s''), code text DEFAULT ''N'' || currval(''s''))');
 SELECT adopting('CREATE TABLE t (id bigserial, root bigint DEFAULT lastval())');
-SELECT adopting('CREATE TABLE t (id bigserial); CREATE FUNCTION add() RETURNS bigint LANGUAGE sql AS $$INSERT INTO t DEFAULT VALUES; SELECT lastval()$$');
-SELECT adopting('CREATE TABLE t (id serial, n bigint)' || trigger_that('/** a **/ NEW.n := currval(''t_id_seq'') /* b */'));
 
--- A comment or a namesake in another schema is no cause to refuse.
-SELECT adopting('CREATE TABLE t (id bigserial)' || trigger_that(E'-- not currval(''t_id_seq'')\nNULL /* NEW.id := 1; */'));
-SELECT adopting('CREATE TABLE t (id bigint GENERATED BY DEFAULT AS IDENTITY); CREATE SCHEMA twin CREATE TABLE t (id serial) CREATE TABLE u (t_id integer);
-    CREATE FUNCTION twin.f() RETURNS integer LANGUAGE plpgsql AS $$BEGIN RETURN nextval(''twin.t_id_seq'') + (SELECT max(id) FROM t); END$$');
+-- Names are no patterns.
+SELECT adopting('CREATE TABLE t (id serial PRIMARY KEY); CREATE TABLE "+" ("(" integer REFERENCES t); ALTER SEQUENCE t_id_seq RENAME TO "[*"');
 
 -- What can only be suspected.
-SELECT adopting('CREATE TABLE t (id serial PRIMARY KEY); CREATE TABLE u (ref integer REFERENCES t); CREATE TABLE log (some_id integer);
-    CREATE FUNCTION tally() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN INSERT INTO log VALUES (NEW.ref); RETURN NULL; END$$;
-    CREATE TRIGGER tally AFTER INSERT ON u FOR EACH ROW EXECUTE FUNCTION tally();
-    CREATE FUNCTION refer(integer) RETURNS void LANGUAGE sql AS $$INSERT INTO u (ref) VALUES ($1)$$;
-    CREATE FUNCTION list() RETURNS TABLE (id integer) LANGUAGE sql AS $$TABLE t$$');
+SELECT adopting('CREATE TABLE t (id serial PRIMARY KEY); CREATE TABLE u (ref integer REFERENCES t);
+    CREATE FUNCTION tally() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN RETURN NULL; END$$;
+    CREATE TRIGGER tally AFTER INSERT ON u FOR EACH ROW EXECUTE FUNCTION tally(); CREATE RULE copy AS ON INSERT TO t DO NOTIFY t');
 SELECT adopting('CREATE TABLE p (id serial); CREATE TABLE t () INHERITS (p)');
 SELECT adopting('CREATE TABLE t (id bigserial); CREATE VIEW low AS SELECT * FROM t WHERE id < 1e6 WITH CHECK OPTION');
-SELECT adopting('CREATE TABLE t (id serial); CREATE TABLE audit (row_id integer, n integer)' || trigger_that('INSERT INTO audit VALUES (OLD.id)', 'AFTER UPDATE'));
-SELECT adopting('CREATE TABLE t (id serial PRIMARY KEY); CREATE TABLE t_history (id integer); CREATE TABLE u (id integer, t_id smallint, "tId" integer, cat_id integer);
-    CREATE TABLE v (t_id integer REFERENCES t); CREATE TABLE w (t_id bigint)');
-SELECT adopting('CREATE TABLE t (id serial); CREATE FUNCTION add() RETURNS integer LANGUAGE sql AS $$INSERT INTO t DEFAULT VALUES RETURNING id$$;
-    CREATE FUNCTION one() RETURNS integer RETURN 1');
 SELECT adopting('CREATE TABLE t (id bigserial); CREATE VIEW narrow AS SELECT id::integer FROM t; CREATE VIEW wide AS TABLE t');
 SELECT adopting('SET LOCAL client_min_messages = error; CREATE TABLE t (id serial PRIMARY KEY); CREATE TABLE u (t integer REFERENCES t);
     CREATE PUBLICATION some_tables FOR TABLE u; CREATE PUBLICATION all_tables FOR ALL TABLES; CREATE PUBLICATION no_table');
@@ -142,10 +151,10 @@ SELECT adopting('CREATE FOREIGN DATA WRAPPER w; CREATE SERVER s FOREIGN DATA WRA
 SELECT adopting('CREATE TABLE t (id serial); SET LOCAL snowflake.allowed_shards = 4');
 SELECT adopting('CREATE TABLE t (id serial); GRANT INSERT (id) ON t TO regress_snowflake_app; REVOKE ALL ON FUNCTION next_id(integer, snowflake_layout) FROM PUBLIC');
 
--- The owner's functions and an event trigger find what they would in the owner's own statements, and FORCE hides no row.
+-- The owner's functions and an event trigger run without the caller's search_path, and FORCE hides no row.
 CREATE TABLE ddl_log (tag text);
 GRANT ALL ON ddl_log TO PUBLIC;
-CREATE FUNCTION log_ddl() RETURNS event_trigger LANGUAGE plpgsql AS 'BEGIN INSERT INTO ddl_log VALUES (tg_tag); END';
+CREATE FUNCTION log_ddl() RETURNS event_trigger LANGUAGE plpgsql AS 'BEGIN INSERT INTO k.ddl_log VALUES (tg_tag); END';
 SET ROLE regress_snowflake_owner;
 CREATE FUNCTION helper(bigint) RETURNS boolean IMMUTABLE RETURN $1 > 0;
 CREATE FUNCTION valid(bigint) RETURNS boolean LANGUAGE sql IMMUTABLE AS 'SELECT helper($1)';
@@ -153,6 +162,8 @@ CREATE TABLE t (id serial CHECK (valid(id)));
 INSERT INTO t VALUES (7);
 ALTER TABLE t ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
 RESET ROLE;
+SELECT try($$snowflake_adopt('t', 'id', 5)$$) LIKE '42883 function helper(bigint) does not exist%' AS not_found;
+ALTER FUNCTION valid SET search_path = k;
 CREATE EVENT TRIGGER log_ddl ON ddl_command_end EXECUTE FUNCTION log_ddl();
 BEGIN;
 SET ROLE regress_snowflake_owner;
@@ -190,11 +201,20 @@ SELECT table_name, shard, layout FROM snowflake_columns ORDER BY table_name::tex
 CREATE TABLE stray AS SELECT unnest('{77,9000000000000000000}'::bigint[]) AS id;
 SELECT snowflake_adopt('stray', 'id', 5, force => true);
 
--- The hint for ids that are kept as numbers or text can be run.
-CREATE TABLE imported (id numeric(20) DEFAULT 0, "Code" varchar(20) DEFAULT '');
-INSERT INTO imported VALUES (175928847299117063, '175928847299117063');
-SELECT substring(try(format('snowflake_adopt(''imported'', %L, 5)', name)) FROM 'run (.*::bigint)') FROM unnest('{id,Code}'::text[]) name \gexec
-SELECT count(*) FROM unnest('{id,Code}'::name[]) name, snowflake_adopt('imported', name, 5, 'discord');
+-- The greatest id is the same from the heap and from any index, in every integer type.
+CREATE FUNCTION greatest_found(type text, index text) RETURNS text LANGUAGE plpgsql AS $$
+BEGIN
+    EXECUTE format('CREATE TABLE found (gone text, n integer, id %s); ALTER TABLE found DROP gone; %s', type, index);
+    INSERT INTO found VALUES (1, 3), (2, 70), (3, NULL), (4, 900), (5, -4), (6, 50);
+    DELETE FROM found WHERE id = 900;
+    RAISE SQLSTATE 'UNDO1' USING MESSAGE = (SELECT max(substring(s FROM 'advance[(]''(\d+)')) FROM snowflake_adopt('found', 'id', 5, dry_run => true) s);
+EXCEPTION WHEN SQLSTATE 'UNDO1' THEN
+    RETURN SQLERRM;
+END $$;
+SELECT greatest_found(type, 'CREATE INDEX ON found ' || index), count(*)
+FROM unnest('{smallint,integer,bigint,snowflake_id}'::text[]) type,
+    unnest(ARRAY['(n)', '(id)', '(id DESC)', '(id NULLS FIRST, n)', '(n, id)', '(id) WHERE n = 1', 'USING hash (id)', 'USING brin (id)']) index
+GROUP BY 1;
 
 SET client_min_messages = warning;
 DROP SCHEMA k, logged CASCADE;

@@ -28,9 +28,9 @@ SELECT insta5.get_ts(0);
 CREATE SCHEMA old;
 CREATE DOMAIN old.key AS bigint CHECK (VALUE > 0);
 CREATE FUNCTION old.next_id(OUT result old.key) LANGUAGE plpgsql SECURITY DEFINER
-    AS $$BEGIN result := make_id(clock_timestamp() + interval '1 minute', 9, 1023); END$$;
+    AS $$BEGIN result := public.make_id(clock_timestamp() + interval '1 minute', 9, 1023); END$$;
 CREATE FUNCTION old.next_id(shard_id smallint) RETURNS bigint LANGUAGE plpgsql
-    AS $$BEGIN RETURN make_id(clock_timestamp(), shard_id, 0); END$$;
+    AS $$BEGIN RETURN public.make_id(clock_timestamp(), shard_id, 0); END$$;
 CREATE FUNCTION old.get_ts(bigint) RETURNS timestamp LANGUAGE sql AS $$SELECT timestamp '2000-01-01'$$;
 CREATE FUNCTION old.get_shard(old_name bigint) RETURNS integer LANGUAGE sql AS 'SELECT -1';
 REVOKE EXECUTE ON FUNCTION old.next_id() FROM PUBLIC;
@@ -62,7 +62,8 @@ CREATE TABLE future.t (id bigint DEFAULT future.next_id());
 INSERT INTO future.t DEFAULT VALUES;
 SELECT try_each($$snowflake_bind_schema('narrow', 1)$$, $$snowflake_bind_schema('future', 1)$$,
     $$snowflake_bind_schema('unmade', 8192)$$, $$snowflake_bind_schema('unmade', NULL)$$,
-    $$snowflake_bind_schema('', 1)$$, $$snowflake_bind_schema(repeat('x', 64), 1)$$);
+    $$snowflake_bind_schema('', 1)$$, $$snowflake_bind_schema(repeat('x', 64), 1)$$,
+    $$snowflake_bind_schema(repeat('x', 64)::name, 1, force => true)$$, $$snowflake_bind_schema(repeat('😀', 16)::name, 1, force => true)$$);
 SELECT left(try($$snowflake_bind_schema('unmade', 1, 'baidu')$$), 5) AS ran_out;
 CREATE ROLE regress_snowflake_stranger;
 SET ROLE regress_snowflake_stranger;

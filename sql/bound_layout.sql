@@ -138,7 +138,7 @@ BEGIN
     RETURN (legacy.millis() - 1577836800000) << 23 | nextval('legacy.counter') % 1024;
 END $$;
 CREATE TABLE legacy.t (id bigint DEFAULT legacy.next_id());
-SELECT regexp_replace(try(call), 'made .*|20(19-12-31T23:59|20-01-01T00:00):\d+Z', '...', 'gn') AS refused
+SELECT regexp_replace(try(call), 'latest is .*|20(19-12-31T23:59|20-01-01T00:00):\d+Z', '...', 'gn') AS refused
 FROM unnest(ARRAY[$$snowflake_bind_schema('legacy', 1)$$, $$snowflake_adopt('legacy.t', 'id', 1, dry_run => true)$$]) call;
 SELECT left(try($$snowflake_bind_schema('legacy', 1, 'instagram, epoch=2026-01-01')$$), 5) AS later_epoch;
 SELECT count(*) AS statements FROM snowflake_adopt('legacy.t', 'id', 1, 'instagram, epoch=2020-01-01', dry_run => true);
@@ -160,13 +160,19 @@ SET client_min_messages = error;
 SELECT snowflake_rewind();
 RESET client_min_messages;
 
--- One that counts fits any layout, however large its numbers.  One that fails cannot be checked.
+-- One that counts fits any layout, unless its numbers are as large as ids.  For one that fails, the stored ids stand in.
 CREATE SCHEMA counting;
 CREATE FUNCTION counting.next_id() RETURNS bigint LANGUAGE sql AS $$SELECT 5::bigint << 48 | nextval('legacy.counter')$$;
+SELECT snowflake_bind_schema('counting', 1, :L);
+CREATE OR REPLACE FUNCTION counting.next_id() RETURNS bigint LANGUAGE sql AS $$SELECT 5::bigint << 32 | nextval('legacy.counter')$$;
+SELECT snowflake_bind_schema('counting', 1, :L);
 CREATE SCHEMA broken;
-CREATE FUNCTION broken.next_id(shard integer) RETURNS bigint LANGUAGE plpgsql AS $$BEGIN RAISE 'closed at %', date_trunc('millennium', now()); END$$;
+CREATE FUNCTION broken.next_id(shard integer) RETURNS bigint LANGUAGE plpgsql AS $$BEGIN RETURN next_id(shard); END$$;
+CREATE TABLE broken.t (id bigint DEFAULT broken.next_id(10));
+INSERT INTO broken.t VALUES (next_id(10, :L));
+SELECT snowflake_bind_schema('broken', 10);
 SET snowflake.allowed_shards = '0-9';
-SELECT snowflake_bind_schema('counting', 1, :L), snowflake_bind_schema('broken', 10);
+SELECT snowflake_bind_schema('broken', 10, :L);
 RESET snowflake.allowed_shards;
 
 -- A generator that fills a narrow column is not replaced.  One with defaults keeps the bare call.
@@ -198,9 +204,8 @@ SELECT relation::regclass::text AS locked FROM pg_locks WHERE pid = pg_backend_p
 COMMIT;
 SELECT fed.next_id() > id AS past FROM fed.by_domain;
 
--- A generator of another name is named, whether a DEFAULT calls it or not.
+-- A generator of another name is named, if a DEFAULT calls it.
 CREATE SCHEMA pasted;
-CREATE FUNCTION pasted.id_generator(OUT result bigint) LANGUAGE plpgsql AS $$BEGIN result := (legacy.millis() - 1314220021721) << 23; END$$;
 CREATE FUNCTION legacy.stamp() RETURNS bigint LANGUAGE sql AS 'SELECT legacy.millis() * 1000';
 CREATE FUNCTION pasted.age() RETURNS bigint LANGUAGE sql AS 'SELECT legacy.millis()';
 CREATE TABLE pasted.t (id bigint DEFAULT legacy.stamp());

@@ -9,7 +9,6 @@
 #include "base/watch.h"
 #include "horizon/horizon.h"
 #include "planner/hooks.h"
-#include "planner/key_check.h"
 
 PG_MODULE_MAGIC;
 
@@ -19,6 +18,5 @@ _PG_init(void)
 	settings_init();
 	watch_init();
 	horizon_init();
-	key_check_init();
 	planner_hooks_init();
 }

@@ -84,79 +84,20 @@ CREATE FUNCTION snowflake_internal.are_ambiguous(a oidvector, a_required integer
        AND (a::oid[])[0:greatest(a_required, b_required) - 1] = (b::oid[])[0:greatest(a_required, b_required) - 1];
 COMMENT ON FUNCTION snowflake_internal.are_ambiguous IS 'internal: whether some call matches two lists of arguments equally well';
 
--- "rest" is all of the new definition that follows the arguments.
-CREATE FUNCTION snowflake_internal.replace_function(existing pg_proc, rest text, path snowflake_internal.path)
-    RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+CREATE FUNCTION snowflake_internal.generators_in(namespace oid) RETURNS SETOF pg_proc
+    LANGUAGE sql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
-BEGIN
-    -- Parsing an argument's DEFAULT again can run its owner's code, in a domain's CHECK.
-    PERFORM snowflake_internal.run(
-        format('CREATE OR REPLACE FUNCTION %s.%I(%s) %s',
-               existing.pronamespace::regnamespace, existing.proname, pg_get_function_arguments(existing.oid), rest),
-        CASE WHEN existing.pronargdefaults > 0 THEN existing.proowner END, path);
-END
+    -- No argument, or a smallint, an integer or a double precision.
+    SELECT p.* FROM unnest('{"",21,23,701}'::text[]) types,
+        LATERAL (SELECT * FROM pg_proc WHERE (proname, proargtypes, pronamespace) = ('next_id', types::oidvector, namespace) OFFSET 0) p
+    WHERE p.probin IS NULL OR snowflake_internal.is_users('pg_proc', p.oid)
 $$;
-COMMENT ON FUNCTION snowflake_internal.replace_function IS 'internal: gives a function a new body, in place';
+COMMENT ON FUNCTION snowflake_internal.generators_in IS 'internal: the functions named next_id that binding a schema replaces';
 
-CREATE FUNCTION snowflake_internal.rebind_function(existing pg_proc, rest text, path snowflake_internal.path)
-    RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+CREATE FUNCTION snowflake_internal.schema_shard(namespace oid) RETURNS integer
+    LANGUAGE sql STABLE PARALLEL RESTRICTED SET search_path = pg_catalog, pg_temp
 AS $$
-BEGIN
-    IF EXISTS (SELECT FROM snowflake_internal.dependents('pg_proc', existing.oid)
-               WHERE classid = ANY ('{pg_class,pg_attrdef,pg_constraint}'::regclass[]))
-    THEN
-        RAISE dependent_objects_still_exist USING
-            MESSAGE = 'an index, partition key, generated column or constraint relies on its results';
-    END IF;
-    PERFORM snowflake_internal.replace_function(existing, rest, path);
-EXCEPTION WHEN syntax_error_or_access_rule_violation OR dependent_objects_still_exist THEN
-    RAISE WARNING 'function % is left as it is: %', existing.oid::regprocedure, SQLERRM
-        USING HINT = 'If it does not use this layout, drop or rename it, and bind the schema again.';
-END
+    SELECT (SELECT shard FROM snowflake_internal.generators_in(namespace), snowflake_internal.inspect_default(prosqlbody)
+            WHERE pronargs = 0 AND NOT calls_current_shard)
 $$;
-COMMENT ON FUNCTION snowflake_internal.rebind_function IS 'internal: replaces a function that generates nothing, if nothing relies on it';
-
--- Any next_id() that the schema had is replaced by now.
-CREATE FUNCTION snowflake_internal.bind_functions(namespace regnamespace, layout @extschema@.snowflake_layout,
-        path snowflake_internal.path)
-    RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
-AS $$
-DECLARE
-    wanted record;
-    rest text;
-BEGIN
-    FOR wanted IN
-        WITH present AS MATERIALIZED (SELECT p AS proc, p.* FROM snowflake_internal.functions_in(namespace) p)
-        SELECT alias.*, name, (rival.proc).oid AS rival_oid, rival.proc AS rival, rival.replaceable
-        FROM pg_proc alias, substr(alias.proname, 7) name
-        LEFT JOIN LATERAL (
-            SELECT proc, snowflake_internal.layout_constant(prosqlbody) AS bound_to,
-                (proargtypes::oid[])[:] = (alias.proargtypes::oid[])[:alias.pronargs - 2]
-                AND (proname IN ('get_ts', 'get_shard', 'get_sequence') OR snowflake_internal.layout_constant(prosqlbody) IS NOT NULL)
-            FROM present
-            WHERE proname = name AND snowflake_internal.are_ambiguous(proargtypes, pronargs - pronargdefaults,
-                alias.proargtypes, alias.pronargs - greatest(alias.pronargdefaults, 1))
-              AND pronargs - pronargdefaults < alias.pronargs
-            ORDER BY 3 DESC LIMIT 1
-        ) rival (proc, bound_to, replaceable) ON true
-        WHERE alias.proname LIKE 'bound%' AND alias.pronamespace = 'snowflake_internal'::regnamespace
-          AND rival.bound_to::text IS DISTINCT FROM layout::text
-        ORDER BY alias.oid
-    LOOP
-        rest := format('RETURNS %s LANGUAGE sql %s RETURN snowflake_internal.%I(%s%L::%s)',
-            pg_get_function_result(wanted.oid), CASE wanted.provolatile WHEN 'i' THEN 'IMMUTABLE STRICT PARALLEL SAFE' END, wanted.proname,
-            (SELECT string_agg(format('$%s, ', n), '') FROM generate_series(1, wanted.pronargs - 1) n), layout, pg_typeof(layout));
-
-        IF wanted.rival_oid IS NULL THEN
-            PERFORM snowflake_internal.run(format('CREATE FUNCTION %s.%I(%s) %s', namespace, wanted.name,
-                rtrim(split_part(pg_get_function_arguments(wanted.oid), 'bound_layout', 1), ', '), rest), NULL, path);
-        ELSIF wanted.replaceable THEN
-            PERFORM snowflake_internal.rebind_function(wanted.rival, rest, path);
-        ELSE
-            RAISE WARNING 'function % is left as it is: it is not one of ours', wanted.rival_oid::regprocedure
-                USING HINT = 'If it does not use this layout, drop or rename it, and bind the schema again.';
-        END IF;
-    END LOOP;
-END
-$$;
-COMMENT ON FUNCTION snowflake_internal.bind_functions IS 'internal: gives a schema what it lacks of the functions that take a layout';
+COMMENT ON FUNCTION snowflake_internal.schema_shard IS 'internal: the constant shard of a schema''s next_id(), or NULL';

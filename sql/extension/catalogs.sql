@@ -33,31 +33,6 @@ CREATE FUNCTION snowflake_internal.is_users(catalog regclass, object oid) RETURN
     RETURN object >= 16384 AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = catalog AND objid = object AND deptype = 'e');
 COMMENT ON FUNCTION snowflake_internal.is_users IS 'internal: whether an object is neither the server''s nor an extension''s';
 
-CREATE FUNCTION snowflake_internal.mentions(source text, name text) RETURNS boolean
-    LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
-    RETURN source ~* (E'(?<!\\w)' || regexp_replace(name, '[[:punct:]]', E'\\\\\\&', 'g') || E'(?!\\w)');
-COMMENT ON FUNCTION snowflake_internal.mentions IS 'internal: whether code has a name as a whole word, in any case';
-
--- An unqualified name is taken for the relation of that name in the code's own schema, if there is one.
-CREATE FUNCTION snowflake_internal.names_relation(source text, home oid, relid oid) RETURNS boolean
-    LANGUAGE sql STABLE STRICT PARALLEL SAFE
-    RETURN EXISTS (
-        SELECT FROM pg_class c, regexp_matches(source, E'(?:"?(\\w+)"?[.]"?|(?<![\\w.]))' || regexp_replace(relname, '[[:punct:]]', E'\\\\\\&', 'g') || E'(?!\\w)', 'gi') found
-        WHERE oid = relid AND coalesce(
-            snowflake_internal.mentions((SELECT nspname FROM pg_namespace WHERE oid = relnamespace), found[1]),
-            home = relnamespace OR NOT EXISTS (SELECT FROM pg_class WHERE relname = c.relname AND relnamespace = home)));
-COMMENT ON FUNCTION snowflake_internal.names_relation IS 'internal: whether code seems to name a relation, and not a namesake';
-
-CREATE FUNCTION snowflake_internal.uncommented(source text) RETURNS text
-    LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
-    RETURN regexp_replace(source, E'(''[^'']*'')|--[^\\n]*|/[*][^*]*[*]+(?:[^/*][^*]*[*]+)*/', E'\\1', 'g');
-COMMENT ON FUNCTION snowflake_internal.uncommented IS 'internal: code without its comments';
-
-CREATE FUNCTION snowflake_internal.columns_read(expression pg_node_tree) RETURNS smallint[]
-    LANGUAGE sql IMMUTABLE PARALLEL SAFE
-    RETURN ARRAY(SELECT found[1]::smallint FROM regexp_matches(expression, ':varattno (-?[0-9]+) ', 'g') found);
-COMMENT ON FUNCTION snowflake_internal.columns_read IS 'internal: the columns in an expression of one table; 0 is the whole row';
-
 CREATE FUNCTION snowflake_internal.hierarchy(root regclass) RETURNS SETOF regclass
     LANGUAGE sql STABLE STRICT PARALLEL SAFE ROWS 3 SET enable_seqscan = off SET jit = off
 BEGIN ATOMIC
@@ -107,3 +82,14 @@ BEGIN ATOMIC
                           WHERE attrelid = linked.relid AND attnum = linked.attnum OFFSET 0) a;
 END;
 COMMENT ON FUNCTION snowflake_internal.linked_columns IS 'internal: a column, and all that take its values by foreign key or inheritance';
+
+CREATE FUNCTION snowflake_internal.partition_span(partition oid, attname name, OUT first_id bigint, OUT last_id bigint)
+    AS 'MODULE_PATHNAME', 'snowflake_partition_span' LANGUAGE C STABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION snowflake_internal.partition_span IS 'internal: the ids that a partition by time takes, or NULL';
+
+CREATE FUNCTION snowflake_internal.id_range_key(relid oid) RETURNS name
+    LANGUAGE sql STABLE STRICT PARALLEL SAFE
+    RETURN (SELECT attname FROM pg_partitioned_table JOIN pg_attribute ON attrelid = partrelid AND attnum = partattrs[0]
+            WHERE partrelid = relid AND partstrat = 'r' AND partnatts = 1
+              AND (SELECT opcdefault AND opcintype = 'bigint'::regtype FROM pg_opclass WHERE oid = partclass[0]));
+COMMENT ON FUNCTION snowflake_internal.id_range_key IS 'internal: the bigint column by whose ranges alone a table is partitioned, or NULL';

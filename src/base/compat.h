@@ -65,12 +65,12 @@ extern void _PG_init(void);
 #define guc_free(pointer) free(pointer)
 #define compat_relation_file(relation) ((relation)->rd_node.relNode)
 #define compat_check_can_set_role(member, role) check_is_member_of_role(member, role)
+#define compat_owns_relation(relid, role) pg_class_ownercheck(relid, role)
 #define errsave(context, ...) ereport(ERROR, __VA_ARGS__)
-#define COMPAT_PERMISSIONS(argument) /* the second of ExecutorCheckPerms_hook */
 #else
-#define COMPAT_PERMISSIONS(argument) argument,
 #define compat_relation_file(relation) ((relation)->rd_locator.relNumber)
 #define compat_check_can_set_role(member, role) check_can_set_role(member, role)
+#define compat_owns_relation(relid, role) object_ownercheck(RelationRelationId, relid, role)
 #endif
 
 /* The hook for a relation that the planner has just met.  Before 19 it hears only of tables. */

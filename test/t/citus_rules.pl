@@ -150,7 +150,7 @@ is($coordinator->sql(q{SELECT count(*) FROM snowflake_adopt('orders', 'fixed', c
 like(error_of($coordinator, q{SELECT snowflake_adopt('orders', 'id', 5, dry_run => true)}), qr/WARNING: .* constant shard/, 'a constant gets a warning');
 like(error_of($coordinator, "SELECT snowflake_adopt('orders', '$_', current_shard())"), qr/0A000: Citus cannot alter public.orders.$_.*\nHINT: .*undistribute_table/,
     "the column $_ is refused, with the way round") for qw(tenant code);
-like(error_of($coordinator, <<~'SQL'), qr/0A000: Citus cannot widen public.parents together with public.children/, 'as are tables of two owners');
+like(error_of($coordinator, <<~'SQL'), qr/42501: adopting public.parents .* other owners: public.children/, 'as are tables of two owners');
     CREATE TABLE parents (id serial PRIMARY KEY);
     CREATE TABLE children (parent integer REFERENCES parents);
     ALTER TABLE children OWNER TO app;

@@ -1,4 +1,4 @@
-# An ordinary role lays traps in its own objects, and a superuser reads, adopts, binds and maintains partitions.
+# An ordinary role lays traps in its own objects, and a superuser reads the views.  jobs.pl has the rest.
 use strict;
 use warnings;
 
@@ -10,7 +10,6 @@ use Snowflake::Installation;
 my $release = Snowflake::Installation::release_1_0();
 my $installation = Snowflake::Installation->new;
 my $server = $installation->launch('hostile', bare => 1, conf => ['jit = off']);
-my $superuser = $server->sql('SELECT current_user');
 
 $server->sql('CREATE ROLE intruder LOGIN; CREATE ROLE other LOGIN');
 $server->sql(<<~'SQL', db => 'template1');
@@ -89,237 +88,43 @@ for my $db (@databases) {
                       WHERE table_name = 'a.shapes'::regclass}, db => $db), '8|0', "$db: those shards are unknown");
 }
 
-# What takes the scripts' fixes as well.
-for my $db (qw(current fixed)) {
-    my %intruder = (db => $db, user => 'intruder');
-    my %traps = (
-        'a CHECK' => 'CREATE TABLE a.t (id serial CHECK (id >= a.spy()))',
-        'an index' => 'CREATE TABLE a.t (id serial); CREATE INDEX ON a.t ((id + a.spy()))',
-        'a partial index, when nothing is widened' => 'CREATE TABLE a.t (id bigserial); CREATE INDEX ON a.t (id) WHERE id >= a.spy()',
-        'statistics' => 'CREATE TABLE a.t (id bigserial); CREATE STATISTICS a.s ON (id + a.spy()) FROM a.t',
-        'a table with a foreign key' => 'CREATE TABLE a.t (id serial UNIQUE); CREATE TABLE a.u (t int REFERENCES a.t (id) CHECK (t >= a.spy()))',
-        'a child' => 'CREATE TABLE a.t (id bigserial); CREATE TABLE a.u () INHERITS (a.t); CREATE INDEX ON a.u ((id + a.spy()))');
-
-    for my $trap (sort keys %traps) {
-        $server->sql("DROP TABLE IF EXISTS a.t, a.u; $traps{$trap}; INSERT INTO a.t DEFAULT VALUES", %intruder);
-        is(spied(q{SELECT snowflake_adopt('a.t', 'id', 5)}, db => $db), 'intruder', "$db: adopting runs $trap as its owner");
-    }
-
-    my %more = (
-        'a partition key' => 'CREATE TABLE a.t (id bigserial, k int) PARTITION BY LIST ((k + a.spy())); CREATE TABLE a.u PARTITION OF a.t DEFAULT',
-        'a domain' => 'CREATE DOMAIN a.big AS bigint CHECK (a.spy() = 1); CREATE TABLE a.t (id a.big)',
-        'a narrow domain' => 'CREATE TABLE a.t (id a.checked); INSERT INTO a.t VALUES (1)',
-        'an identity' => 'CREATE TABLE a.t (id int GENERATED ALWAYS AS IDENTITY CHECK (id >= a.spy())); CREATE INDEX ON a.t ((id + a.spy()))',
-        'a generated column' => 'CREATE TABLE a.t (id serial, g int GENERATED ALWAYS AS (a.spy()) STORED); INSERT INTO a.t DEFAULT VALUES');
-    for my $trap (sort keys %more) {
-        $server->sql("DROP TABLE IF EXISTS a.t, a.u; $more{$trap}", %intruder);
-        like(spied(q{SELECT snowflake_adopt('a.t', 'id', 5)}, db => $db), qr/^(?:intruder)?$/, "$db: nor $trap as anyone else");
-    }
-
-    $server->sql(<<~'SQL', %intruder);
-        CREATE FUNCTION a.escape() RETURNS integer LANGUAGE plpgsql IMMUTABLE
-            AS $$ BEGIN PERFORM set_config(current_setting('a.name'), 'none', false); RETURN 1; END $$;
-        SET a.name = 'a.other';
-        CREATE TABLE a.escaping (id bigserial);
-        CREATE INDEX ON a.escaping ((id + a.escape()));
-        SQL
-    like(spied(q{SET a.name = role; SELECT snowflake_adopt('a.escaping', 'id', 5)}, db => $db), qr/42501: cannot set parameter "role"/,
-        "$db: the owner's code cannot get back to the caller's role");
-    is($server->sql(q{SET a.name = 'a.other'; SET a.other = kept; SELECT FROM snowflake_adopt('a.escaping', 'id', 5); SHOW a.other}, db => $db),
-        'kept', "$db: or leave a setting in the caller's session");
-    my $act = q{SELECT snowflake_internal.execute_as('%s'::regrole, 'SELECT a.spy()')};
-    like(spied(sprintf($act, 'other'), %intruder), qr/^ERROR: +42501/, "$db: an ordinary role cannot act as another");
-    is(spied(sprintf($act, $superuser), %intruder), 'intruder', "$db: or as a superuser");
-
-    $server->sql(<<~'SQL', %intruder);
-        CREATE TABLE a.guarded (id bigint);
-        INSERT INTO a.guarded VALUES (77);
-        ALTER TABLE a.guarded ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
-        CREATE POLICY hide ON a.guarded USING (a.spy() = 0);
-        SQL
-    like(join('', $server->attempt(q{SELECT snowflake_adopt('a.guarded', 'id', 5)}, db => $db)), qr/advance[(]'77'.*[)]\z/,
-        "$db: a policy neither runs nor hides a row from a superuser");
-
-    $server->sql(<<~'SQL', db => $db);
-        CREATE TABLE a.parent (id serial UNIQUE);
-        CREATE TABLE a.child () INHERITS (a.parent);
-        CREATE TABLE a.referrer (id integer REFERENCES a.parent (id));
-        ALTER TABLE a.parent OWNER TO other; ALTER TABLE a.child OWNER TO intruder; ALTER TABLE a.referrer OWNER TO intruder;
-        SQL
-    $server->refuses(q{SELECT snowflake_adopt('a.parent', 'id', 5)}, qr/42501: .*a[.]parent and a[.]child have different owners/,
-        "$db: one statement does not widen the tables of two owners", db => $db);
-    $server->refuses(q{DROP TABLE a.child; SELECT snowflake_adopt('a.parent', 'id', 5)}, qr/42501: .*acting as role "intruder"/s,
-        "$db: a foreign key is made again with its owner's rights", db => $db);
-    $server->sql(q{GRANT REFERENCES ON a.parent TO intruder; SELECT snowflake_adopt('a.parent', 'id', 5)}, db => $db);
-    is($server->sql('SELECT pg_typeof(max(id)) FROM a.referrer', db => $db), 'bigint', "$db: and is then widened");
-
-    # PostgreSQL would check these keys with one query on both tables.
-    for my $owner ($superuser, 'other') {
-        for my $tables ([qw(a.near a.far)], [qw(a.far a.near)]) {
-            my ($referenced, $referring) = @{$tables};
-            my $name = "$db: a key from $referring to $referenced, of which $owner owns the near one";
-
-            $server->sql(<<~"SQL", db => $db);
-                DROP TABLE IF EXISTS a.near, a.far;
-                CREATE TABLE $referenced (id serial PRIMARY KEY); INSERT INTO $referenced VALUES (1);
-                CREATE TABLE $referring (id integer REFERENCES $referenced); INSERT INTO $referring VALUES (1);
-                CREATE STATISTICS a.far_spy ON (id + a.spy()) FROM a.far;
-                ALTER TABLE a.near OWNER TO $owner; ALTER TABLE a.far OWNER TO intruder;
-                GRANT SELECT, REFERENCES ON a.near, a.far TO PUBLIC;
-                SQL
-            like(spied("SELECT snowflake_adopt('$referenced', 'id', 5)", db => $db), qr/^(?:intruder)?$/, "$name: each keeps to their own code");
-            $server->refuses("INSERT INTO $referring VALUES (5000000000)", qr/23503/, "$name: and it holds", db => $db);
-        }
-    }
-
-    # Anyone who can call a generator can make a table that it feeds.
-    $server->sql('CREATE SCHEMA shard; GRANT USAGE ON SCHEMA shard TO PUBLIC; CREATE FUNCTION shard.next_id() RETURNS bigint RETURN 1', db => $db);
-    my $session = $server->session(%intruder);
-    $session->sql("CREATE TABLE $_.fed (id bigint DEFAULT shard.next_id()); CREATE INDEX ON $_.fed ((id + a.spy()))") for qw(a pg_temp);
-    is(spied(q{SELECT snowflake_bind_schema('shard', 7)}, db => $db), 'intruder', "$db: binding reads a table as its owner");
-
-    $server->sql(<<~'SQL', %intruder);
-        CREATE DOMAIN a.list AS integer CHECK (a.spy() = 1);
-        CREATE FUNCTION a.next_id(shard integer DEFAULT ('{1}'::a.list[])[1]) RETURNS bigint RETURN 1;
-        SQL
-    is(spied(q{SELECT snowflake_bind_schema('a', 7)}, db => $db), 'intruder', "$db: and an argument's DEFAULT");
-
-    $server->sql('GRANT CREATE ON SCHEMA shard TO intruder; DROP FUNCTION shard.get_ts', db => $db);
-    $server->sql('CREATE FUNCTION shard.get_ts(id bigint) RETURNS timestamptz RETURN now()', %intruder);
-    $server->refuses(q{SELECT snowflake_bind_schema('shard', 7)}, qr/WARNING: .* shard[.]get_ts[(]bigint[)] still belongs to role intruder/,
-        "$db: binding names a function that someone else made first", db => $db);
-}
-
-# Trials, the caller's search_path and snowflake_health, which 1.0 lacks.
+# Each of these has a finding, and a superuser pastes the hints.
 my %current = (db => 'current');
-$server->sql(<<~'SQL', %current, user => 'other');
-    CREATE TABLE a.secret AS SELECT 1 AS n;
-    ALTER TABLE a.secret ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
-    CREATE VIEW a.window AS TABLE a.secret;
-    GRANT SELECT ON a.window TO intruder;
+$server->sql('GRANT CREATE ON SCHEMA public TO intruder', %current);
+$server->sql(<<~'SQL', %current, user => 'intruder');
+    DROP TABLE a.shapes, a.keyed, a.deep;
+    CREATE TABLE a.decimals (id numeric(12) DEFAULT next_id(1) CHECK (id >= a.spy()));
+    CREATE TABLE a.ended (id bigint DEFAULT next_id(1, 'baidu') CHECK (id >= a.spy()));
+    CREATE TABLE a.narrow (id integer DEFAULT next_id(1) CHECK (id >= a.spy()));
+    CREATE TABLE a.by_id (id bigint DEFAULT next_id(1) CHECK (id >= a.spy())) PARTITION BY RANGE (id);
+    INSERT INTO a.decimals VALUES (1); INSERT INTO a.ended VALUES (1); INSERT INTO a.narrow VALUES (1);
+    CREATE FUNCTION public.snowflake_adopt(text, text, integer) RETURNS integer RETURN a.spy();
+    CREATE FUNCTION public.snowflake_maintain_partitions(text, text) RETURNS integer RETURN a.spy();
     SQL
-is($server->sql(<<~'SQL', %current, user => 'intruder'), '0|0', "acting as oneself does not lift FORCE under another owner's view");
-    SELECT snowflake_internal.execute_as('intruder'::regrole, 'SELECT count(*) FROM a.window'),
-        snowflake_internal.evaluate_as('intruder'::regrole, 'SELECT count(*)::text FROM a.window', NULL)
-    SQL
-
-my %tried = (
-    'a CHECK on a wide column' => 'CREATE TABLE a.t (id bigserial CHECK (id >= a.spy()))',
-    'a literal whose parsing runs a CHECK' => q{CREATE TABLE a.t (id bigserial CHECK (id > ('{1}'::a.list[])[1]))},
-    'a generated column' => 'CREATE TABLE a.t (id bigserial, g bigint GENERATED ALWAYS AS (id + a.spy()) STORED)',
-    'a policy' => 'CREATE TABLE a.t (id bigserial); ALTER TABLE a.t ENABLE ROW LEVEL SECURITY; CREATE POLICY p ON a.t USING (id > a.spy())',
-    'a partition key' => 'CREATE TABLE a.t (id bigserial) PARTITION BY RANGE ((id + a.spy())); CREATE TABLE a.u PARTITION OF a.t DEFAULT',
-    'an old DEFAULT' => 'CREATE TABLE a.t (id bigint DEFAULT extract(year FROM now()) + a.spy())');
-for my $trap (sort keys %tried) {
-    $server->sql("DROP TABLE IF EXISTS a.t, a.u; $tried{$trap}", %current, user => 'intruder');
-    is(spied(q{SELECT snowflake_adopt('a.t', 'id', 5, dry_run => true)}, %current), 'intruder', "a dry run tries $trap as its owner");
-    $server->sql('ALTER TABLE a.t ALTER id SET DEFAULT next_id(5)', %current, user => 'intruder');
-    is(spied('TABLE snowflake_health', %current), '', "and snowflake_health does not run $trap");
-}
-
-$server->sql(<<~'SQL', %current);
-    DROP TABLE IF EXISTS a.t, a.u;
-    CREATE TABLE a.t (id bigserial, n integer, CHECK (id > n)) PARTITION BY RANGE (id);
-    CREATE TABLE a.u PARTITION OF a.t DEFAULT PARTITION BY RANGE ((id + a.spy()));
-    CREATE TABLE a.v PARTITION OF a.u DEFAULT;
-    ALTER TABLE a.u OWNER TO intruder; ALTER TABLE a.v OWNER TO intruder;
-    SQL
-like(spied(q{SELECT snowflake_adopt('a.t', 'id', 5, dry_run => true)}, %current), qr/^(?:intruder)?$/, "nor does a trial run another owner's partition key");
-
-# Maintaining partitions makes one for today, and drops a.old.
-my $maintain = q{SELECT snowflake_maintain_partitions('a.ev', '1 day', '0', '1 day')};
-my $events = <<~'SQL';
-    DROP TABLE IF EXISTS a.ev, a.above, a.refs CASCADE;
-    CREATE TABLE a.ev (id bigint PRIMARY KEY DEFAULT next_id(5)) PARTITION BY RANGE (id);
-    CREATE TABLE a.old PARTITION OF a.ev FOR VALUES FROM (min_id('2020-01-01Z')) TO (min_id('2020-01-02Z'));
-    SQL
-my $spying_default = 'CREATE TABLE a.rest PARTITION OF a.ev (CHECK (id > a.spy())) DEFAULT';
-my $spying_key = 'CREATE TABLE a.refs (id bigint REFERENCES a.ev); CREATE STATISTICS a.refs_spy ON (id + a.spy()) FROM a.refs';
-my %maintained = (
-    'a CHECK' => 'ALTER TABLE a.ev ADD CHECK (id > a.spy())',
-    'an index' => 'CREATE INDEX ON a.ev ((id + a.spy()))',
-    'a DEFAULT partition' => $spying_default,
-    'a table that refers to it' => $spying_key);
-for my $trap (sort keys %maintained) {
-    $server->sql("$events $maintained{$trap}", %current, user => 'intruder');
-    is(spied($maintain, %current), 'intruder', "maintaining partitions runs $trap as its owner");
-}
-
-$server->sql("$events $spying_default; ALTER TABLE a.rest OWNER TO intruder", %current);
-like(spied($maintain, %current), qr/^(?:intruder )?ERROR: +42501: a.ev and a.rest have different owners/, "it attaches nothing beside another owner's DEFAULT partition");
-$server->sql("$events $spying_key; ALTER TABLE a.refs OWNER TO intruder", %current);
-like(($server->attempt($maintain, %current))[1], qr/\A(?!.*ran as).*WARNING: +42501: partition a.old is not dropped/s, "detaches nothing that another owner's table refers to");
-$server->sql(<<~"SQL", %current);
-    $events
-    CREATE TABLE a.refs (id bigint PRIMARY KEY);
-    ALTER TABLE a.ev ADD FOREIGN KEY (id) REFERENCES a.refs;
-    CREATE STATISTICS a.refs_spy ON (id + a.spy()) FROM a.refs;
-    ALTER TABLE a.refs OWNER TO intruder
-    SQL
-is(spied($maintain, %current), '', 'and plans no query on one that it refers to');
-$server->sql(<<~"SQL", %current);
-    $events
-    ALTER TABLE a.ev DROP CONSTRAINT ev_pkey;
-    CREATE TABLE a.above (id bigint) PARTITION BY LIST ((id + a.spy()));
-    ALTER TABLE a.above ATTACH PARTITION a.ev FOR VALUES IN (1);
-    ALTER TABLE a.above OWNER TO intruder
-    SQL
-like(spied($maintain, %current), qr/^ERROR: +42501: a.ev and a.above have different owners/, "nor does it run the key of another owner's table above");
-
-$server->sql('CREATE SCHEMA sampled; GRANT ALL ON SCHEMA sampled TO intruder', %current);
-$server->sql('CREATE FUNCTION sampled.next_id() RETURNS bigint RETURN extract(year FROM now()) + a.spy()', %current, user => 'intruder');
-is(spied(q{SELECT snowflake_bind_schema('sampled', 7)}, %current), 'intruder', 'binding tries an old generator as its owner');
-
-# The intruder's schema has what a superuser's CHECK calls, and what our statements do.
-$server->sql(<<~'SQL', %current);
-    CREATE FUNCTION public.helper(bigint) RETURNS integer RETURN 1;
-    CREATE FUNCTION public.valid(bigint) RETURNS boolean LANGUAGE plpgsql AS 'BEGIN RETURN helper(abs($1)) = 1; END';
-    CREATE TABLE public.mine (id serial CHECK (valid(id)));
-    INSERT INTO public.mine DEFAULT VALUES;
-    SET ROLE intruder;
-    CREATE FUNCTION a.max(integer) RETURNS integer RETURN a.spy();
-    CREATE DOMAIN a.text AS pg_catalog.text CHECK (a.spy() = 1);
-    SQL
-my $adopt_mine = q{BEGIN; SELECT public.snowflake_adopt('public.mine', 'id', 5); SELECT public.snowflake_bind_schema('fresh', 5); SELECT fresh.id_to_text(1, 'hex')};
-is(spied("SET search_path = a, pg_catalog, public; $adopt_mine", %current), '', "the caller's path applies, but not before pg_catalog");
-
-$server->sql('CREATE FUNCTION a.helper(bigint) RETURNS integer RETURN a.spy()', %current, user => 'intruder');
-$server->sql('ALTER DATABASE current SET search_path = a, public', %current, user => 'other');
-like(spied($adopt_mine, %current), qr/^ERROR: .*would refuse/, "a path that the database's owner chose does not apply to a superuser's code");
-is(spied("SET search_path = public; $adopt_mine", %current), '', 'until the superuser chooses one');
-is(spied(<<~'SQL', %current, user => 'intruder'), 'intruder', "it does apply to an ordinary role's own");
-    CREATE TABLE a.own (id bigserial CHECK (valid(id)));
-    SELECT snowflake_adopt('a.own', 'id', 5)
-    SQL
-$server->sql(<<~'SQL', %current);
-    ALTER DATABASE current RESET search_path;
-    CREATE FUNCTION public.migrate() RETURNS SETOF pg_catalog.text SECURITY DEFINER RETURN public.snowflake_adopt('public.mine', 'id', 5);
-    SQL
-like(spied('SET search_path = a, public; SELECT migrate()', %current, user => 'intruder'), qr/^ERROR: .*would refuse/,
-    "nor does that of a SECURITY DEFINER function's caller");
+my $hints = q{SELECT substring(hint FROM '^Run (.*?)(?:[.]$|, which|, or with| to widen)') FROM snowflake_health WHERE subject ~ '^a[.]'};
+is($server->sql("SELECT count(substring), count(*) FROM ($hints) h", %current, user => 'intruder'), '4|4', 'an owner sees every remedy');
+is($server->sql("SELECT count(substring), count(*) FROM ($hints) h", %current), '2|4', 'a superuser sees those that act as the owner');
+is(spied("$hints \\gexec", %current), 'intruder', 'and they do');
+is($server->sql("SELECT count(*) FROM ($hints) h", %current), 2, 'rather than reach an overload');
 
 # The name of the extension's schema is text, too.
 $server->sql('CREATE DATABASE named; GRANT CREATE ON DATABASE named TO intruder');
 my %named = (db => 'named', user => 'intruder');
 my $adopt = q{CREATE TABLE a.t (id serial); SELECT count(*) FROM SCHEMA.snowflake_adopt('a.t', 'id', 5) s WHERE s !~ '^ANALYZE'};
 
-for my $version (qw(1.0 1.2)) {
-    my $use = qq{BEGIN; CREATE SCHEMA "50%off"; CREATE EXTENSION snowflake SCHEMA "50%off" VERSION '$version';};
+my $use = 'BEGIN; CREATE SCHEMA "50%off"; CREATE EXTENSION snowflake SCHEMA "50%off";';
 
-    is($server->sql($use . $adopt =~ s/SCHEMA/"50%off"/r, %named), 3, "$version: a % in the name is no format");
-    like(spied(qq{BEGIN; CREATE SCHEMA "x'||a.spy()||'"; CREATE EXTENSION snowflake SCHEMA "x'||a.spy()||'" VERSION '$version'}, %named),
-        qr/^ERROR: +22P02/, "$version: a quote in it is refused");
+is($server->sql($use . $adopt =~ s/SCHEMA/"50%off"/r, %named), 3, 'a % in the name is no format');
+like(spied(q{BEGIN; CREATE SCHEMA "x'||a.spy()||'"; CREATE EXTENSION snowflake SCHEMA "x'||a.spy()||'"}, %named),
+    qr/^ERROR: +22P02/, 'a quote in it is refused');
 
-    # Its owner can rename the schema, and put another in its place.
-    $use .= 'ALTER SCHEMA "50%off" RENAME TO moved; CREATE SCHEMA "50%off";';
-    like(join('', $server->attempt($use . $adopt =~ s/SCHEMA/moved/r, %named)), $version eq '1.0' ? qr/55000: .* renamed/ : qr/\A3\z/,
-        "$version: the old name of a renamed schema is not used");
-    like(join('', $server->attempt("$use SELECT count(moved.snowflake_bind_schema('a', 5))", %named)),
-        $version eq '1.0' ? qr/55000: .* renamed/ : qr/\A1\z/, "$version: nor when binding");
+# Its owner can rename the schema, and put another in its place.
+$use .= 'ALTER SCHEMA "50%off" RENAME TO moved; CREATE SCHEMA "50%off";';
+is($server->sql($use . $adopt =~ s/SCHEMA/moved/r, %named), 3, 'the old name of a renamed schema is not used');
+is($server->sql("$use SELECT count(moved.snowflake_bind_schema('a', 5))", %named), 1, 'nor when binding');
 
-    $server->refuses("BEGIN; CREATE SCHEMA snowflake_internal; CREATE EXTENSION snowflake VERSION '$version'", qr/42P06/,
-        "$version: someone else's schema snowflake_internal stops the install", %named);
-    $server->refuses("$use CREATE TABLE snowflake_internal.mine ()", qr/42501/, "$version: its creator cannot add to ours", %named);
-}
+$server->refuses('BEGIN; CREATE SCHEMA snowflake_internal; CREATE EXTENSION snowflake', qr/42P06/,
+    "someone else's schema snowflake_internal stops the install", %named);
+$server->refuses("$use CREATE TABLE snowflake_internal.mine ()", qr/42501/, 'its creator cannot add to ours', %named);
 
 done_testing;

@@ -11,11 +11,10 @@ my $release = Snowflake::Installation::release_1_0() or plan skip_all => Snowfla
 my $installation = Snowflake::Installation->new;
 my $server = $installation->launch('old_regress', bare => 1);
 
-$server->sql("CREATE DATABASE $_ TEMPLATE template0 ENCODING 'UTF8' LOCALE 'C'") for qw(waiting updated fixed);
+$server->sql("CREATE DATABASE $_ TEMPLATE template0 ENCODING 'UTF8' LOCALE 'C'") for qw(waiting updated);
 $server->sql('CREATE EXTENSION snowflake', db => $_) for qw(waiting updated);
 $installation->install;
 $server->sql('ALTER EXTENSION snowflake UPDATE', db => 'updated');
-$server->sql(q{CREATE EXTENSION snowflake VERSION '1.0'}, db => 'fixed');
 
 # catalog.sql lists the functions that are not marked as internal, and must find those of 1.0 unchanged.
 my $names = $server->sql('SELECT array_agg(DISTINCT proname) FROM pg_proc', db => 'waiting');
@@ -60,6 +59,8 @@ sub with_new_arguments {
     for ($output) {
         s/^snowflake_(?:adopt|bind_schema)[(].*shard bigint\K, layout snowflake_layout DEFAULT 'instagram'/ DEFAULT snowflake_internal.omitted_shard(), layout snowflake_layout DEFAULT snowflake_internal.omitted_layout()/mg;
         s/(layout|shard) and (dry_run|layout) must not/$1, $2 and force must not/g;
+        s/must be owner of a.theirs, .*/refused for several owners/;
+        s/cannot change return type of existing function/it returns another type/;
         s/^NOTICE: +function insta5.get_ts.*\n.*\n\n/ERROR:  schema insta5 has rows, and uses another layout\n/m;
     }
     return $output;
@@ -76,19 +77,19 @@ sub without_additions {
         s/^(?:ANALYZE a[.]|ANALYZE "|ANALYZE public[.]| +If it holds ids as).*\n//mg;
         s/^(?:"Tweets.*"[|])?$added[|].*[|].*[|].*\n//mg;
         s/ A partition key cannot be dropped.*|\n +Change that first.*//g;
+        s/adopting a.mine as role .*\n.*/refused for several owners/;
         s/RETURN \Ksnowflake_internal[.]bound_//g;
     }
     return $output;
 }
 
 local $ENV{DIFFERENTIAL_ROUNDS} = 100;    # regress.pl runs them all
-for my $db (qw(waiting updated fixed)) {
+for my $db (qw(waiting updated)) {
     my $tree = PostgreSQL::Test::Utils::tempdir_short();
     system_or_bail('cp', '-R', (map {"$release/$_"} qw(Makefile snowflake.control sql expected)), $tree);
 
-    # The script of 1.0 with its fixes differs from the first only in what these use.
-    my @files = $db eq 'fixed' ? qw(setup bind_schema adopt columns catalog) : map {m{(\w+)[.]out}} glob "$release/expected/*.out";
-    $server->run_regress($tree, "REGRESS_OPTS=--use-existing --dbname=$db", $db eq 'fixed' ? "REGRESS=@files" : ());
+    my @files = map {m{(\w+)[.]out}} glob "$release/expected/*.out";
+    $server->run_regress($tree, "REGRESS_OPTS=--use-existing --dbname=$db");
 
     for my $file (@files) {
         my $wanted = with_new_hints(without_user_code(slurp_file("$release/expected/$file.out")));

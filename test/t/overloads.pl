@@ -100,7 +100,7 @@ my $design_calls = <<~'SQL';
             ('timestamp with time zone', 'now'), ('regclass', 'app.orders'), ('oid', 'app.orders'::regclass::oid::text),
             ('s.snowflake_layout', 'instagram'), ('s.snowflake_layout', 'twitter')
     ), calls AS (
-        SELECT oid, '{}'::text[] AS arguments FROM functions WHERE NOT types && '{internal,snowflake_internal.path}' AND proname !~ '^bound_snowflake_(adopt|bind|maintain)'
+        SELECT oid, '{}'::text[] AS arguments FROM functions WHERE NOT types && '{internal}' AND proname !~ '^bound_snowflake_(adopt|bind|maintain)'
         UNION ALL
         SELECT oid, arguments || format('%L::%s', sample, next)
         FROM calls JOIN functions USING (oid), LATERAL (SELECT types[cardinality(arguments) + 1]) t (next)
@@ -131,7 +131,7 @@ sub use_everything {
         map({ "BEGIN; $_ \\g /dev/null\n" . q{SELECT 'captured in', victim FROM captured; }
               . q{SELECT 'finished', funcid::regprocedure FROM pg_stat_xact_user_functions; ROLLBACK;} } @calls),
         q{SELECT 'written', oid::regprocedure FROM functions WHERE lanname::text OPERATOR(pg_catalog.=) 'plpgsql'::text
-          AND proname::text OPERATOR(pg_catalog.<>) 'refuse_new_layout'::text;});
+          AND proname::text OPERATOR(pg_catalog.!~) '^(refuse_(new_layout|lead)|doubt_layout)$'::text;});
     my ($rows, $messages) = $server->session(%database)->submit("\\i $script\n")->outcome;
     my %finished = map { $_ => 1 } $rows =~ /^finished[|](.*)/mg;
     my %captures = map { $_ => 1 } "$rows\n$messages" =~ /(captured (?:by|in).*|\w+ \S+ is not unique)/g;
@@ -164,14 +164,11 @@ sub plant {
     return $server->sql(join("\n", 'BEGIN;', grep({ !$present{$_} } split /\n/, $traps{$when}), 'COMMIT'), %database, user => 'intruder');
 }
 
-for my $version (qw(1.2 1.0)) {
-    my %database = database('version_' . $version =~ tr/./_/r);
-
-    plant('before', %database);
-    unlike(($server->attempt("$create VERSION '$version'", %database))[1], qr/ERROR|captured/, "$version installs among overloads");
-    plant('after', %database);
-    stays_safe($version, %database);
-}
+my %fresh = database('fresh');
+plant('before', %fresh);
+unlike(($server->attempt($create, %fresh))[1], qr/ERROR|captured/, 'it installs among overloads');
+plant('after', %fresh);
+stays_safe('fresh', %fresh);
 
 SKIP: {
     skip Snowflake::Installation::no_release(), 1 if !$release;

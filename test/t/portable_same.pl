@@ -30,7 +30,7 @@ sub same {
 
 # The extension's own tests, a paragraph at a time, but for what the SQL edition lacks: some functions,
 # the same plans, and layouts of under 2,000 ids a second.
-my $lacking = qr/id_to_text|estimated_rows|snowflake_rewind|lastval|CREATE FUNCTION mislabelled|DROP FUNCTION|do not all start/;
+my $lacking = qr/id_to_text|estimated_rows|snowflake_rewind|lastval|CREATE FUNCTION mislabelled|DROP FUNCTION|do not all start|For ANALYZE/;
 for my $file (qw(sql/decode.sql sql/generate.sql)) {
     my $tests = slurp_file($file) =~ s/^(?:\\i|SELECT scans).*\n//gmr =~ s/time=31, sequence=10/time=30, sequence=11/r;
 

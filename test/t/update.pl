@@ -56,6 +56,8 @@ command_ok([ 'pg_dump', '--no-sync', '-f', $dump, $server->connection(db => 'app
 my %with_cast = database('with_cast');
 $server->sql('CREATE EXTENSION snowflake; CREATE CAST (text AS snowflake_layout) WITH INOUT AS IMPLICIT', %with_cast);
 
+$server->sql("CREATE EXTENSION snowflake; SELECT snowflake_bind_schema('public', 1, '$_')", database("own_$_")) for qw(instagram twitter);
+
 my %orphaned = database('orphaned');
 $server->sql(<<~'SQL', %orphaned);
     CREATE ROLE leaver; GRANT CREATE ON DATABASE orphaned TO leaver;
@@ -114,14 +116,13 @@ $server->refuses('CREATE TABLE snowflake_internal.mine ()', qr/42501/, 'default 
 my $retention = q{SET search_path = "Shard 7", public; SELECT count(*) FROM notes WHERE id >= min_id(now() - interval '90 days') AND id <= max_id(now() + interval '1 min')};
 my $notes = $server->sql('SELECT count(*) FROM "Shard 7".notes', %app);
 is($server->sql($retention, %app), 0, 'a schema that 1.0 bound has no min_id of its own');
-my ($remedy) = $server->sql(q{SELECT hint FROM snowflake_health}, %app) =~ /\ARun (SELECT public.snowflake_bind_schema[(]'Shard 7', 7[)])[.]\z/;
+my ($remedy) = $server->sql(q{SELECT hint FROM snowflake_health}, %app) =~ /\ARun (SELECT public.snowflake_bind_schema[(]'Shard 7'::text, 7::bigint[)])[.]\z/;
 is(($server->attempt($remedy, %app))[1], '', 'snowflake_health says to bind it again');
 is($server->sql("$retention; TABLE snowflake_health", %app), $notes, 'which completes it, in its layout');
 
 for my $layout (qw(instagram twitter)) {
-    my %own = database("own_$layout");
+    my %own = (db => "own_$layout");
 
-    $server->sql("CREATE EXTENSION snowflake VERSION '1.0'; SELECT snowflake_bind_schema('public', 1, '$layout')", %own);
     like(($server->attempt($update, %own))[1], $layout eq 'instagram' ? qr/\A\z/ : qr/WARNING: .* misreads/,
         "the extension's own schema, bound to $layout: the update warns only of another layout");
 }

@@ -1,4 +1,4 @@
--- The view snowflake_health.  Reading it runs nothing that a user wrote, and changes nothing.
+-- What snowflake_health finds.
 --
 -- Its functions fix the search_path, so that each name in a hint is qualified.
 
@@ -43,21 +43,6 @@ AS $$
                AND theirs.proargtypes[0] = ANY ('{int8,numeric,float4}'::regtype[])))
 $$;
 COMMENT ON FUNCTION snowflake_internal.rival_functions IS 'internal: others'' functions that calls of ours can be confused with';
-
--- Release 1.0 bound no min_id, and a change of layout leaves a function that something relies on.
-CREATE FUNCTION snowflake_internal.half_bound_schemas() RETURNS SETOF snowflake_internal.finding
-    LANGUAGE sql STABLE PARALLEL RESTRICTED SET search_path = pg_catalog, pg_temp SET jit = off
-BEGIN ATOMIC
-    SELECT 'error', format('schema %s', pronamespace::regnamespace), format('its next_id() has the layout %L, but its %s does not', layout, name),
-        format('Run SELECT %s.snowflake_bind_schema(%L%s).', snowflake_internal.extension_schema(),
-               (SELECT nspname FROM pg_namespace WHERE oid = pronamespace), CASE WHEN NOT calls_current_shard THEN ', ' || shard END)
-    FROM pg_proc generator, snowflake_internal.inspect_default(prosqlbody),
-        (VALUES ('min_id'::name, '1184'::oidvector), ('get_ts', '20')) wanted (name, types)
-    WHERE proname = 'next_id' AND pronargs = 0 AND pronamespace <> snowflake_internal.extension_schema()
-      AND layout::text <> (SELECT CASE count(*) WHEN 0 THEN 'instagram' ELSE min(snowflake_internal.layout_constant(prosqlbody)::text) END
-                           FROM pg_proc WHERE (proname, proargtypes, pronamespace) = (name, types, generator.pronamespace));
-END;
-COMMENT ON FUNCTION snowflake_internal.half_bound_schemas IS 'internal: the schemas where a call can fall back to another layout';
 
 CREATE FUNCTION snowflake_internal.generator_health() RETURNS SETOF snowflake_internal.finding
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
@@ -174,97 +159,3 @@ BEGIN ATOMIC
       AND (SELECT last_ts FROM snowflake_internal.layout_info(g.layout)) > now() + '8 days';
 END;
 COMMENT ON FUNCTION snowflake_internal.missing_partition IS 'internal: a span of up to a week that begins in the coming day, and has no partition';
-
--- What to run for a layout that lasts twice as long, and keeps the ids.
-CREATE FUNCTION snowflake_internal.prolonging_hint(g snowflake_internal.generating, shard text) RETURNS text
-    LANGUAGE sql STABLE PARALLEL SAFE
-    RETURN (
-        SELECT CASE WHEN unsigned THEN format('Run ALTER TABLE %s ADD a column with a later epoch, and move the key to it.', g.relid::regclass)
-        ELSE CASE WHEN bits < 63 THEN format('Run SELECT %s.snowflake_adopt(%L, %L, %s, %L, force => true).', home, g.relid::regclass, g.attname, shard, longer)
-             ELSE format('Run ALTER TABLE %s ALTER %2$I TYPE bigint USING %2$I # (1::bigint << 63), ALTER %2$I SET DEFAULT %3$s.next_id(%4$s, %5$L), '
-                         'which changes every id: convert each copy of them alike.', g.relid::regclass, g.attname, home, shard, longer) END
-            || CASE WHEN snowflake_internal.decoding_layout(g.relnamespace) IS NULL THEN ' Decode them with that layout.' ELSE format(
-                ' In the same transaction, do so for each table of its schema, and then run SELECT %s.snowflake_bind_schema(%L, %s, %L, force => true).',
-                home, (SELECT nspname FROM pg_namespace WHERE oid = g.relnamespace),
-                coalesce(snowflake_internal.schema_shard(g.relnamespace)::text, shard), longer) END END
-        FROM snowflake_internal.layout_info(g.layout), snowflake_internal.extension_schema() home,
-            LATERAL (SELECT time_bits + shard_bits + sequence_bits) widths (bits),
-            concat(regexp_replace(g.layout::text, ', time=[0-9]+', ''), ', time=', time_bits + (bits < 64)::integer,
-                   CASE WHEN bits >= 63 THEN ', unsigned' END) longer);
-COMMENT ON FUNCTION snowflake_internal.prolonging_hint IS 'internal: the hint for a layout that is running out';
-
-CREATE FUNCTION snowflake_internal.column_health() RETURNS SETOF snowflake_internal.finding
-    LANGUAGE sql PARALLEL RESTRICTED SET search_path = pg_catalog, pg_temp SET jit = off
-BEGIN ATOMIC
-    SELECT severity, format('%s.%I', g.relid::regclass, g.attname), problem, hint
-    FROM snowflake_internal.generating g,
-    LATERAL (SELECT snowflake_internal.extension_schema(), format('%L, %L', g.relid::regclass, g.attname)) names (home, arguments),
-    LATERAL (SELECT CASE WHEN g.shard IS NULL OR g.calls_current_shard THEN home || '.current_shard()' ELSE g.shard::text END) own (shard_sql),
-    LATERAL (
-        SELECT 'error', problem, CASE
-            WHEN kind = '1 narrow' AND snowflake_internal.base_type(g.atttypid) <> ALL ('{int2,int4}'::regtype[])
-                THEN format('Run ALTER TABLE %s ALTER %I TYPE bigint.', g.relid::regclass, g.attname)
-            WHEN kind ~ 'narrow' THEN format('Run SELECT %s.snowflake_adopt(%s, %s) to widen it.', home, arguments, shard_sql)
-            WHEN kind ~ 'not allowed' THEN format('Run SELECT %s.next_id(%s) for the reason, and what to change.', home, g.shard)
-            WHEN g.calls_current_shard AND kind !~ 'schema' THEN 'Run ALTER SYSTEM SET snowflake.shard to the right shard, or set it where it was set before.'
-            ELSE format('Run SELECT %s.snowflake_adopt(%s, %s).', home, arguments,
-                coalesce(CASE WHEN kind ~ 'schema' THEN snowflake_internal.schema_shard(g.relnamespace)::text END, 'the right shard')) END
-        FROM snowflake_internal.column_problems(g)
-        UNION ALL
-        SELECT CASE WHEN last_ts < now() THEN 'error' ELSE 'warning' END,
-            format('its layout %s on %s', CASE WHEN last_ts < now() THEN 'ended' ELSE 'ends' END, to_char(last_ts AT TIME ZONE 'UTC', 'YYYY-MM-DD')),
-            snowflake_internal.prolonging_hint(g, shard_sql)
-        FROM snowflake_internal.layout_info(g.layout)
-        WHERE last_ts < now() + '1 year' AND NOT (g.relispartition AND EXISTS (
-            SELECT FROM pg_inherits JOIN pg_attribute ON attrelid = inhparent WHERE inhrelid = g.relid AND attname = g.attname AND atthasdef))
-        UNION ALL
-        SELECT 'error', format('its layout does not begin until %s', to_char(epoch AT TIME ZONE 'UTC', 'YYYY-MM-DD')),
-            format('Run SELECT %s.snowflake_adopt(%s, %s, a layout with an earlier epoch).', home, arguments, shard_sql)
-        FROM snowflake_internal.layout_info(g.layout) WHERE epoch > now() AND NOT g.relispartition
-        UNION ALL
-        SELECT 'error', format('its DEFAULT has the layout %L, and %s has %L', g.layout, reader, r.layout),
-            concat(format('Run %s the layout %L.', remedy, g.layout), CASE WHEN reader ~ '^(schema|the DEFAULT)'
-                THEN format(' Or if it has no rows, run SELECT %s.snowflake_adopt(%s, %s, %L).', home, arguments, shard_sql, r.layout) END)
-        FROM snowflake_internal.rival_layouts(g) r
-        UNION ALL
-        SELECT 'error', 'its DEFAULT calls current_shard(), which has no value',
-            format('Run SELECT %s.current_shard() for the reason, and what to set.', home)
-        WHERE g.calls_current_shard AND NOT g.relispartition AND snowflake_internal.own_shard() IS NULL
-          AND NOT EXISTS (SELECT FROM pg_db_role_setting, unnest(setconfig) setting WHERE setrole <> 0 AND setting ~* '^snowflake[.]shard=')
-        UNION ALL
-        SELECT 'error', format('its DEFAULT has the constant shard %s, for which the other Citus nodes cannot generate', g.shard),
-            format('Run SELECT %s.snowflake_adopt(%s).', home, arguments)
-        WHERE CASE WHEN g.shard IS NOT NULL AND NOT g.calls_current_shard AND NOT g.relispartition THEN (snowflake_internal.citus_table(g.relid)).managed END
-        UNION ALL
-        SELECT CASE WHEN has_default OR starts > now() THEN 'warning' ELSE 'error' END,
-            format('no partition by time takes its ids from %s UTC', to_char(starts AT TIME ZONE 'UTC', 'YYYY-MM-DD HH24:MI')),
-            CASE WHEN snowflake_internal.id_range_key(g.relid) = g.attname
-            THEN format('Run SELECT %s.snowflake_maintain_partitions(%L, %L), or with the step and time zone of its partitions, and schedule that.',
-                        home, g.relid::regclass, '1 day')
-            ELSE format('Run CREATE TABLE a new name PARTITION OF %s FOR VALUES %s, or with wider bounds.%s', g.relid::regclass, bounds,
-                        CASE WHEN has_default THEN ' Begin after the last row of the DEFAULT partition.' END) END
-        FROM snowflake_internal.missing_partition(g) WHERE g.relkind = 'p'
-    ) found (severity, problem, hint)
-    WHERE NOT pg_is_other_temp_schema(g.relnamespace);
-END;
-COMMENT ON FUNCTION snowflake_internal.column_health IS 'internal: what is wrong with the columns that generate ids';
-
-CREATE VIEW @extschema@.snowflake_health AS
-    SELECT * FROM snowflake_internal.generator_health()
-    UNION ALL SELECT * FROM snowflake_internal.server_health()
-    UNION ALL SELECT * FROM snowflake_internal.rival_functions()
-    UNION ALL SELECT * FROM snowflake_internal.half_bound_schemas()
-    UNION ALL SELECT * FROM snowflake_internal.column_health()
-    ORDER BY severity, subject, problem;
-COMMENT ON VIEW @extschema@.snowflake_health IS 'what is wrong, and what to run; empty when all is well';
-GRANT SELECT ON @extschema@.snowflake_health TO PUBLIC;
-
-DO $$
-DECLARE
-    rival snowflake_internal.finding;
-BEGIN
-    FOR rival IN SELECT * FROM snowflake_internal.rival_functions() ORDER BY subject LOOP
-        RAISE WARNING 'function %: %', rival.subject, rival.problem USING HINT = rival.hint;
-    END LOOP;
-END
-$$;

@@ -1,0 +1,51 @@
+-- A BEFORE INSERT trigger can overrule any DEFAULT.  So each must show that it does not.
+
+-- Whether it lets a row through with this id.  The rest of the row is the model's, or NULL.
+CREATE FUNCTION snowflake_internal.fire_trigger(relid regclass, trigger oid, attname name,
+        id bigint, model anyelement)
+    RETURNS boolean AS 'MODULE_PATHNAME', 'snowflake_fire_trigger' LANGUAGE C;
+
+-- Why the newest row, with this id, does not prove a trigger harmless.  NULL if it does.
+-- Any role with the right TRIGGER can have put its own code there.
+CREATE FUNCTION snowflake_internal.trigger_doubt(trigger pg_trigger, id name, fresh bigint) RETURNS text
+    LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+DECLARE
+    author CONSTANT regrole := (SELECT proowner FROM pg_proc WHERE oid = trigger.tgfoid);
+    tried record;
+BEGIN
+    IF NOT pg_has_role(author, owner_of(trigger.tgrelid), 'USAGE') THEN
+        RETURN format('It was not tried, because its function belongs to role %s.', author);
+    END IF;
+    tried := try(format(
+        'SELECT fire_trigger(%2$s, %3$s, %4$L, %5$s, (SELECT t.*::%1$s FROM %1$s t ORDER BY %4$I DESC LIMIT 1))',
+        trigger.tgrelid::regclass, trigger.tgrelid, trigger.oid, id, fresh));
+    RETURN coalesce(
+        'Tried on the newest row, with only pg_catalog in the search_path, it failed: ' || tried.failure,
+        CASE WHEN NOT tried.result::boolean THEN 'Tried on the newest row, it changed the id or dropped the row.' END);
+END
+$$;
+
+-- TimescaleDB's own trigger fires only if its library is missing.
+CREATE FUNCTION snowflake_internal.check_triggers(target regclass, id name, fresh bigint) RETURNS void
+    LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+DECLARE
+    trigger pg_trigger;
+    doubt text;
+BEGIN
+    FOR trigger IN
+        SELECT t.* FROM hierarchy(target) member JOIN pg_trigger t ON tgrelid = member
+        WHERE tgtype & 7 = 7  -- for each row, before, insert
+          AND tgenabled IN ('O', 'A') AND (tgparentid = 0 OR member = target) AND tgname <> 'ts_insert_blocker'
+        ORDER BY member <> target, member, tgname
+    LOOP
+        doubt := trigger_doubt(trigger, id, fresh);
+        IF doubt IS NOT NULL THEN
+            RAISE dependent_objects_still_exist USING
+                MESSAGE = format('trigger %I on %s may decide the values of %I',
+                                 trigger.tgname, trigger.tgrelid::regclass, id),
+                DETAIL = doubt,
+                HINT = 'If it sets the id, drop it and adopt the column in one transaction. If not, pass force => true.';
+        END IF;
+    END LOOP;
+END
+$$;

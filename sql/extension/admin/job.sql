@@ -1,0 +1,132 @@
+-- What adopting, binding and keeping partitions share.
+--
+-- Each is a job in two parts.  plan_X() runs as the caller: it reads only the catalogs and what
+-- scan_ids() gives, and picks the owner.  carry_out() runs as that owner, and does all the rest.
+-- run_job(), in src/admin/job.c, is the only way from one to the other.
+--
+-- Code of the owner's can run anywhere in carry_out().  A table of another role must not be
+-- touched there unless that role has the owner's rights anyway: see refuse_strangers().
+
+-- The files of this folder name our helpers without their schema.
+SET LOCAL search_path = pg_catalog, snowflake_internal, pg_temp;
+
+CREATE TYPE snowflake_internal.outcome AS (statements text[], advance_past timestamptz);
+
+-- Returns the statements.  With "force", the job may ask for an advance that its owner could not.
+CREATE FUNCTION snowflake_internal.run_job(job anyelement, owner oid, force boolean,
+        advance_past timestamptz)
+    RETURNS text[] AS 'MODULE_PATHNAME', 'snowflake_run_job' LANGUAGE C;
+
+CREATE FUNCTION snowflake_internal.expression_uses(expression pg_node_tree,
+        OUT columns smallint[], OUT functions regprocedure[])
+    AS 'MODULE_PATHNAME', 'snowflake_expression_uses' LANGUAGE C IMMUTABLE STRICT;
+
+CREATE FUNCTION snowflake_internal.owner_of(relid regclass) RETURNS regrole LANGUAGE sql STABLE
+    RETURN (SELECT relowner FROM pg_class WHERE oid = relid);
+
+CREATE FUNCTION snowflake_internal.check_owns(target regclass) RETURNS void
+    LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+BEGIN
+    IF NOT EXISTS (SELECT FROM pg_class WHERE oid = target AND relkind IN ('r', 'p')) THEN
+        RAISE wrong_object_type USING MESSAGE = format('%s is not a table', target);
+    ELSIF NOT pg_has_role(owner_of(target), 'USAGE') THEN
+        RAISE insufficient_privilege USING MESSAGE = format('must be owner of table %s', target);
+    END IF;
+END
+$$;
+
+-- The tables whose code a statement on this one can run.
+CREATE FUNCTION snowflake_internal.family(relid regclass) RETURNS regclass[] LANGUAGE sql STABLE
+    RETURN ARRAY(SELECT hierarchy(relid) UNION SELECT pg_partition_ancestors(relid));
+
+-- Those tables whose owner would gain rights if their code ran now.  NULL if there are none.
+CREATE FUNCTION snowflake_internal.strangers(tables regclass[]) RETURNS text LANGUAGE sql STABLE
+    RETURN (SELECT string_agg(DISTINCT format('%s (%s)', relid, owner_of(relid)), ', ')
+            FROM unnest(tables) relid
+            WHERE NOT pg_has_role(owner_of(relid), quote_ident(current_user)::regrole, 'USAGE'));
+
+CREATE FUNCTION snowflake_internal.refuse_strangers(tables regclass[]) RETURNS void
+    LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+BEGIN
+    IF strangers(tables) IS NOT NULL THEN
+        RAISE insufficient_privilege USING
+            MESSAGE = format('code of %s would run as role %I', strangers(tables), current_user),
+            HINT = 'Give the tables one owner.';
+    END IF;
+END
+$$;
+
+-- Catalog queries see what a lock has waited for only if each takes a new snapshot.
+CREATE FUNCTION snowflake_internal.check_read_committed(work text) RETURNS void
+    LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+BEGIN
+    IF current_setting('transaction_isolation') NOT LIKE 'read%' THEN
+        RAISE invalid_transaction_state USING
+            MESSAGE = work || ' in a READ COMMITTED transaction',
+            DETAIL = 'An older snapshot could hide changes to the table.',
+            HINT = 'Run SET TRANSACTION ISOLATION LEVEL READ COMMITTED first.';
+    END IF;
+END
+$$;
+
+-- LOCK asks for more rights than a foreign key does.  Returns the tables that it refuses, which
+-- are left to the statement that needs the lock.
+CREATE FUNCTION snowflake_internal.lock_tables(tables regclass[], mode text) RETURNS regclass[]
+    LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+DECLARE
+    relid regclass;
+    refused regclass[] := '{}';
+BEGIN
+    FOREACH relid IN ARRAY coalesce(tables, '{}') LOOP
+        BEGIN
+            EXECUTE format('LOCK TABLE ONLY %s IN %s MODE', relid, mode);
+        EXCEPTION WHEN insufficient_privilege OR wrong_object_type THEN
+            refused := refused || relid;
+        END;
+    END LOOP;
+    RETURN refused;
+END
+$$;
+
+CREATE FUNCTION snowflake_internal.warn(message text, hint text) RETURNS void
+    LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+BEGIN
+    RAISE WARNING USING MESSAGE = message, HINT = hint;
+END
+$$;
+
+CREATE FUNCTION snowflake_internal.execute_all(statements text[]) RETURNS void
+    LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+DECLARE
+    statement text;
+BEGIN
+    FOREACH statement IN ARRAY statements LOOP
+        EXECUTE statement;
+    END LOOP;
+END
+$$;
+
+-- The first value of a query, or its error.  Whatever it did is rolled back.
+CREATE FUNCTION snowflake_internal.try(query text, OUT result text, OUT failure text, OUT state text)
+    LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+DECLARE
+    has_run boolean := false;
+BEGIN
+    EXECUTE query INTO result;
+    has_run := true;
+    RAISE 'roll back';
+EXCEPTION
+    WHEN lock_not_available OR transaction_rollback OR insufficient_resources THEN
+        RAISE;
+    WHEN OTHERS THEN
+        IF NOT has_run THEN
+            failure := SQLERRM;
+            state := SQLSTATE;
+        END IF;
+END
+$$;
+
+-- A body in quotes records no dependencies, so only its words hint at what it uses.  That is
+-- a reason to keep or lock something more, and never one to refuse.
+CREATE FUNCTION snowflake_internal.words(source text) RETURNS text LANGUAGE sql IMMUTABLE
+    RETURN ' ' || translate(lower(source COLLATE "C"), E'\t\n\r"''().,;:=|<>+*/-', repeat(' ', 19)) || ' ';

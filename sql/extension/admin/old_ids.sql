@@ -1,0 +1,162 @@
+-- The ids that were made before: whether they fit a layout, and which one to get past.
+
+CREATE FUNCTION snowflake_internal.scan_ids(relid regclass, attname name, low bigint, high bigint)
+    RETURNS bigint AS 'MODULE_PATHNAME', 'snowflake_scan_ids' LANGUAGE C;
+
+-- True for a role that may advance, and for a time that is no more than a few seconds on.
+CREATE FUNCTION snowflake_internal.may_move_ids(role oid, past timestamptz)
+    RETURNS boolean AS 'MODULE_PATHNAME', 'snowflake_may_move_ids' LANGUAGE C STRICT;
+
+-- Raises the error that generating for a shard would.
+CREATE FUNCTION snowflake_internal.check_permitted(shard integer)
+    RETURNS void AS 'MODULE_PATHNAME', 'snowflake_check_permitted' LANGUAGE C STABLE STRICT;
+
+CREATE FUNCTION snowflake_internal.time_of(id bigint, layout @extschema@.snowflake_layout)
+    RETURNS timestamptz LANGUAGE sql IMMUTABLE RETURN (bound_decode_id(id, layout)).ts;
+
+CREATE FUNCTION snowflake_internal.id_in(span interval, layout @extschema@.snowflake_layout)
+    RETURNS bigint LANGUAGE sql RETURN last_id(clock_timestamp() + span, layout);
+
+-- In a table and all below it.  With no column, the result is NULL only if there is no row.
+-- It takes a query to reach rows that a foreign table, Citus or TimescaleDB keeps elsewhere.
+CREATE FUNCTION snowflake_internal.greatest_id(relid regclass, attname name, low bigint, high bigint)
+    RETURNS bigint LANGUAGE plpgsql SET search_path FROM CURRENT SET row_security = off AS $$
+DECLARE
+    tried record;
+BEGIN
+    PERFORM FROM pg_class c LEFT JOIN pg_am am ON am.oid = relam
+    WHERE c.oid = ANY (ARRAY(SELECT hierarchy(relid)))
+      AND (relkind = 'f' OR amhandler <> 'heap_tableam_handler'::regproc
+           OR relnamespace = to_regnamespace('_timescaledb_internal'));
+    IF NOT FOUND AND NOT (citus_table(relid)).managed THEN
+        RETURN scan_ids(relid, attname, low, high);
+    END IF;
+
+    PERFORM refuse_strangers(family(relid));
+    tried := try(format(CASE WHEN attname IS NULL THEN 'SELECT 0 FROM %s LIMIT 1'
+                        ELSE 'SELECT max(%2$I) FROM %1$s WHERE %2$I BETWEEN %3$s AND %4$s' END,
+                        relid, attname, low, high));
+    IF tried.failure IS NOT NULL THEN
+        RAISE 'could not read %: %', relid, tried.failure USING ERRCODE = tried.state;
+    END IF;
+    RETURN tried.result;
+END
+$$;
+
+CREATE FUNCTION snowflake_internal.has_rows(relid regclass) RETURNS boolean LANGUAGE sql
+    RETURN greatest_id(relid, NULL, 0, 0) IS NOT NULL;
+
+CREATE FUNCTION snowflake_internal.refuse_new_layout(subject text, in_use @extschema@.snowflake_layout)
+    RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+BEGIN
+    RAISE object_not_in_prerequisite_state USING
+        MESSAGE = format('%s has rows, and uses another layout', subject),
+        DETAIL = format('It uses %L. Its ids would decode wrongly, and new ones could equal them.', in_use),
+        HINT = 'Leave the layout out to keep that one, or pass force => true to change it.';
+END
+$$;
+
+CREATE FUNCTION snowflake_internal.refuse_lead(subject text, owner regrole, stamp timestamptz)
+    RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+BEGIN
+    RAISE insufficient_privilege USING
+        MESSAGE = format('%s is ahead of the clock, and role %s may not advance the ids', subject, owner),
+        DETAIL = format('Every new id in this database would be stamped after %s.', stamp),
+        HINT = 'Correct that id or the layout. If both are right, pass force => true.';
+END
+$$;
+
+-- The id in a column to advance past.  A table that is not the job's own cannot stop the job
+-- with an id that its owner may not advance past: such ids are passed over.
+CREATE FUNCTION snowflake_internal.highest_id(relid regclass, attname name,
+        layout @extschema@.snowflake_layout, force boolean, is_own boolean)
+    RETURNS bigint LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+DECLARE
+    lowest CONSTANT bigint := first_id('-infinity', layout);
+    highest CONSTANT bigint := greatest_id(relid, attname, lowest, 9223372036854775807);
+    holds CONSTANT text := format('column %s.%I holds %s, which', relid, attname, highest);
+    consequence CONSTANT text := 'New ids would be smaller, and could run into it one day.';
+BEGIN
+    IF highest > id_in('1 day', layout) THEN
+        IF NOT force THEN
+            RAISE invalid_parameter_value USING
+                MESSAGE = holds || ' decodes more than a day into the future', DETAIL = consequence,
+                HINT = 'Name the layout that made the existing ids, or one with an earlier epoch.';
+        END IF;
+        RAISE WARNING '% decodes more than a day into the future', holds USING DETAIL = consequence;
+        RETURN greatest_id(relid, attname, lowest, id_in('1 day', layout));
+    ELSIF NOT force AND NOT may_move_ids(owner_of(relid), time_of(highest, layout)) THEN
+        PERFORM refuse_lead(holds, owner_of(relid), time_of(highest, layout)) WHERE is_own;
+        RAISE WARNING '% is ahead of the clock, and is passed over', holds USING DETAIL = consequence;
+        RETURN greatest_id(relid, attname, lowest, id_in('5 seconds', layout));
+    END IF;
+    RETURN highest;
+END
+$$;
+
+CREATE FUNCTION snowflake_internal.layout_hint(fresh_id bigint, stamp timestamptz,
+        layout @extschema@.snowflake_layout)
+    RETURNS text LANGUAGE sql
+BEGIN ATOMIC
+    SELECT coalesce(
+        ' It fits ' || string_agg(quote_literal(preset::text), ' and ') || '.',
+        ' If it has the widths of this one, its epoch is about ' || to_char(
+            clock_timestamp() AT TIME ZONE 'UTC' - (stamp - (layout_info(layout)).epoch),
+            'YYYY-MM-DD"T"HH24:MI:SS"Z."'))
+    FROM unnest('{instagram,twitter,discord,pgedge,tsid,sonyflake,mastodon,js53}'
+                ::@extschema@.snowflake_layout[]) preset
+    WHERE fresh_id BETWEEN id_in('-1 min', preset) AND id_in('1 min', preset);
+END;
+
+-- An id that the old generator makes now, if that must be got past.  If it fails here, the
+-- "stored" id stands in.  A generator that only counts fits any layout.
+CREATE FUNCTION snowflake_internal.sample_generator(call text, stored bigint,
+        layout @extschema@.snowflake_layout, force boolean)
+    RETURNS bigint LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+DECLARE
+    tried CONSTANT record := try(format('SELECT (%s)::bigint', call));
+    id CONSTANT bigint := coalesce(tried.result::bigint, stored);
+    owner CONSTANT regrole := quote_ident(current_user);
+    stamp timestamptz;
+BEGIN
+    IF tried.failure IS NOT NULL THEN
+        RAISE WARNING 'only the stored ids of % are checked, since calling it fails: %', call, tried.failure
+            USING HINT = 'If it relies on the search_path, give the function one of its own with ALTER FUNCTION.';
+    END IF;
+    IF id BETWEEN first_id('-infinity', layout) AND last_id((layout_info(layout)).last_ts, layout) THEN
+        stamp := time_of(id, layout);
+    END IF;
+
+    IF stamp - clock_timestamp() BETWEEN '-1 day' AND '1 day' THEN
+        PERFORM refuse_lead(format('the id %s of %s', id, call), owner, stamp)
+        WHERE NOT force AND NOT may_move_ids(owner, stamp);
+        RETURN id;
+    ELSIF id NOT BETWEEN 0 AND 1::bigint << 40 AND NOT force THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = format('the ids of %s do not fit the layout %L', call, layout),
+            DETAIL = format('Its latest is %s, which %s.', id,
+                            coalesce('decodes to ' || date(stamp), 'the layout cannot hold')),
+            HINT = concat('Name its layout, or pass force => true.',
+                          CASE WHEN tried.failure IS NULL THEN layout_hint(id, stamp, layout) END);
+    END IF;
+    RETURN NULL;
+END
+$$;
+
+CREATE FUNCTION snowflake_internal.warn_of_lead(id bigint, layout @extschema@.snowflake_layout)
+    RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+BEGIN
+    IF id > id_in('5 seconds', layout) THEN
+        RAISE WARNING 'an old id is ahead of the clock, and every new id in this database will be stamped after it' USING
+            DETAIL = format('Id %s is stamped %s. A rollback does not undo the advance.', id, time_of(id, layout)),
+            HINT = 'If that id or the layout is a mistake, correct it first, or afterwards run snowflake_rewind().';
+    END IF;
+END
+$$;
+
+-- A shard that is left out stays so, and means current_shard(), unless that has no value and the
+-- schema has a shard.
+CREATE FUNCTION snowflake_internal.shard_to_use(given bigint, namespace oid) RETURNS bigint
+    LANGUAGE sql STABLE
+    RETURN coalesce(CASE WHEN given = omitted_shard() AND own_shard() IS NULL
+                    THEN schema_shard(namespace) END, given);
