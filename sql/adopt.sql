@@ -127,7 +127,7 @@ FROM unnest(ARRAY[$$'a.viewed', 'id', 5$$, $$'a.viewed', 'id', 5, dry_run => tru
     $$'a.viewed', 'name', 5$$, $$'a.viewed', 'ID', 5$$, $$'a.viewed', 'doubled', 5$$, $$'a.v1', 'id', 5$$,
     $$'a.future', 'id', 5$$, $$'a.identity', 'id', 5$$, $$'a.mine', 'id', 8192$$, $$'a.mine', 'id', NULL$$]) arguments;
 SET ROLE regress_snowflake_migrator;
-SELECT try(format('SELECT snowflake_adopt(%L, ''id'', 5)', name)) FROM unnest('{a.viewed,a.mine,a.ahead}'::text[]) name;
+SELECT replace(try(format('SELECT snowflake_adopt(%L, ''id'', 5)', name)), '(' || session_user || ')', '(tester)') FROM unnest('{a.viewed,a.mine,a.ahead}'::text[]) name;
 RESET ROLE;
 SELECT count(*) AS changed FROM (TABLE adopted EXCEPT TABLE untouched) s;
 

@@ -73,7 +73,7 @@ sub without_additions {
 
     for ($output) {
         s/^WARNING(?=: +function old[.]get_ts)/NOTICE/m;
-        s/^WARNING: +(?:an old id is ahead|sequence \S+ is kept|column \S+ is GENERATED).*\n(?:(?:DETAIL|HINT):.*\n)*//mg;
+        s/^WARNING: +(?:an old id is ahead|only the stored ids|sequence \S+ is kept|column \S+ is GENERATED).*\n(?:(?:DETAIL|HINT):.*\n)*//mg;
         s/^(?:ANALYZE a[.]|ANALYZE "|ANALYZE public[.]| +If it holds ids as).*\n//mg;
         s/^(?:"Tweets.*"[|])?$added[|].*[|].*[|].*\n//mg;
         s/ A partition key cannot be dropped.*|\n +Change that first.*//g;
