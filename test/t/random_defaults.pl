@@ -175,7 +175,8 @@ BEGIN
 
     BEGIN
         EXECUTE 'INSERT INTO t DEFAULT VALUES RETURNING id' INTO new_id;
-    EXCEPTION WHEN data_exception OR feature_not_supported OR check_violation OR statement_too_complex THEN
+    EXCEPTION WHEN data_exception OR feature_not_supported OR check_violation OR statement_too_complex
+        OR undefined_function THEN    -- PL/pgSQL looks a function up only now
         NULL;
     END;
     words := 'barren';
