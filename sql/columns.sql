@@ -48,6 +48,19 @@ CREATE TABLE c.wrapped (
     two_down bigint DEFAULT c.outer_two());
 TABLE listed;
 
+-- Where the value may come from elsewhere, the shard and layout are unknown.
+BEGIN;
+SET LOCAL snowflake.shard = 9;
+CREATE FUNCTION c.second() RETURNS bigint BEGIN ATOMIC SELECT next_id(8); SELECT next_id(2); END;
+CREATE FUNCTION c.set_apart() RETURNS bigint SET snowflake.shard = 10 RETURN next_id(current_shard());
+CREATE FUNCTION c.hidden(bigint DEFAULT 0) RETURNS bigint LANGUAGE sql AS 'SELECT next_id(6)';
+CREATE TABLE c.doubtful (
+    a bigint DEFAULT CASE WHEN false THEN next_id(1) ELSE next_id(2, 'twitter') END, b bigint DEFAULT c.second(),
+    c bigint DEFAULT c.set_apart(), d bigint DEFAULT coalesce(c.hidden(), next_id(3)), e bigint DEFAULT c.hidden(next_id(3)),
+    random_shard bigint DEFAULT next_id((random() * 4)::integer, 'twitter'), as_text text DEFAULT id_to_text(next_id(4)));
+SELECT column_name, shard, layout FROM snowflake_columns WHERE table_name = 'c.doubtful'::regclass ORDER BY 1;
+ROLLBACK;
+
 -- The deepest DEFAULT that the server takes is passed over, as is a wrapper with such a body or default.
 CREATE FUNCTION c.store_deepest(statement text) RETURNS boolean LANGUAGE plpgsql AS $$
 BEGIN

@@ -7,8 +7,11 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
+#include "catalog/pg_proc.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/lsyscache.h"
+#include "utils/syscache.h"
 
 #include "api/arguments.h"
 #include "base/catalog.h"
@@ -27,19 +30,33 @@ PG_FUNCTION_INFO_V1(snowflake_partition_span);
 
 #define PG_GETARG_TREE(n) catalog_tree(PG_GETARG_DATUM(n))
 
+/* Its SET clause could give current_shard() another value. */
+static bool
+has_settings(const FuncExpr *wrapper)
+{
+	HeapTuple row = wrapper ? SearchSysCache1(PROCOID, ObjectIdGetDatum(wrapper->funcid)) : NULL;
+	bool found = HeapTupleIsValid(row) && !heap_attisnull(row, Anum_pg_proc_proconfig, NULL);
+
+	if (HeapTupleIsValid(row))
+		ReleaseSysCache(row);
+	return found;
+}
+
 static Datum
-describe_generator(FunctionCallInfo fcinfo, Node *expression, const OwnCall *next_id)
+describe_generator(FunctionCallInfo fcinfo, Node *expression, const OwnCall *next_id, bool is_alone)
 {
 	Scope scope = {.wrapper = next_id->wrapper};
+	bool asks_shard = own_call_within(expression, OWN_CURRENT_SHARD, &(OwnCall){0});
 	int32 shard = 0;
-	bool has_shard = known_integer(call_argument(next_id->call, 0), scope, &shard);
-	const Layout *layout = known_layout(call_argument(next_id->call, 1), scope);
+	bool has_shard = is_alone && !(asks_shard && has_settings(next_id->wrapper)) &&
+					 known_integer(call_argument(next_id->call, 0), scope, &shard);
+	const Layout *layout = is_alone ? known_layout(call_argument(next_id->call, 1), scope) : NULL;
 	Datum values[] = {
 		Int32GetDatum(shard),
 		PointerGetDatum(layout),
 		ObjectIdGetDatum(next_id->wrapper ? next_id->wrapper->funcid : InvalidOid),
 		BoolGetDatum(holdings_is_permitted(shard)),
-		BoolGetDatum(own_call_within(expression, OWN_CURRENT_SHARD, &(OwnCall){0})),
+		BoolGetDatum(asks_shard),
 	};
 	bool nulls[] = {!has_shard, layout == NULL, next_id->wrapper == NULL, !has_shard, false};
 
@@ -52,10 +69,11 @@ snowflake_inspect_default(PG_FUNCTION_ARGS)
 {
 	Node *expression = PG_GETARG_TREE(0);
 	OwnCall next_id;
+	bool is_alone = own_call_generates(expression, &next_id);
 
-	if (!own_call_within(expression, OWN_NEXT_ID, &next_id))
+	if (!is_alone && !own_call_within(expression, OWN_NEXT_ID, &next_id))
 		PG_RETURN_NULL();
-	return describe_generator(fcinfo, expression, &next_id);
+	return describe_generator(fcinfo, expression, &next_id, is_alone);
 }
 
 /*

@@ -239,3 +239,50 @@ own_call_within(Node *expression, OwnFunction wanted, OwnCall *found)
 {
 	return search_for_call(expression, &(CallSearch){.wanted = wanted, .found = found});
 }
+
+/* Lists the calls that could generate something, but not those in their arguments. */
+static bool
+list_volatile_calls(Node *node, List **calls)
+{
+	HeapTuple row;
+	bool is_volatile;
+
+	if (node == NULL)
+		return false;
+	if (IsA(node, Query))
+		return query_tree_walker((Query *) node, list_volatile_calls, calls, 0);
+	if (!IsA(node, FuncExpr))
+		return expression_tree_walker(node, list_volatile_calls, calls);
+
+	row = SearchSysCache1(PROCOID, ObjectIdGetDatum(((FuncExpr *) node)->funcid));
+	if (!HeapTupleIsValid(row))
+		return false;
+	is_volatile = ((Form_pg_proc) GETSTRUCT(row))->provolatile == PROVOLATILE_VOLATILE;
+	ReleaseSysCache(row);
+	if (!is_volatile)
+		return expression_tree_walker(node, list_volatile_calls, calls);
+	*calls = lappend(*calls, node);
+	return false;
+}
+
+static Node *
+only_volatile_call(Node *expression)
+{
+	List *calls = NIL;
+
+	(void) list_volatile_calls(expression, &calls);
+	return list_length(calls) == 1 ? linitial(calls) : NULL;
+}
+
+/* Is next_id(), here or one wrapper down, all that the expression can get an id from? */
+bool
+own_call_generates(Node *expression, OwnCall *found)
+{
+	CallSearch search = {.wanted = OWN_NEXT_ID, .found = found};
+	Node *source = only_volatile_call(expression);
+
+	if (source == NULL || take_call(&search, source))
+		return source != NULL;
+	search.wrapper = (FuncExpr *) source;
+	return take_call(&search, only_volatile_call(wrapper_body(&search, source)));
+}

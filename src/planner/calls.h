@@ -31,6 +31,7 @@ extern Oid own_time_bound(Oid schema, const char *name, const Oid *types, int co
 
 extern bool own_call_is(Node *expression, OwnFunction wanted, OwnCall *found);
 extern bool own_call_within(Node *expression, OwnFunction wanted, OwnCall *found);
+extern bool own_call_generates(Node *expression, OwnCall *found);
 
 extern Node *call_argument(const FuncExpr *call, int position);
 
