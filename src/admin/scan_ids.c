@@ -37,9 +37,10 @@ typedef struct Search
 static void
 check_may_read(Oid table)
 {
+	List *ancestors = get_rel_relispartition(table) ? get_partition_ancestors(table) : NIL;
 	ListCell *cell;
 
-	foreach (cell, lcons_oid(table, get_partition_ancestors(table)))
+	foreach (cell, lcons_oid(table, ancestors))
 	{
 		Oid way_in = lfirst_oid(cell);
 

@@ -68,9 +68,11 @@ for my $trap (sort keys %traps) {
     is(spied('TABLE snowflake_health'), '', "and snowflake_health does not run $trap");
 }
 
-lay('CREATE TABLE a.t (id bigserial); GRANT TRIGGER ON a.t TO intruder');
-$server->sql('CREATE TRIGGER t BEFORE INSERT ON a.t FOR EACH ROW EXECUTE FUNCTION a.spying()', %intruder);
-like(spied($adopt), qr/^ERROR: +2BP01: trigger t/, "a stranger's trigger is not tried");
+for my $code ('EXECUTE FUNCTION a.spying()', 'WHEN (a.spy() = 0) EXECUTE FUNCTION tsvector_update_trigger()') {
+    lay('CREATE TABLE a.t (id bigserial); GRANT TRIGGER ON a.t TO intruder');
+    $server->sql("CREATE TRIGGER t BEFORE INSERT ON a.t FOR EACH ROW $code", %intruder);
+    like(spied($adopt), qr/^ERROR: +2BP01: trigger t/, "a stranger's trigger is not tried: $code");
+}
 
 lay('CREATE TABLE a.t (id bigint); INSERT INTO a.t VALUES (77); CREATE POLICY hide ON a.t USING (a.spy() = 0);'
       . 'ALTER TABLE a.t ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY', %intruder);
@@ -139,9 +141,9 @@ my $job = q{ROW('a.t', 'id', 5, NULL, 'instagram', false, false, true)::snowflak
 $server->refuses("SELECT snowflake_internal.run_job($job, '$_'::regrole, false, NULL)", qr/42501: must have the privileges/,
     "an ordinary role cannot act as $_", %intruder) for 'other', $superuser;
 $server->refuses(q{SELECT snowflake_internal.fire_trigger('a.t', 0, 'id', 1, NULL::a.t)}, qr/42501/, "or fire another's trigger", %intruder);
-$server->sql('GRANT SELECT ON a.secret TO other');
+$server->sql('CREATE TABLE a.open (); CREATE TABLE a.child (id bigint) INHERITS (a.open); GRANT SELECT ON a.open, a.secret TO other');
 $server->refuses("SELECT snowflake_internal.scan_ids('$_', 'id', 0, 9)", qr/42501/, "or scan $_, whose rows it may not read", user => 'other')
-  for qw(a.t a.secret pg_authid);
+  for qw(a.t a.secret a.child pg_authid);
 
 # An id that is ahead of the clock moves all ids, so that takes an owner who may advance.
 my $ahead = q{INSERT INTO a.t VALUES (min_id(now() + '23 hours'))};
@@ -235,5 +237,23 @@ like(spied($maintain), qr/^ERROR: +42501: code of a.above [(]intruder[)] would r
 
 $server->sql("$events ALTER TABLE a.ev OWNER TO other");
 like(($server->attempt($maintain))[1], qr/WARNING: +42501: partition a.old is not dropped/, "nor drop another owner's partition");
+
+$server->sql(<<~"SQL");
+    $events
+    ALTER TABLE a.ev ADD reply_to bigint REFERENCES a.ev;
+    CREATE TABLE a.lent PARTITION OF a.ev FOR VALUES FROM (0) TO (1);
+    CREATE STATISTICS a.lent_spy ON (id + a.spy()) FROM a.lent;
+    ALTER TABLE a.lent OWNER TO intruder
+    SQL
+is(spied($maintain), '', "a key of the table to itself plans no query on another owner's partition");
+
+lay(<<~'SQL', %intruder);
+    CREATE TABLE a.t (id bigint PRIMARY KEY);
+    ALTER TABLE a.t ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
+    CREATE TABLE a.u (id bigint DEFAULT next_id(5), t bigint REFERENCES a.t) PARTITION BY RANGE (id);
+    CREATE INDEX ON a.u ((id + a.key()))
+    SQL
+like(join('', $server->attempt("SET a.code = \$code\$$peek\$code\$; SELECT snowflake_maintain_partitions('a.u', '1 day', '0')")),
+    qr/\A(?!.*sees 1).*ATTACH.*sees 0/s, 'row security neither stops a partition from being made, nor is lifted for that');
 
 done_testing;

@@ -15,6 +15,11 @@ DECLARE
 BEGIN
     IF NOT pg_has_role(author, owner_of(trigger.tgrelid), 'USAGE') THEN
         RETURN format('It was not tried, because its function belongs to role %s.', author);
+    ELSIF trigger.tgqual IS NOT NULL AND EXISTS (
+        SELECT FROM pg_roles r, unnest(family(trigger.tgrelid)) member
+        WHERE has_table_privilege(r.oid, member, 'TRIGGER') AND NOT pg_has_role(r.oid, owner_of(trigger.tgrelid), 'USAGE'))
+    THEN
+        RETURN 'It was not tried, because another role may have written its WHEN clause.';
     END IF;
     tried := try(format(
         'SELECT fire_trigger(%2$s, %3$s, %4$L, %5$s, (SELECT t.*::%1$s FROM %1$s t ORDER BY %4$I DESC LIMIT 1))',

@@ -73,7 +73,7 @@ BEGIN
             IF detaching IS NOT NULL THEN
                 PERFORM lock_wholly(detaching);
                 PERFORM refuse_strangers(family(change.dropped) || ARRAY(
-                    SELECT unnest(family(unnest(referring))) FROM linked_tables(target)));
+                    SELECT unnest(family(conrelid)) FROM pg_constraint WHERE confrelid = target));
             END IF;
             PERFORM execute_all(change.statements);
             done := done || change.statements;

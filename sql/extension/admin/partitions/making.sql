@@ -58,7 +58,9 @@ DECLARE
     catch_all CONSTANT regclass := default_partition(target);
     covered CONSTANT nummultirange := (SELECT coalesce(range_agg(ids), '{}') FROM partitions_of(target, key));
     own CONSTANT numrange := (SELECT numrange(first_id, last_id::numeric + 1) FROM partition_span(target, key));
-    may_attach CONSTANT boolean := strangers(ARRAY(SELECT unnest(family(unnest(referenced))) FROM linked_tables(target))) IS NULL;
+    may_attach CONSTANT boolean := strangers(ARRAY(
+        SELECT unnest(family(confrelid)) FROM pg_constraint
+        WHERE conrelid IN (SELECT pg_partition_ancestors(target)) AND contype = 'f' AND conparentid = 0)) IS NULL;
     taken text[] := '{}';
     gap record;
     name text;
