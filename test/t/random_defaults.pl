@@ -32,7 +32,8 @@ my %forms = (
         ('next_id({shard})', 'next_id({shard}, {layout})') x 4, 'bound.next_id()', 'next_id(shard => {shard})',
         'next_id({shard}, layout => {layout})', 'next_id(layout => {layout}, shard => {shard})',
         '({id})::<id_type>', '({id} + 0)', 'id_from_text(id_to_text(({id})::bigint))',
-        'coalesce({id}, NULL)', 'CASE WHEN <shard> > 1 THEN {id} END' ]);
+        'coalesce({id}, NULL)', 'coalesce({id}, {id})', 'CASE WHEN <shard> > 1 THEN {id} END',
+        'CASE WHEN <shard> > 3 THEN {id} ELSE {id} END' ]);
 my %constants = (
     shard => [ 0 .. 7 ],
     odd_shard => [ -1, 1500, 70_000, 2_147_483_647, '5.0', '2.5', '1e30', 'NULL::integer', q{'NaN'::float8} ],
@@ -40,7 +41,7 @@ my %constants = (
     operator => [qw(+ - * / %)],
     map { ("${_}_type" => $types{$_}) } keys %types);
 my @bodies = (
-    ('RETURN %s') x 12, 'RETURN (SELECT %s)', 'BEGIN ATOMIC SELECT %s; END', 'BEGIN ATOMIC SELECT 8; SELECT %s; END',
+    ('RETURN %s') x 12, 'RETURN (SELECT %s)', 'BEGIN ATOMIC SELECT %s; END', 'BEGIN ATOMIC SELECT next_id(8); SELECT %s; END',
     'LANGUAGE sql AS $$SELECT %s$$', 'LANGUAGE plpgsql AS $$BEGIN RETURN %s; END$$');
 
 # The statements that make the wrappers of one case.
@@ -131,7 +132,7 @@ sub wrapper_call {
     }
     push @definitions, sprintf 'CREATE FUNCTION %s(%s) RETURNS %s %s %s',
       $name, join(', ', map { $_->{text} } @parameters), pick(@{ $types{$kind} }),
-      pick(('') x 8, 'STRICT', 'SECURITY DEFINER', 'SET work_mem = 1000'), $body;
+      pick(('') x 8, 'STRICT', 'SECURITY DEFINER', 'SET snowflake.shard = 10'), $body;
     return "$name(" . arguments(\@parameters, $depth, @scope) . ')';
 }
 
