@@ -1,26 +1,19 @@
 /*
  * job.c
- *		The one change of role for adopting, binding and keeping partitions.
+ *		Runs an adoption, a binding or the upkeep of partitions, and then advances.
  *
  * Even planning a query on a table runs code that its owner chose.  So a job runs whole as that
- * owner, under the restrictions of REINDEX.  Unlike SET ROLE, those leave no way back to the
- * caller's rights.  The owner's code can still mislead the job, so nothing that comes back is
- * trusted: the statements are only shown, and the time to advance past is checked here.
+ * owner.  The owner's code can still mislead the job, so nothing that comes back is trusted: the
+ * statements are only shown, and the time to advance past is checked here.
  *
  * Anyone may call this with any job, but only for a role that they could become anyway.
  */
 #include "postgres.h"
 
-#include "access/genam.h"
-#include "access/table.h"
-#include "catalog/namespace.h"
-#include "catalog/pg_depend.h"
-#include "catalog/pg_namespace.h"
-#include "catalog/pg_type.h"
 #include "executor/executor.h"
 #include "parser/parse_func.h"
-#include "utils/fmgroids.h"
 
+#include "admin/call_as.h"
 #include "api/arguments.h"
 #include "base/citus.h"
 #include "base/clock.h"
@@ -49,84 +42,6 @@ Datum
 snowflake_may_move_ids(PG_FUNCTION_ARGS)
 {
 	PG_RETURN_BOOL(may_move_ids(PG_GETARG_OID(0), timestamp_to_ms(PG_GETARG_TIMESTAMPTZ(1))));
-}
-
-/* The session's temporary types and relations, which a name finds before any other. */
-static List *
-temporary_objects(void)
-{
-	Relation catalog = table_open(DependRelationId, AccessShareLock);
-	List *objects = NIL;
-	ScanKeyData keys[2];
-	SysScanDesc scan;
-	HeapTuple row;
-	Oid schema;
-
-	GetTempNamespaceState(&schema, &(Oid){0});
-	ScanKeyInit(&keys[0], Anum_pg_depend_refclassid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(NamespaceRelationId));
-	ScanKeyInit(&keys[1], Anum_pg_depend_refobjid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(schema));
-	scan = systable_beginscan(catalog, DependReferenceIndexId, true, NULL, lengthof(keys), keys);
-	while (HeapTupleIsValid(row = systable_getnext(scan)))
-	{
-		Form_pg_depend member = (Form_pg_depend) GETSTRUCT(row);
-
-		if (member->classid == TypeRelationId || member->classid == RelationRelationId)
-			objects = lappend_oid(objects, member->objid);
-	}
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
-	return objects;
-}
-
-static void
-name_the_role(void *name)
-{
-	errcontext(
-		"acting as the owner, role \"%s\", in a restricted operation with a fixed search_path",
-		(const char *) name);
-}
-
-/* An abort restores the role and the settings by itself. */
-static Datum
-call_as(Oid owner, Oid function, Datum argument)
-{
-	ErrorContextCallback context = {.previous = error_context_stack,
-									.callback = name_the_role,
-									.arg = GetUserNameFromId(owner, false)};
-	List *temporaries = temporary_objects();
-	int settings_level = NewGUCNestLevel();
-	int restrictions;
-	Oid caller;
-	Datum result;
-
-	error_context_stack = &context;
-	GetUserIdAndSecContext(&caller, &restrictions);
-	SetUserIdAndSecContext(owner, restrictions | SECURITY_LOCAL_USERID_CHANGE |
-									  SECURITY_RESTRICTED_OPERATION);
-	result = OidFunctionCall1(function, argument);
-	AtEOXact_GUC(false, settings_level);
-	SetUserIdAndSecContext(caller, restrictions);
-
-	/* Not every server keeps restricted code from making these. */
-	CommandCounterIncrement();
-	if (list_difference_oid(temporary_objects(), temporaries) != NIL)
-		ereport(ERROR,
-				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				 errmsg("cannot create a temporary object within security-restricted operation")));
-	error_context_stack = context.previous;
-	return result;
-}
-
-static void
-check_may_become(Oid owner)
-{
-	if (!has_privs_of_role(GetUserId(), owner))
-		ereport(ERROR, (errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-						errmsg("must have the privileges of role \"%s\"",
-							   GetUserNameFromId(owner, false))));
-	compat_check_can_set_role(GetUserId(), owner);
 }
 
 static void
@@ -170,7 +85,6 @@ snowflake_run_job(PG_FUNCTION_ARGS)
 	bool isnull;
 	int64 stamp_ms;
 
-	check_may_become(owner);
 	outcome =
 		DatumGetHeapTupleHeader(call_as(owner, LookupFuncName(name, 1, &job_type, false), job));
 

@@ -45,7 +45,8 @@ check_may_read(Oid table)
 		Oid way_in = lfirst_oid(cell);
 
 		if (compat_owns_relation(way_in, GetUserId()) ||
-			(pg_class_aclcheck(way_in, GetUserId(), ACL_SELECT) == ACLCHECK_OK &&
+			(compat_may_use_schema(get_rel_namespace(way_in), GetUserId()) &&
+			 pg_class_aclcheck(way_in, GetUserId(), ACL_SELECT) == ACLCHECK_OK &&
 			 check_enable_rls(way_in, InvalidOid, true) != RLS_ENABLED))
 			return;
 	}

@@ -7,6 +7,7 @@
 
 #include "access/xact.h"
 #include "access/xlog.h"
+#include "catalog/pg_namespace.h"
 #include "catalog/pg_proc.h"
 #include "funcapi.h"
 #include "miscadmin.h"
@@ -66,11 +67,15 @@ extern void _PG_init(void);
 #define compat_relation_file(relation) ((relation)->rd_node.relNode)
 #define compat_check_can_set_role(member, role) check_is_member_of_role(member, role)
 #define compat_owns_relation(relid, role) pg_class_ownercheck(relid, role)
+#define compat_may_use_schema(schema, role) \
+	(pg_namespace_aclcheck(schema, role, ACL_USAGE) == ACLCHECK_OK)
 #define errsave(context, ...) ereport(ERROR, __VA_ARGS__)
 #else
 #define compat_relation_file(relation) ((relation)->rd_locator.relNumber)
 #define compat_check_can_set_role(member, role) check_can_set_role(member, role)
 #define compat_owns_relation(relid, role) object_ownercheck(RelationRelationId, relid, role)
+#define compat_may_use_schema(schema, role) \
+	(object_aclcheck(NamespaceRelationId, schema, role, ACL_USAGE) == ACLCHECK_OK)
 #endif
 
 /* The hook for a relation that the planner has just met.  Before 19 it hears only of tables. */

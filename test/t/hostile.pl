@@ -94,7 +94,7 @@ $server->sql('GRANT CREATE ON SCHEMA public TO intruder', %current);
 $server->sql(<<~'SQL', %current, user => 'intruder');
     DROP TABLE a.shapes, a.keyed, a.deep;
     CREATE TABLE a.decimals (id numeric(12) DEFAULT next_id(1) CHECK (id >= a.spy()));
-    CREATE TABLE a.ended (id bigint DEFAULT next_id(1, 'baidu') CHECK (id >= a.spy()));
+    CREATE TABLE a.ended (id snowflake_id DEFAULT next_id(1, 'baidu') CHECK (id >= a.spy()));
     CREATE TABLE a.narrow (id integer DEFAULT next_id(1) CHECK (id >= a.spy()));
     CREATE TABLE a.by_id (id bigint DEFAULT next_id(1) CHECK (id >= a.spy())) PARTITION BY RANGE (id);
     INSERT INTO a.decimals VALUES (1); INSERT INTO a.ended VALUES (1); INSERT INTO a.narrow VALUES (1);
@@ -106,6 +106,16 @@ is($server->sql("SELECT count(substring), count(*) FROM ($hints) h", %current, u
 is($server->sql("SELECT count(substring), count(*) FROM ($hints) h", %current), '2|4', 'a superuser sees those that act as the owner');
 is(spied("$hints \\gexec", %current), 'intruder', 'and they do');
 is($server->sql("SELECT count(*) FROM ($hints) h", %current), 2, 'rather than reach an overload');
+$server->sql(<<~'SQL', %current, user => 'intruder');
+    CREATE FUNCTION a.xor(snowflake_id, bigint) RETURNS bigint RETURN a.spy();
+    CREATE OPERATOR public.# (LEFTARG = snowflake_id, RIGHTARG = bigint, FUNCTION = a.xor);
+    DROP TABLE a.decimals, a.ended;
+    SQL
+is(spied(<<~"SQL", %current), '', "nor does the remedy for one's own table");
+    CREATE TABLE a.own (id snowflake_id DEFAULT next_id(1, 'baidu'));
+    INSERT INTO a.own VALUES (1);
+    $hints \\gexec
+    SQL
 
 # The name of the extension's schema is text, too.
 $server->sql('CREATE DATABASE named; GRANT CREATE ON DATABASE named TO intruder');

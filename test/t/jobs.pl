@@ -90,6 +90,17 @@ like(spied(with_code('RESET ROLE', $adopt)), qr/42501: cannot set parameter "rol
 is($server->sql(with_code('SET a.other = changed', "SET a.other = kept; $adopt \\g /dev/null\nSHOW a.other")), 'kept', 'or leave a setting');
 like(spied(with_code(q{DO $$ BEGIN CREATE DOMAIN pg_temp.text AS pg_catalog.text; EXCEPTION WHEN duplicate_object THEN END $$}, $adopt)),
     qr/42501: .*security-restricted/, 'or a temporary type');
+like(spied(with_code('CREATE OR REPLACE FUNCTION pg_temp.f() RETURNS integer RETURN 1', $adopt)), qr/42501: .*security-restricted/, 'or function');
+
+my $cursor = q{BEGIN; DECLARE c CURSOR FOR VALUES ('first'), ('second');};
+like(spied(with_code("DO \$\$ DECLARE c refcursor := 'c'; r record; BEGIN $_; END \$\$", "$cursor $adopt")), qr/ERROR: .* portal "c"/,
+    "it cannot use the caller's cursor: $_") for 'FETCH c INTO r', 'CLOSE c';
+is($server->sql(with_code('', <<~"SQL")), "first\nsecond", 'which goes on after a job, and after one that fails');
+    $cursor $adopt \\g /dev/null
+    FETCH c;
+    DO \$\$ BEGIN PERFORM snowflake_adopt('a.t', 'none', 5); EXCEPTION WHEN undefined_column THEN END \$\$;
+    FETCH c
+    SQL
 
 $server->sql(<<~'SQL', %intruder);
     CREATE TABLE a.secret AS SELECT 1::bigint AS id;
@@ -144,6 +155,9 @@ $server->refuses(q{SELECT snowflake_internal.fire_trigger('a.t', 0, 'id', 1, NUL
 $server->sql('CREATE TABLE a.open (); CREATE TABLE a.child (id bigint) INHERITS (a.open); GRANT SELECT ON a.open, a.secret TO other');
 $server->refuses("SELECT snowflake_internal.scan_ids('$_', 'id', 0, 9)", qr/42501/, "or scan $_, whose rows it may not read", user => 'other')
   for qw(a.t a.secret a.child pg_authid);
+my $hidden = $server->sql(q{CREATE SCHEMA hidden CREATE TABLE t (id bigint); GRANT ALL ON hidden.t TO other; SELECT 'hidden.t'::regclass::oid});
+$server->refuses("SELECT snowflake_internal.scan_ids($hidden, 'id', 0, 9)", qr/42501/, 'or one in a closed schema', user => 'other');
+$server->refuses("SELECT snowflake_internal.lock_here($_, 'SHARE', true)", qr/42501/, "or lock $_", user => 'other') for $hidden, "'a.open'";
 
 # An id that is ahead of the clock moves all ids, so that takes an owner who may advance.
 my $ahead = q{INSERT INTO a.t VALUES (min_id(now() + '23 hours'))};
@@ -151,6 +165,9 @@ lay("CREATE TABLE a.t (id bigint); $ahead", %intruder);
 like(spied($adopt), qr/42501: column a.t.id holds .* role intruder may not advance/, 'adopting a table with such an id is refused');
 lay(q{CREATE TABLE a.t (id bigint DEFAULT min_id(now() + '23 hours'))}, %intruder);
 like(spied($adopt), qr/42501: the id .* role intruder may not advance/, 'or one whose DEFAULT makes it');
+lay("CREATE TABLE a.t (id bigint DEFAULT next_id(5)) PARTITION BY RANGE (id); CREATE TABLE a.u PARTITION OF a.t DEFAULT; $ahead;"
+      . 'ALTER TABLE a.u OWNER TO intruder');
+like(spied($adopt), qr/42501: column a.t.id holds .* role intruder may not advance/, "or a superuser's, with the id in a stranger's partition");
 
 # Anyone who can call a generator can make a table that it feeds.
 $server->sql('CREATE SCHEMA shard; GRANT USAGE ON SCHEMA shard TO PUBLIC; CREATE FUNCTION shard.next_id() RETURNS bigint RETURN 1');
@@ -159,11 +176,12 @@ my $session = $server->session(%intruder);
 $session->sql('CREATE TEMP TABLE fed (id bigint DEFAULT shard.next_id())');
 like(($server->attempt(q{SELECT snowflake_bind_schema('shard', 7)}))[1], qr/\A(?!.*(ran as|ERROR)).* is passed over/s,
     'binding reads it without running its code, and passes the id over');
-cmp_ok(lead_s(), '<', 10, 'so none of them has moved the ids');
+$server->sql(q{SELECT snowflake_bind_schema('shard', 6, force => true); SELECT snowflake_bind_schema('shard', 7)});
+cmp_ok(lead_s(), '<', 10, 'even with force, so none of them has moved the ids');
 
 lay("CREATE TABLE a.t (id bigint); $ahead", %intruder);
 $server->sql(q{SELECT snowflake_adopt('a.t', 'id', 5, force => true)});
-cmp_ok(lead_s(), '>', 22 * 3600, 'force does');
+cmp_ok(lead_s(), '>', 22 * 3600, 'adopting with force does');
 is(spied($adopt), '', 'and an id that moves nothing is no cause to refuse');
 $server->sql('SELECT snowflake_rewind()');
 
@@ -174,9 +192,11 @@ $server->sql(<<~'SQL', %intruder);
 is(spied(q{SELECT snowflake_bind_schema('a', 7); SELECT a.id_to_text(1)}), 'intruder', "it tries an old generator, and parses an argument's DEFAULT");
 
 $server->sql('GRANT CREATE ON SCHEMA shard TO intruder; DROP FUNCTION shard.get_ts');
-$server->sql('CREATE FUNCTION shard.get_ts(id bigint) RETURNS timestamptz RETURN now()', %intruder);
-like(spied(q{SELECT snowflake_bind_schema('shard', 7)}), qr/42501: role intruder would own the functions/,
-    'a stranger who made one of them first does not get the rest');
+for my $body (q{snowflake_internal.bound_get_ts(id, 'instagram')}, 'now()') {
+    $server->sql("CREATE OR REPLACE FUNCTION shard.get_ts(id bigint) RETURNS timestamptz RETURN $body", %intruder);
+    like(spied(q{SELECT snowflake_bind_schema('shard', 7)}), qr/42501: .* could change its functions: shard[.]get_ts/,
+        "a function that a stranger made first is refused: $body");
+}
 like(spied(q{SELECT snowflake_bind_schema('shard', 8)}), qr/42501: .*several owners/, 'and two owners are refused');
 
 # The caller's search_path reaches nothing.
@@ -255,5 +275,21 @@ lay(<<~'SQL', %intruder);
     SQL
 like(join('', $server->attempt("SET a.code = \$code\$$peek\$code\$; SELECT snowflake_maintain_partitions('a.u', '1 day', '0')")),
     qr/\A(?!.*sees 1).*ATTACH.*sees 0/s, 'row security neither stops a partition from being made, nor is lifted for that');
+
+# What an owner may have done to its own table.
+$server->sql(<<~'SQL', %intruder);
+    CREATE TABLE a.ledger (id bigserial, tenant text) PARTITION BY RANGE (id);
+    CREATE TABLE a.ledger_old PARTITION OF a.ledger FOR VALUES FROM (0) TO (1000);
+    CREATE TABLE a.ledger_new PARTITION OF a.ledger FOR VALUES FROM (1000) TO (min_id(now() + '1 hour'));
+    CREATE TRIGGER harmless BEFORE INSERT ON a.ledger FOR EACH ROW EXECUTE FUNCTION a.spying();
+    CREATE POLICY own ON a.ledger USING (tenant = current_setting('a.tenant'));
+    ALTER TABLE a.ledger ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
+    REVOKE UPDATE, DELETE, TRUNCATE ON a.ledger FROM intruder
+    SQL
+my $both = q{SELECT count(*) FROM snowflake_adopt('a.ledger', 'id', 5); SELECT count(*) > 0 FROM snowflake_maintain_partitions('a.ledger', '1 day')};
+$server->sql('REVOKE USAGE ON SCHEMA public FROM PUBLIC');
+$server->refuses($both, qr/42501: .*HINT: +Run GRANT USAGE ON SCHEMA public TO intruder/s, "an owner is told of the extension's schema");
+$server->sql('GRANT USAGE ON SCHEMA public TO intruder');
+is($server->sql($both), "2\nt", 'a table that only takes inserts, under a policy that fails here, is adopted and maintained');
 
 done_testing;

@@ -35,6 +35,18 @@ BEGIN
 END
 $$;
 
+-- The statements of a job name the extension's functions and types.
+CREATE FUNCTION snowflake_internal.check_may_name_ours() RETURNS void
+    LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+BEGIN
+    IF NOT has_schema_privilege(extension_schema(), 'USAGE') THEN
+        RAISE insufficient_privilege USING
+            MESSAGE = format('role %I, as which this runs, may not use schema %s', current_user, extension_schema()),
+            HINT = format('Run GRANT USAGE ON SCHEMA %s TO %I.', extension_schema(), current_user);
+    END IF;
+END
+$$;
+
 -- The tables whose code a statement on this one can run.
 CREATE FUNCTION snowflake_internal.family(relid regclass) RETURNS regclass[] LANGUAGE sql STABLE
     RETURN ARRAY(SELECT hierarchy(relid) UNION SELECT pg_partition_ancestors(relid));
@@ -69,7 +81,22 @@ BEGIN
 END
 $$;
 
--- LOCK asks for more rights than a foreign key does.  Returns the tables that it refuses, which
+CREATE FUNCTION snowflake_internal.lock_here(relid regclass, mode text, with_children boolean)
+    RETURNS void AS 'MODULE_PATHNAME', 'snowflake_lock_table' LANGUAGE C STRICT;
+
+-- Citus passes only the statement on to its other nodes.
+CREATE FUNCTION snowflake_internal.lock_table(relid regclass, mode text, with_children boolean)
+    RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+BEGIN
+    IF (citus_table(relid)).managed THEN
+        EXECUTE format('LOCK TABLE %s %s IN %s MODE', CASE WHEN NOT with_children THEN 'ONLY' END, relid, mode);
+    ELSE
+        PERFORM lock_here(relid, mode, with_children);
+    END IF;
+END
+$$;
+
+-- A lock asks for more rights than a foreign key does.  Returns the tables that it refuses, which
 -- are left to the statement that needs the lock.
 CREATE FUNCTION snowflake_internal.lock_tables(tables regclass[], mode text) RETURNS regclass[]
     LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
@@ -79,7 +106,7 @@ DECLARE
 BEGIN
     FOREACH relid IN ARRAY coalesce(tables, '{}') LOOP
         BEGIN
-            EXECUTE format('LOCK TABLE ONLY %s IN %s MODE', relid, mode);
+            PERFORM lock_table(relid, mode, with_children => false);
         EXCEPTION WHEN insufficient_privilege OR wrong_object_type THEN
             refused := refused || relid;
         END;

@@ -66,31 +66,36 @@ BEGIN
 END
 $$;
 
--- The id in a column to advance past.  A table that is not the job's own cannot stop the job
--- with an id that its owner may not advance past: such ids are passed over.
+-- The id in a column to advance past.  If the owner of the table, or of one below it, may not
+-- advance that far, it takes force.  In a table that is not the job's own, such ids are passed over.
 CREATE FUNCTION snowflake_internal.highest_id(relid regclass, attname name,
         layout @extschema@.snowflake_layout, force boolean, is_own boolean)
     RETURNS bigint LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE
     lowest CONSTANT bigint := first_id('-infinity', layout);
-    highest CONSTANT bigint := greatest_id(relid, attname, lowest, 9223372036854775807);
-    holds CONSTANT text := format('column %s.%I holds %s, which', relid, attname, highest);
+    holds CONSTANT text := format('column %s.%I holds ', relid, attname);
     consequence CONSTANT text := 'New ids would be smaller, and could run into it one day.';
+    highest bigint := greatest_id(relid, attname, lowest, 9223372036854775807);
+    barred regrole;
 BEGIN
     IF highest > id_in('1 day', layout) THEN
         IF NOT force THEN
             RAISE invalid_parameter_value USING
-                MESSAGE = holds || ' decodes more than a day into the future', DETAIL = consequence,
+                MESSAGE = holds || highest || ', which decodes more than a day into the future', DETAIL = consequence,
                 HINT = 'Name the layout that made the existing ids, or one with an earlier epoch.';
         END IF;
-        RAISE WARNING '% decodes more than a day into the future', holds USING DETAIL = consequence;
-        RETURN greatest_id(relid, attname, lowest, id_in('1 day', layout));
-    ELSIF NOT force AND NOT may_move_ids(owner_of(relid), time_of(highest, layout)) THEN
-        PERFORM refuse_lead(holds, owner_of(relid), time_of(highest, layout)) WHERE is_own;
-        RAISE WARNING '% is ahead of the clock, and is passed over', holds USING DETAIL = consequence;
-        RETURN greatest_id(relid, attname, lowest, id_in('5 seconds', layout));
+        RAISE WARNING '%, which decodes more than a day into the future', holds || highest USING DETAIL = consequence;
+        highest := greatest_id(relid, attname, lowest, id_in('1 day', layout));
     END IF;
-    RETURN highest;
+
+    SELECT owner INTO barred FROM hierarchy(relid) member, owner_of(member) owner
+    WHERE NOT may_move_ids(owner, time_of(highest, layout));
+    IF barred IS NULL OR force AND is_own THEN
+        RETURN highest;
+    END IF;
+    PERFORM refuse_lead(holds || highest || ', which', barred, time_of(highest, layout)) WHERE is_own;
+    RAISE WARNING '%, which is ahead of the clock, and is passed over', holds || highest USING DETAIL = consequence;
+    RETURN greatest_id(relid, attname, lowest, id_in('5 seconds', layout));
 END
 $$;
 

@@ -96,9 +96,7 @@ DECLARE
     may_try boolean;
     highest bigint;
 BEGIN
-    IF NOT job.dry_run THEN
-        EXECUTE format('LOCK TABLE %s IN ACCESS EXCLUSIVE MODE', job.target);
-    END IF;
+    PERFORM lock_table(job.target, 'ACCESS EXCLUSIVE', with_children => true) WHERE NOT job.dry_run;
     id := adoptable_column(job.target, job.column_name);
     IF uses_current_shard THEN
         job.shard := current_shard();

@@ -143,6 +143,7 @@ BEGIN
     THEN
         RETURN NULL;
     END IF;
+    PERFORM check_may_name_ours() WHERE call NOT LIKE '%()';
 
     -- A partition that generates for a shard of its own goes on doing so.
     SELECT array_agg(format('ALTER TABLE ONLY %s ALTER COLUMN %I SET DEFAULT %s', relid, id,

@@ -62,7 +62,7 @@ END;
 
 -- Whether a test holds for these ids, given as this type, wherever "condition" does.
 CREATE FUNCTION snowflake_internal.try_ids(relid regclass, id name, ids bigint[], type regtype,
-        test text, newest_rows integer, condition text, OUT passed boolean, OUT failure text)
+        test text, reads_others boolean, condition text, OUT passed boolean, OUT failure text)
     LANGUAGE sql SET search_path FROM CURRENT AS $$
     SELECT CASE WHEN tried.failure IS NULL THEN tried.result::boolean ELSE false END, tried.failure
     FROM (SELECT
@@ -73,27 +73,28 @@ CREATE FUNCTION snowflake_internal.try_ids(relid regclass, id name, ids bigint[]
           WHERE attrelid = relid AND attnum > 0 AND NOT attisdropped) columns (stored, computed),
         try(format($query$
             SELECT bool_and(tested.passed)
-            FROM (SELECT) one LEFT JOIN (SELECT * FROM %1$s ORDER BY %2$I DESC LIMIT %3$s) newest ON true,
-                LATERAL (SELECT %4$s
-                         FROM (SELECT %5$s FROM (SELECT %6$s FROM unnest(%7$L::%8$s[]) fresh (id)) %9$I) %9$I
-                         WHERE %10$s) tested (passed)
-            $query$, relid, id, newest_rows, test, computed, stored, ids, type,
-            (SELECT relname FROM pg_class WHERE oid = relid), condition)) tried
+            FROM (SELECT) one LEFT JOIN (%s) newest ON true,
+                LATERAL (SELECT %s
+                         FROM (SELECT %s FROM (SELECT %s FROM unnest(%L::%s[]) fresh (id)) %I) %7$I
+                         WHERE %s) tested (passed)
+            $query$,
+            format(CASE WHEN reads_others THEN 'SELECT * FROM %s ORDER BY %I DESC LIMIT 100'
+                   ELSE 'SELECT (NULL::%s).*' END, relid, id),
+            test, computed, stored, ids, type, (SELECT relname FROM pg_class WHERE oid = relid), condition)) tried
 $$;
 
 CREATE FUNCTION snowflake_internal.check_test(relid regclass, id name, subject text, test text,
         reads_others boolean, condition text, fresh bigint[], counted bigint[])
     RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE
-    newest_rows CONSTANT integer := CASE WHEN reads_others THEN 100 ELSE 0 END;
-    new CONSTANT record := try_ids(relid, id, fresh, 'bigint', test, newest_rows, condition);
+    new CONSTANT record := try_ids(relid, id, fresh, 'bigint', test, reads_others, condition);
     old_type CONSTANT regtype := (SELECT base_type(atttypid) FROM pg_attribute WHERE attrelid = relid AND attname = id);
 BEGIN
     IF new.passed OR new.passed IS NULL AND NOT reads_others THEN
         RETURN;
     ELSIF NOT new.passed AND (
         NOT reads_others AND new.failure IS NULL
-        OR (try_ids(relid, id, counted, old_type, test, newest_rows, 'true')).passed IS NOT FALSE)
+        OR (try_ids(relid, id, counted, old_type, test, reads_others, 'true')).passed IS NOT FALSE)
     THEN
         RAISE check_violation USING
             MESSAGE = format('%s would refuse the new ids in %s.%I', subject, relid, id),

@@ -21,9 +21,10 @@ BEGIN
     THEN
         RETURN 'It was not tried, because another role may have written its WHEN clause.';
     END IF;
-    tried := try(format(
-        'SELECT fire_trigger(%2$s, %3$s, %4$L, %5$s, (SELECT t.*::%1$s FROM %1$s t ORDER BY %4$I DESC LIMIT 1))',
-        trigger.tgrelid::regclass, trigger.tgrelid, trigger.oid, id, fresh));
+    tried := try(format('SELECT fire_trigger(%2$s, %3$s, %4$L, %5$s, %1$s)', format(
+        CASE WHEN row_security_active(trigger.tgrelid) THEN 'NULL::%s'
+        ELSE '(SELECT t.*::%s FROM %1$s t ORDER BY %I DESC LIMIT 1)' END, trigger.tgrelid::regclass, id),
+        trigger.tgrelid, trigger.oid, id, fresh));
     RETURN coalesce(
         'Tried on the newest row, with only pg_catalog in the search_path, it failed: ' || tried.failure,
         CASE WHEN NOT tried.result::boolean THEN 'Tried on the newest row, it changed the id or dropped the row.' END);
@@ -49,7 +50,8 @@ BEGIN
                 MESSAGE = format('trigger %I on %s may decide the values of %I',
                                  trigger.tgname, trigger.tgrelid::regclass, id),
                 DETAIL = doubt,
-                HINT = 'If it sets the id, drop it and adopt the column in one transaction. If not, pass force => true.';
+                HINT = 'If it sets the id, drop it and adopt the column in one transaction. If it needs a search_path, '
+                       'give its function one with ALTER FUNCTION. Otherwise pass force => true.';
         END IF;
     END LOOP;
 END

@@ -63,7 +63,7 @@ BEGIN
                                  fed.relid, fed.too_narrow, fed.generator::regprocedure),
                 HINT = 'Adopt that column first, which widens it.';
         END IF;
-        EXECUTE format('LOCK TABLE %s IN SHARE MODE', fed.relid);
+        PERFORM lock_table(fed.relid, 'SHARE', with_children => true);
         IF fed.attname IS NOT NULL THEN
             highest := greatest(highest, highest_id(fed.relid, fed.attname, job.layout, job.force, own));
         END IF;
@@ -110,31 +110,40 @@ BEGIN
 END
 $$;
 
--- That role will own every function that is made, and could change what they do.  So it must be
--- one that the schema's users rely on anyway.
-CREATE FUNCTION snowflake_internal.owner_to_bind(namespace regnamespace, replaced oid[], force boolean)
-    RETURNS oid LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+-- The owner of a bound function can change what it does, whether binding replaces it or keeps it.
+-- So that must be a role on which the schema's users rely anyway.
+CREATE FUNCTION snowflake_internal.check_trusted(namespace regnamespace) RETURNS void
+    LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE
-    caller CONSTANT regrole := quote_ident(current_user);
-    owners regrole[];
-    functions text;
+    planted text;
 BEGIN
-    SELECT array_agg(DISTINCT proowner), string_agg(format('%s (%s)', oid::regprocedure, proowner::regrole), ', ' ORDER BY oid)
-    INTO owners, functions
-    FROM pg_proc WHERE oid = ANY (replaced);
-    IF cardinality(owners) > 1 THEN
+    SELECT string_agg(format('%s (%s)', oid::regprocedure, proowner::regrole), ', ' ORDER BY oid) INTO planted
+    FROM functions_in(namespace)
+    WHERE NOT pg_has_role(proowner, current_user, 'USAGE')
+      AND NOT pg_has_role(proowner, (SELECT nspowner FROM pg_namespace WHERE oid = namespace), 'USAGE')
+      AND NOT pg_has_role(proowner, 'pg_database_owner', 'USAGE')
+      AND EXISTS (SELECT FROM pg_proc alias
+                  WHERE alias.proname = ('bound_' || functions_in.proname)::name
+                    AND alias.pronamespace = 'snowflake_internal'::regnamespace);
+    IF planted IS NOT NULL THEN
         RAISE insufficient_privilege USING
-            MESSAGE = 'binding would change functions of several owners: ' || functions,
-            HINT = 'Drop or rename those that you do not need.';
-    ELSIF NOT force AND NOT pg_has_role(owners[1], caller, 'USAGE')
-        AND NOT pg_has_role(owners[1], (SELECT nspowner FROM pg_namespace WHERE oid = namespace), 'USAGE')
-    THEN
-        RAISE insufficient_privilege USING
-            MESSAGE = format('role %s would own the functions of schema %s, which is not its own', owners[1], namespace),
-            DETAIL = format('Binding replaces %s, as that role.', functions),
+            MESSAGE = format('a role that does not own schema %s could change its functions: %s', namespace, planted),
             HINT = 'Drop or rename them. Or pass force => true, if all who use the schema trust that role.';
     END IF;
-    RETURN coalesce(owners[1], caller);
+END
+$$;
+
+CREATE FUNCTION snowflake_internal.owner_to_bind(replaced oid[]) RETURNS regrole
+    LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+DECLARE
+    owners CONSTANT regrole[] := ARRAY(SELECT DISTINCT proowner FROM pg_proc WHERE oid = ANY (replaced) ORDER BY 1);
+BEGIN
+    IF cardinality(owners) > 1 THEN
+        RAISE insufficient_privilege USING
+            MESSAGE = 'binding would change functions of several owners: ' || array_to_string(owners, ', '),
+            HINT = 'Drop or rename those that you do not need.';
+    END IF;
+    RETURN coalesce(owners[1], quote_ident(current_user)::regrole);
 END
 $$;
 
@@ -174,7 +183,8 @@ BEGIN
           UNION ALL
           SELECT *, false FROM plan_functions(job.namespace, job.layout) WHERE job.namespace <> extension_schema()
     ) planned (replaced, statement, generates);
-    job.owner := owner_to_bind(job.namespace, replaced_functions, force);
+    job.owner := owner_to_bind(replaced_functions);
+    PERFORM check_trusted(job.namespace) WHERE NOT force;
     job.highest := hold_fed_tables(job, own => false);
     RETURN job;
 END
@@ -220,6 +230,7 @@ BEGIN
     FROM pg_proc
     WHERE oid = ANY (job.generators) AND (inspect_default(prosqlbody)).layout IS NULL;
 
+    PERFORM check_may_name_ours() WHERE job.statements <> '{}';
     PERFORM execute_all(job.statements);
     IF job.namespace = extension_schema() AND job.layout::text = 'instagram' THEN
         RAISE NOTICE 'the decoders in schema % are the extension''s own, and are left as they are', job.namespace;

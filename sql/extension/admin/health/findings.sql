@@ -44,36 +44,6 @@ AS $$
 $$;
 COMMENT ON FUNCTION snowflake_internal.rival_functions IS 'internal: others'' functions that calls of ours can be confused with';
 
-CREATE FUNCTION snowflake_internal.generator_health() RETURNS SETOF snowflake_internal.finding
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
-AS $$
-DECLARE
-    home CONSTANT regnamespace := snowflake_internal.extension_schema();
-    horizon CONSTANT text := format('%s.snowflake_horizon', home);
-BEGIN
-    RETURN QUERY
-    SELECT 'warning', 'generator', format('new ids lead the clock by %s', date_trunc('second', lead)),
-        format('Correct the clock if it is behind, or wait. If it had run far ahead and no row keeps an id from then, run SELECT %s.snowflake_rewind() on the primary.', home)
-    FROM snowflake_internal.unexplained_lead() lead WHERE lead IS NOT NULL
-    UNION ALL
-    SELECT 'error', 'generator', 'this database is a copy, and holds no shard',
-        format('Run SELECT %s.snowflake_claim(shards, after => a time past the last id of its source), '
-               'or with force => true for shards that no other database uses.', home)
-    WHERE snowflake_internal.is_unclaimed_copy()
-    UNION ALL
-    SELECT 'warning', horizon, 'the sequence is in a replication set of pglogical',
-        format('Run SELECT pglogical.replication_set_remove_sequence(set_name, %L) for that set.', horizon)
-    WHERE snowflake_internal.pglogical_has_horizon()
-    UNION ALL
-    SELECT 'warning', horizon, format('the sequence is in publication %I', pubname),
-        format('Run DROP PUBLICATION %I, and create it again without ALL SEQUENCES.', pubname)
-    FROM pg_publication p WHERE to_jsonb(p) ->> 'puballsequences' = 'true';
-EXCEPTION WHEN undefined_table OR object_not_in_prerequisite_state OR data_corrupted THEN
-    RETURN NEXT ROW('error'::text, 'generator'::text, SQLERRM, format('Run SELECT %s.next_id(0) for the details, and undo what was done to that relation.', home));
-END
-$$;
-COMMENT ON FUNCTION snowflake_internal.generator_health IS 'internal: what is wrong with the horizon and the claims';
-
 CREATE FUNCTION snowflake_internal.server_health() RETURNS SETOF snowflake_internal.finding
     LANGUAGE sql SET search_path = pg_catalog, pg_temp
 BEGIN ATOMIC

@@ -1,4 +1,4 @@
--- The findings of snowflake_health whose hints name a user's object.
+-- The findings of snowflake_health whose hints call our functions.
 --
 -- A superuser will paste these.  So each call gives its arguments in their exact types, which no
 -- overload can match better.  And a remedy that runs a table's code, or that uses force, is shown
@@ -18,6 +18,36 @@ CREATE FUNCTION snowflake_internal.for_owner(g generating, remedy text) RETURNS 
         'The remedy is for the owner of ' || strangers(ARRAY(
             SELECT unnest(family(relid)) FROM linked_columns(g.relid, g.attnum, true)))
         || ', who sees it in this view. Another role would run that owner''s code.', remedy);
+
+CREATE OR REPLACE FUNCTION snowflake_internal.generator_health() RETURNS SETOF snowflake_internal.finding
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    home CONSTANT regnamespace := snowflake_internal.extension_schema();
+    horizon CONSTANT text := format('%s.snowflake_horizon', home);
+BEGIN
+    RETURN QUERY
+    SELECT 'warning', 'generator', format('new ids lead the clock by %s', date_trunc('second', lead)),
+        format('Correct the clock if it is behind, or wait. If it had run far ahead and no row keeps an id from then, run SELECT %s.snowflake_rewind() on the primary.', home)
+    FROM snowflake_internal.unexplained_lead() lead WHERE lead IS NOT NULL
+    UNION ALL
+    SELECT 'error', 'generator', 'this database is a copy, and holds no shard',
+        format('Run SELECT %s.snowflake_claim(''its shards''::text, after => ''a time past the last id of its source''::timestamptz), '
+               'or with force => true for shards that no other database uses.', home)
+    WHERE snowflake_internal.is_unclaimed_copy()
+    UNION ALL
+    SELECT 'warning', horizon, 'the sequence is in a replication set of pglogical',
+        format('Run SELECT pglogical.replication_set_remove_sequence(set_name, %L) for that set.', horizon)
+    WHERE snowflake_internal.pglogical_has_horizon()
+    UNION ALL
+    SELECT 'warning', horizon, format('the sequence is in publication %I', pubname),
+        format('Run DROP PUBLICATION %I, and create it again without ALL SEQUENCES.', pubname)
+    FROM pg_publication p WHERE to_jsonb(p) ->> 'puballsequences' = 'true';
+EXCEPTION WHEN undefined_table OR object_not_in_prerequisite_state OR data_corrupted THEN
+    RETURN NEXT ROW('error'::text, 'generator'::text, SQLERRM, format('Run SELECT %s.next_id(0) for the details, and undo what was done to that relation.', home));
+END
+$$;
+COMMENT ON FUNCTION snowflake_internal.generator_health IS 'internal: what is wrong with the horizon and the claims';
 
 -- Release 1.0 bound no min_id, and a change of layout leaves a function that something relies on.
 CREATE OR REPLACE FUNCTION snowflake_internal.half_bound_schemas() RETURNS SETOF finding
@@ -47,7 +77,7 @@ BEGIN ATOMIC
         WHEN bits < 63 THEN
             format('Run %s.', adopt_call(g, shard || '::bigint', longer, 'force => true')) || decoding
         ELSE
-            format('Run ALTER TABLE %s ALTER %2$I TYPE bigint USING %2$I # (1::bigint << 63), ALTER %2$I SET DEFAULT '
+            format('Run ALTER TABLE %s ALTER %2$I TYPE bigint USING %2$I::bigint # (1::bigint << 63), ALTER %2$I SET DEFAULT '
                    '%3$s.next_id(%4$s, %5$s), which changes every id: convert each copy of them alike.',
                    g.relid::regclass, g.attname, extension_schema(), shard, longer) || decoding END
     FROM layout_info(g.layout),

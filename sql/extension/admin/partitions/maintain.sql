@@ -46,9 +46,7 @@ DECLARE
     done text[];
 BEGIN
     -- Calls take turns, and no insert waits for this lock.
-    IF NOT job.dry_run THEN
-        EXECUTE format('LOCK TABLE ONLY %s IN SHARE UPDATE EXCLUSIVE MODE', job.target);
-    END IF;
+    PERFORM lock_table(job.target, 'SHARE UPDATE EXCLUSIVE', with_children => false) WHERE NOT job.dry_run;
     PERFORM set_config('TimeZone', job.time_zone, true), limit_lock_waits(500, callers_limit_ms);
     SELECT * INTO STRICT parent FROM pg_class WHERE oid = job.target;
     key := id_range_key(job.target);
