@@ -10,7 +10,8 @@ CREATE FUNCTION snowflake_internal.adoption_hazards(target regclass, id pg_attri
         'Check what it does with the id.'
     FROM linked, LATERAL (
         SELECT tableoid, oid FROM pg_trigger
-        WHERE tgrelid = relid AND tgfoid >= 16384 AND tgenabled IN ('O', 'A') AND (tgparentid = 0 OR relid = target)
+        WHERE tgrelid = relid AND is_users('pg_proc', tgfoid)
+          AND tgenabled IN ('O', 'A') AND (tgparentid = 0 OR relid = target)
         UNION ALL
         SELECT tableoid, oid FROM pg_rewrite WHERE ev_class = relid AND ev_type = '3') code (catalog, oid)
     UNION ALL
