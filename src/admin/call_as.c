@@ -93,9 +93,8 @@ set_status(List *cursors, PortalStatus status)
 
 /* The server lets nobody read, move or close a cursor that it takes to be running. */
 static Datum
-call_apart_from_cursors(Oid function, Datum argument)
+call_apart_from(List *cursors, Oid function, Datum argument)
 {
-	List *cursors = waiting_cursors();
 	Datum result;
 
 	set_status(cursors, PORTAL_ACTIVE);
@@ -140,7 +139,7 @@ call_as(Oid owner, Oid function, Datum argument)
 	SetUserIdAndSecContext(owner, restrictions | SECURITY_LOCAL_USERID_CHANGE |
 									  SECURITY_RESTRICTED_OPERATION);
 	settings_level = NewGUCNestLevel();
-	result = call_apart_from_cursors(function, argument);
+	result = call_apart_from(waiting_cursors(), function, argument);
 	AtEOXact_GUC(false, settings_level);
 	SetUserIdAndSecContext(caller, restrictions);
 
