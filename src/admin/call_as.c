@@ -95,18 +95,20 @@ set_status(List *cursors, PortalStatus status)
 static Datum
 call_apart_from(List *cursors, Oid function, Datum argument)
 {
-	Datum result;
+	volatile Datum result = 0;
 
 	set_status(cursors, PORTAL_ACTIVE);
 	PG_TRY();
 	{
 		result = OidFunctionCall1(function, argument);
 	}
-	PG_FINALLY();
+	PG_CATCH();
 	{
 		set_status(cursors, PORTAL_READY);
+		PG_RE_THROW();
 	}
 	PG_END_TRY();
+	set_status(cursors, PORTAL_READY);
 	return result;
 }
 

@@ -242,7 +242,7 @@ sub random_case {
 
     if (chance(0.04)) {
         my ($table, $scope) = aliased(pick(grep { !$_->{list} } @relations));
-        my $change = pick("DELETE FROM $table", "UPDATE $table SET n = 1");
+        my $change = pick("DELETE FROM $table", "UPDATE $table SET n = n");
         return ($settings, "$change WHERE " . condition(1, $scope) . ' RETURNING *', 'false');
     }
     my $query = query(pick(0, 1, 2, 3, 3, 3, 3), some_types(), {}, 'top');
