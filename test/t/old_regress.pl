@@ -60,6 +60,7 @@ sub with_new_arguments {
         s/^snowflake_(?:adopt|bind_schema)[(].*shard bigint\K, layout snowflake_layout DEFAULT 'instagram'/ DEFAULT snowflake_internal.omitted_shard(), layout snowflake_layout DEFAULT snowflake_internal.omitted_layout()/mg;
         s/(layout|shard) and (dry_run|layout) must not/$1, $2 and force must not/g;
         s/must be owner of a.theirs, .*/refused for several owners/;
+        s/^42501 permission denied for s$/42501 must have the privilege/m;
         s/cannot change return type of existing function/it returns another type/;
         s/^NOTICE: +function insta5.get_ts.*\n.*\n\n/ERROR:  schema insta5 has rows, and uses another layout\n/m;
     }
@@ -73,7 +74,7 @@ sub without_additions {
 
     for ($output) {
         s/^WARNING(?=: +function old[.]get_ts)/NOTICE/m;
-        s/^WARNING: +(?:an old id is ahead|only the stored ids|sequence \S+ is kept|column \S+ is GENERATED).*\n(?:(?:DETAIL|HINT):.*\n)*//mg;
+        s/^WARNING: +(?:an old id is ahead|only the stored ids|function old[.]get_ts|sequence \S+ is kept|column \S+ is GENERATED).*\n(?:(?:DETAIL|HINT):.*\n)*//mg;
         s/^(?:ANALYZE a[.]|ANALYZE "|ANALYZE public[.]| +If it holds ids as).*\n//mg;
         s/^(?:"Tweets.*"[|])?$added[|].*[|].*[|].*\n//mg;
         s/ A partition key cannot be dropped.*|\n +Change that first.*//g;
