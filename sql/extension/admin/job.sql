@@ -154,6 +154,6 @@ END
 $$;
 
 -- A body in quotes records no dependencies, so only its words hint at what it uses.  That is
--- a reason to keep or lock something more, and never one to refuse.
+-- a reason to keep or lock something more, or to ask for force.
 CREATE FUNCTION snowflake_internal.words(source text) RETURNS text LANGUAGE sql IMMUTABLE
     RETURN ' ' || translate(lower(source COLLATE "C"), E'\t\n\r"''().,;:=|<>+*/-', repeat(' ', 19)) || ' ';

@@ -54,5 +54,18 @@ BEGIN
                        'give its function one with ALTER FUNCTION. Otherwise pass force => true.';
         END IF;
     END LOOP;
+
+    -- No trial shows this: such a trigger would get NULL or another table's value, and no error.
+    SELECT t.* INTO trigger
+    FROM hierarchy(target) member JOIN pg_trigger t ON tgrelid = member JOIN pg_proc p ON p.oid = tgfoid
+    WHERE tgtype & 4 <> 0 AND tgenabled IN ('O', 'A')
+      AND words(prosrc) LIKE ANY ('{"% currval %","% lastval %"}')
+    ORDER BY member <> target, member, tgname;
+    IF FOUND THEN
+        RAISE dependent_objects_still_exist USING
+            MESSAGE = format('trigger %I on %s may read the last value of a sequence in place of %I',
+                             trigger.tgname, trigger.tgrelid::regclass, id),
+            HINT = 'Have it take the id from the new row. If it reads another sequence, pass force => true.';
+    END IF;
 END
 $$;
