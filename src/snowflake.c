@@ -1,22 +1,43 @@
 /*
  * snowflake.c
- *		Module start-up.
+ *		Start-up, and the invalidation callbacks.
+ *
+ * A process has room for only ten relcache callbacks, the server's and those of all libraries
+ * together.  So we register one, and hand its calls on.
  */
 #include "postgres.h"
 
+#include "utils/inval.h"
+#include "utils/syscache.h"
+
 #include "base/compat.h"
 #include "base/settings.h"
-#include "base/watch.h"
 #include "horizon/horizon.h"
 #include "planner/hooks.h"
+#include "shards/watch.h"
 
 PG_MODULE_MAGIC;
+
+/* InvalidOid stands for every relation. */
+static void
+on_relation_change(Datum arg, Oid relation)
+{
+	horizon_relation_changed(relation);
+	shards_relation_changed(relation);
+	planner_relation_changed(relation);
+}
+
+static void
+on_schema_change(Datum arg, int cache, uint32 hash)
+{
+	shards_schema_changed();
+}
 
 void
 _PG_init(void)
 {
 	settings_init();
-	watch_init();
-	horizon_init();
+	CacheRegisterRelcacheCallback(on_relation_change, (Datum) 0);
+	CacheRegisterSyscacheCallback(NAMESPACEOID, on_schema_change, (Datum) 0);
 	planner_hooks_init();
 }

@@ -8,8 +8,8 @@
 #include "nodes/nodeFuncs.h"
 #include "utils/array.h"
 
-#include "api/arguments.h"
-#include "base/catalog.h"
+#include "base/sql_values.h"
+#include "planner/catalog.h"
 
 PG_FUNCTION_INFO_V1(snowflake_expression_uses);
 

@@ -12,7 +12,7 @@
 #include "executor/executor.h"
 
 #include "admin/id_column.h"
-#include "api/arguments.h"
+#include "base/sql_values.h"
 #include "base/compat.h"
 
 PG_FUNCTION_INFO_V1(snowflake_fire_trigger);

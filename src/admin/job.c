@@ -14,8 +14,8 @@
 #include "parser/parse_func.h"
 
 #include "admin/call_as.h"
-#include "api/arguments.h"
-#include "base/citus.h"
+#include "base/sql_values.h"
+#include "shards/citus.h"
 #include "base/clock.h"
 #include "base/compat.h"
 #include "horizon/horizon.h"

@@ -18,7 +18,7 @@
 #include "utils/snapmgr.h"
 
 #include "admin/id_column.h"
-#include "api/arguments.h"
+#include "base/sql_values.h"
 #include "base/compat.h"
 
 PG_FUNCTION_INFO_V1(snowflake_scan_ids);

@@ -8,7 +8,7 @@
 #include "access/xlogdefs.h"
 
 #include "base/shared_area.h"
-#include "pure/counter.h"
+#include "id/counter.h"
 
 /* A limit of the horizon, and where its WAL ends. */
 typedef struct Flush

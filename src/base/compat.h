@@ -36,10 +36,8 @@
 #if PG_VERSION_NUM >= 170000
 #include "storage/dsm_registry.h"
 #define compat_wait_event(name) WaitEventExtensionNew(name)
-#define COMPAT_NAMES_WAIT_EVENTS true
 #else
 #define compat_wait_event(name) PG_WAIT_EXTENSION
-#define COMPAT_NAMES_WAIT_EVENTS false
 #endif
 
 #if PG_VERSION_NUM < 150000

@@ -7,8 +7,8 @@
 
 #include "access/xact.h"
 
-#include "pure/layout.h"
-#include "pure/scan.h"
+#include "id/layout.h"
+#include "id/scan.h"
 
 #define REPORTS_ERROR __attribute__((noreturn, cold)) extern
 

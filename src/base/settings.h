@@ -5,7 +5,7 @@
 #ifndef SNOWFLAKE_SETTINGS_H
 #define SNOWFLAKE_SETTINGS_H
 
-#include "pure/shard_list.h"
+#include "id/shard_list.h"
 
 typedef struct Settings
 {

@@ -12,7 +12,7 @@
 
 #include "base/annex.h"
 #include "base/clock.h"
-#include "pure/draw.h"
+#include "id/draw.h"
 
 /* Sharing a counter is safe, so shards past a family's array wrap around. */
 #define COUNTERS_PER_FAMILY 8192

@@ -1,9 +1,11 @@
 /*
  * sql_values.c
- *		Times as SQL values and as text.
+ *		The arguments and results of SQL functions.
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
+#include "funcapi.h"
 #include "utils/fmgrprotos.h"
 
 #include "base/sql_values.h"
@@ -25,4 +27,33 @@ interval_from_ms(int64 span_ms)
 {
 	return DirectFunctionCall2(timestamp_mi, TimestampGetDatum(span_ms * 1000),
 							   TimestampGetDatum(0));
+}
+
+Datum
+record_result(FunctionCallInfo fcinfo, Datum *values, bool *nulls)
+{
+	/* Working out the row type costs more than the rest of a call, so keep it. */
+	if (fcinfo->flinfo->fn_extra == NULL)
+	{
+		MemoryContext previous = MemoryContextSwitchTo(fcinfo->flinfo->fn_mcxt);
+		TupleDesc row_type;
+
+		if (get_call_result_type(fcinfo, NULL, &row_type) != TYPEFUNC_COMPOSITE)
+			elog(ERROR, "return type must be a row type");
+		fcinfo->flinfo->fn_extra = BlessTupleDesc(row_type);
+		MemoryContextSwitchTo(previous);
+	}
+	return HeapTupleGetDatum(heap_form_tuple(fcinfo->flinfo->fn_extra, values, nulls));
+}
+
+/* A required and finite timestamptz, rounded down. */
+int64
+time_arg_ms(FunctionCallInfo fcinfo, int n, const char *name)
+{
+	TimestampTz time = DatumGetTimestampTz(required_arg(fcinfo, n, name));
+
+	if (TIMESTAMP_NOT_FINITE(time))
+		ereport(ERROR,
+				(errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE), errmsg("%s must be finite", name)));
+	return timestamp_to_ms(time);
 }

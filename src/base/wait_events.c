@@ -57,7 +57,7 @@ wait_showing(uint32 event, void (*wait)(const void *), const void *argument)
 	uint32 hidden = 0;
 
 	/* A bare "Extension" would say less than the server's own event. */
-	if (!COMPAT_NAMES_WAIT_EVENTS)
+	if (PG_VERSION_NUM < 170000)
 	{
 		wait(argument);
 		return;

@@ -13,8 +13,8 @@
 #include "base/clock.h"
 #include "base/errors.h"
 #include "base/settings.h"
-#include "base/watch.h"
-#include "generator/holdings.h"
+#include "shards/watch.h"
+#include "shards/holdings.h"
 #include "horizon/horizon.h"
 #include "horizon/standbys.h"
 

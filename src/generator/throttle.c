@@ -20,7 +20,7 @@
 #include "base/wait_events.h"
 #include "generator/throttle.h"
 #include "horizon/horizon.h"
-#include "pure/counter.h"
+#include "id/counter.h"
 
 /* Signals end a sleep, but one may arrive just before it begins. */
 #define MAX_SLEEP_US 10000

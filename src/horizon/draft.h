@@ -6,7 +6,7 @@
 #define SNOWFLAKE_DRAFT_H
 
 #include "horizon/store.h"
-#include "pure/draw.h"
+#include "id/draw.h"
 
 typedef struct Draft
 {

@@ -10,8 +10,6 @@
  */
 #include "postgres.h"
 
-#include "utils/inval.h"
-
 #include "base/clock.h"
 #include "base/compat.h"
 #include "base/locks.h"
@@ -25,17 +23,11 @@ bool horizon_is_checked;
 static Oid checked_sequence;
 static Oid checked_view;
 
-static void
-on_relation_change(Datum arg, Oid relation)
+void
+horizon_relation_changed(Oid relation)
 {
 	if (relation == checked_sequence || relation == checked_view || !OidIsValid(relation))
 		horizon_is_checked = false;
-}
-
-void
-horizon_init(void)
-{
-	CacheRegisterRelcacheCallback(on_relation_change, (Datum) 0);
 }
 
 /* The horizon of horizon_version(), or a later one.  The mutex is taken only if it changed. */

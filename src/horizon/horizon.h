@@ -25,7 +25,7 @@ typedef struct PublishedHorizon
 /* This connection has compared the store with shared memory.  Only horizon.c sets it. */
 extern bool horizon_is_checked;
 
-extern void horizon_init(void);
+extern void horizon_relation_changed(Oid relation);
 extern PublishedHorizon horizon_current(void);
 extern Horizon horizon_preview(int64 clock_ms);
 extern int64 horizon_unexplained_lead_ms(int64 clock_ms);

@@ -20,7 +20,7 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
-#include "base/catalog.h"
+#include "planner/catalog.h"
 #include "planner/calls.h"
 
 /* However many functions an expression calls, one search reads no more bodies than this. */

@@ -16,9 +16,9 @@
 #include "utils/fmgroids.h"
 
 #include "base/sql_values.h"
-#include "generator/holdings.h"
+#include "shards/holdings.h"
 #include "planner/known.h"
-#include "pure/layout_text.h"
+#include "id/layout_text.h"
 
 /* Look through relabelling and a wrapper's parameters. */
 static Node *

@@ -6,7 +6,7 @@
 #define SNOWFLAKE_KNOWN_H
 
 #include "planner/calls.h"
-#include "pure/layout.h"
+#include "id/layout.h"
 
 /* What the parameters and columns in an expression stand for. */
 typedef struct Scope

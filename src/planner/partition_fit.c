@@ -22,7 +22,7 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
-#include "base/catalog.h"
+#include "planner/catalog.h"
 #include "base/sql_values.h"
 #include "planner/known.h"
 #include "planner/partition_fit.h"

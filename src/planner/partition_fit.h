@@ -7,7 +7,7 @@
 
 #include "access/attnum.h"
 
-#include "pure/layout.h"
+#include "id/layout.h"
 
 extern bool partition_id_span(Oid partition, const char *column, IdRange *span);
 extern bool partition_excludes_id(Oid partition, AttrNumber column, int64 id);

@@ -19,7 +19,7 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
-#include "base/catalog.h"
+#include "planner/catalog.h"
 #include "base/sql_values.h"
 #include "planner/calls.h"
 #include "planner/shard_prune.h"

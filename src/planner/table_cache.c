@@ -12,10 +12,10 @@
 #include "catalog/pg_inherits.h"
 #include "miscadmin.h"
 #include "utils/hsearch.h"
-#include "utils/inval.h"
 #include "utils/memutils.h"
 #include "utils/syscache.h"
 
+#include "planner/hooks.h"
 #include "planner/table_cache.h"
 
 #define MAX_READERS 2
@@ -47,9 +47,8 @@ forget(HTAB *tables, CachedTable *entry)
 }
 
 static void
-on_relation_change(Datum cache, Oid relation)
+forget_relation(HTAB *tables, Oid relation)
 {
-	HTAB *tables = (HTAB *) DatumGetPointer(cache);
 	CachedTable *entry = hash_search(tables, &relation, HASH_FIND, NULL);
 	HASH_SEQ_STATUS all;
 
@@ -60,6 +59,13 @@ on_relation_change(Datum cache, Oid relation)
 	hash_seq_init(&all, tables);
 	while ((entry = hash_seq_search(&all)) != NULL)
 		forget(tables, entry);
+}
+
+void
+planner_relation_changed(Oid relation)
+{
+	for (int i = 0; i < MAX_READERS && caches[i].reader != NULL; i++)
+		forget_relation(caches[i].tables, relation);
 }
 
 static HTAB *
@@ -74,7 +80,6 @@ cache_of(TableReader reader)
 	if (caches[i].reader == NULL)
 	{
 		caches[i].tables = hash_create("snowflake tables", 64, &shape, HASH_ELEM | HASH_BLOBS);
-		CacheRegisterRelcacheCallback(on_relation_change, PointerGetDatum(caches[i].tables));
 		caches[i].reader = reader;
 	}
 	return caches[i].tables;

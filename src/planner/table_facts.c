@@ -27,7 +27,7 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
-#include "base/catalog.h"
+#include "planner/catalog.h"
 #include "planner/table_cache.h"
 #include "planner/table_facts.h"
 

@@ -6,7 +6,7 @@
 #define SNOWFLAKE_TIME_STEPS_H
 
 #include "planner/time_comparison.h"
-#include "pure/layout.h"
+#include "id/layout.h"
 
 #define MAX_STEPS 32
 

@@ -7,9 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "pure/alphabet.h"
-#include "pure/layout_text.h"
-#include "pure/shard_list.h"
+#include "id/alphabet.h"
+#include "id/layout_text.h"
+#include "id/shard_list.h"
 
 void fuzz_layout(Span text);
 void fuzz_id_text(Span text);

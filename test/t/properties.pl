@@ -2,7 +2,7 @@
 use strict;
 use warnings;
 
-my @pure = glob 'src/pure/*.c';
+my @pure = glob 'src/id/*.c';
 
 system('cc', '-O1', '-Wall', split(' ', $ENV{COPT} // ''), '-Isrc', '-o', 'properties', 'test/unit/properties.c', @pure) == 0
   or die "cannot build the property tests\n";

@@ -8,11 +8,11 @@
 #include <string.h>
 #include <time.h>
 
-#include "pure/alphabet.h"
-#include "pure/draw.h"
-#include "pure/iso_time.h"
-#include "pure/layout_text.h"
-#include "pure/shard_list.h"
+#include "id/alphabet.h"
+#include "id/draw.h"
+#include "id/iso_time.h"
+#include "id/layout_text.h"
+#include "id/shard_list.h"
 
 #define ROUNDS 50000
 

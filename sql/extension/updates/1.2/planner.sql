@@ -1,0 +1,1 @@
+-- What has changed in the planner's functions since 1.1.

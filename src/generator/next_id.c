@@ -1,0 +1,162 @@
+/*
+ * next_id.c
+ *		The SQL functions that generate ids.
+ *
+ * None is STRICT: a NULL shard must be an error, and not a NULL key.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "funcapi.h"
+#include "utils/float.h"
+
+#include "base/sql_values.h"
+#include "generator/generator.h"
+#include "id/layout_text.h"
+
+PG_FUNCTION_INFO_V1(snowflake_next_id_int2);
+PG_FUNCTION_INFO_V1(snowflake_next_id_int4);
+PG_FUNCTION_INFO_V1(snowflake_next_id_float8);
+PG_FUNCTION_INFO_V1(snowflake_next_ids);
+PG_FUNCTION_INFO_V1(snowflake_current_shard);
+
+static Shortcut shortcut;
+
+/* Out of line, so that the shortcut builds no Request. */
+static pg_noinline IdRun
+draw(FunctionCallInfo fcinfo, const Layout *layout, int64 shard, int64 count)
+{
+	return generator_draw(&(Request){fcinfo->flinfo->fn_oid, layout, shard, count}, &shortcut);
+}
+
+static pg_attribute_always_inline Datum
+next_id(FunctionCallInfo fcinfo, const Layout *layout, int64 shard)
+{
+	int64 id;
+
+	if (unlikely(!shortcut_next_id(&shortcut, layout, shard, &id)))
+		id = draw(fcinfo, layout, shard, 1).first_id;
+	PG_RETURN_INT64(id);
+}
+
+Datum
+snowflake_next_id_int2(PG_FUNCTION_ARGS)
+{
+	int16 shard = DatumGetInt16(required_arg(fcinfo, 0, "shard"));
+
+	return next_id(fcinfo, layout_default, shard);
+}
+
+Datum
+snowflake_next_id_int4(PG_FUNCTION_ARGS)
+{
+	int32 shard = DatumGetInt32(required_arg(fcinfo, 0, "shard"));
+	const Layout *layout = DatumGetLayout(required_arg(fcinfo, 1, "layout"));
+
+	return next_id(fcinfo, layout, shard);
+}
+
+Datum
+snowflake_next_id_float8(PG_FUNCTION_ARGS)
+{
+	float8 shard = DatumGetFloat8(required_arg(fcinfo, 0, "shard"));
+	const Layout *layout = DatumGetLayout(required_arg(fcinfo, 1, "layout"));
+
+	if (unlikely(shard != rint(shard)))
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("shard %s is not a whole number", float8out_internal(shard))));
+	if (unlikely(!FLOAT8_FITS_IN_INT64(shard)))
+		ereport(ERROR, (errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),
+						errmsg("shard %s is out of range", float8out_internal(shard))));
+	return next_id(fcinfo, layout, (int64) shard);
+}
+
+/* What next_ids() has yet to return. */
+typedef struct Block
+{
+	IdRun drawn;
+	int64 undrawn;
+	uint64 horizon_version; /* a release changes it, and ends a run that is drawn already */
+	int64 stride;			/* from one id of a run to the next */
+} Block;
+
+static pg_noinline void
+start_block(FunctionCallInfo fcinfo)
+{
+	int64 count = DatumGetInt64(required_arg(fcinfo, 1, "count"));
+	const Layout *layout = DatumGetLayout(required_arg(fcinfo, 2, "layout"));
+	FuncCallContext *call;
+	Block *block;
+
+	(void) required_arg(fcinfo, 0, "shard");
+	if (count < 0)
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("count %lld is negative", (long long) count)));
+	if (count == 0)
+		(void) draw(fcinfo, layout, PG_GETARG_INT64(0), 0);
+
+	call = SRF_FIRSTCALL_INIT();
+	block = MemoryContextAlloc(call->multi_call_memory_ctx, sizeof(Block));
+	*block = (Block){.undrawn = count, .stride = INT64CONST(1) << layout_sequence_shift(layout)};
+	call->user_fctx = block;
+}
+
+/* One row a call, and one swap a tick, so neither memory nor the clock is spent per id. */
+Datum
+snowflake_next_ids(PG_FUNCTION_ARGS)
+{
+	FuncCallContext *call;
+	Block *block;
+	int64 id;
+
+	if (SRF_IS_FIRSTCALL())
+		start_block(fcinfo);
+	call = SRF_PERCALL_SETUP();
+	block = call->user_fctx;
+
+	if (block->drawn.count == 0)
+	{
+		if (block->undrawn == 0)
+			SRF_RETURN_DONE(call);
+		block->drawn = draw(fcinfo, PG_GETARG_LAYOUT(2), PG_GETARG_INT64(0), block->undrawn);
+		block->undrawn -= block->drawn.count;
+		block->horizon_version = shortcut.horizon_version;
+	}
+	else if (unlikely(horizon_version(shortcut.state) != block->horizon_version))
+		block->horizon_version = generator_check_again(
+			&(Request){fcinfo->flinfo->fn_oid, PG_GETARG_LAYOUT(2), PG_GETARG_INT64(0), 0});
+
+	id = block->drawn.first_id;
+	if (--block->drawn.count > 0)
+		block->drawn.first_id += block->stride;
+	SRF_RETURN_NEXT(call, Int64GetDatum(id));
+}
+
+/* What current_shard() last returned.  A DEFAULT calls it for every row. */
+static struct
+{
+	uint64 watch_version;
+	uint32 settings_version;
+	int32 shard;
+} current;
+
+static pg_noinline Datum
+look_up_current_shard(void)
+{
+	uint64 version = watch_version;
+
+	current.shard = holdings_current_shard();
+	current.watch_version = version;
+	current.settings_version = settings.version;
+	return Int32GetDatum(current.shard);
+}
+
+Datum
+snowflake_current_shard(PG_FUNCTION_ARGS)
+{
+	if (unlikely(current.watch_version != watch_version) ||
+		unlikely(current.settings_version != settings.version))
+		return look_up_current_shard();
+	PG_RETURN_INT32(current.shard);
+}

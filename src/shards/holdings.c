@@ -1,0 +1,252 @@
+/*
+ * holdings.c
+ *		Decides which shards this connection may generate for, and says why not.
+ *
+ * The database holds what it has claimed.  Until a first claim it also holds the rest,
+ * less what it has released.  That is every shard, but on Citus, which evaluates one
+ * DEFAULT on several nodes, it is only this node's share.  snowflake.allowed_shards
+ * applies on top.  Each connection keeps the result until watch.c or a setting says otherwise.
+ */
+#include "postgres.h"
+
+#include "utils/inval.h"
+#include "utils/memutils.h"
+
+#include "shards/citus.h"
+#include "base/errors.h"
+#include "base/settings.h"
+#include "shards/watch.h"
+#include "shards/holdings.h"
+#include "horizon/horizon.h"
+
+/* The map takes 8 kB.  Calls that hop between ranges past it miss the shortcut. */
+#define LAST_MAPPED_SHARD 65535
+
+typedef struct Holdings
+{
+	uint64 watch_version; /* 0 while it is being built */
+	uint32 settings_version;
+	Claims claims;
+	const ShardList *permitted;
+	Bitmapset *map; /* NULL if one range says it all */
+} Holdings;
+
+static bool
+shard_setting_is_shared(void)
+{
+	return citus_node().in_cluster && settings_shard_scope() == SCOPE_SHARED;
+}
+
+int32
+holdings_own_shard(void)
+{
+	if (shard_setting_is_shared())
+		return NO_SHARD;
+	if (settings.shard != NO_SHARD || citus_node().group == CITUS_NO_GROUP)
+		return settings.shard;
+	return citus_node().group;
+}
+
+int32
+holdings_current_shard(void)
+{
+	int32 shard = holdings_own_shard();
+
+	settings_check_shard();
+	if (shard != NO_SHARD)
+		return shard;
+	if (shard_setting_is_shared())
+		ereport(ERROR,
+				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				 errmsg("snowflake.shard cannot be set for a database, role or session on Citus"),
+				 errdetail("Citus may give that value to every node, and ids would repeat."),
+				 errhint("RESET it where it was set. Each node then uses its group number.")));
+	if (citus_node().in_cluster)
+		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+						errmsg("this Citus node does not know its group number"),
+						errhint("On the coordinator, run start_metadata_sync_to_all_nodes(). After "
+								"pg_upgrade, run citus_finish_pg_upgrade().")));
+	ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+					errmsg("snowflake.shard is not set"),
+					errhint("Give each server its own, in postgresql.conf or with "
+							"ALTER DATABASE ... SET snowflake.shard.")));
+}
+
+static ShardList *
+own_shard_as_list(void)
+{
+	int32 shard = holdings_own_shard();
+
+	return shard == NO_SHARD ? shards_none() : shards_between(shard, shard);
+}
+
+ShardList *
+holdings_of_other_nodes(void)
+{
+	return shards_combine(citus_groups(), SET_MINUS, own_shard_as_list());
+}
+
+/* What the database would hold with no claim or release. */
+static ShardList *
+held_by_default(void)
+{
+	ShardList *all = shards_between(0, PG_INT32_MAX);
+
+	if (!citus_node().in_cluster || settings_allowed_shards_scope() == SCOPE_SERVER)
+		return all;
+	if (citus_node().group == CITUS_COORDINATOR)
+		return shards_combine(all, SET_MINUS, holdings_of_other_nodes());
+	return own_shard_as_list();
+}
+
+ShardList *
+holdings_held(const Claims *claims)
+{
+	ShardList *rest = claims->keeps_rest ? held_by_default() : shards_none();
+
+	return shards_combine(claims->claimed, SET_OR,
+						  shards_combine(rest, SET_MINUS, claims->released));
+}
+
+static Bitmapset *
+make_map(const ShardList *list)
+{
+	Bitmapset *map = NULL;
+
+	/* From the top, so that it is allocated once. */
+	for (int i = list->count - 1; i >= 0 && list->count > 1; i--)
+		map =
+			bms_add_range(map, list->ranges[i].first, Min(list->ranges[i].last, LAST_MAPPED_SHARD));
+	return map;
+}
+
+static const Holdings *
+current_holdings(void)
+{
+	static Holdings cached;
+	static MemoryContext memory;
+	Holdings fresh = {.watch_version = watch_version, .settings_version = settings.version};
+	MemoryContext previous;
+
+	if (cached.watch_version == watch_version && cached.settings_version == settings.version)
+		return &cached;
+
+	if (memory == NULL)
+		memory = AllocSetContextCreate(TopMemoryContext, "snowflake shards", ALLOCSET_SMALL_SIZES);
+	cached.watch_version = 0;
+	MemoryContextReset(memory);
+	previous = MemoryContextSwitchTo(memory);
+	fresh.claims = claims_read();
+	fresh.permitted =
+		shards_combine(holdings_held(&fresh.claims), SET_AND, settings.allowed_shards);
+	fresh.map = make_map(fresh.permitted);
+	MemoryContextSwitchTo(previous);
+	cached = fresh;
+	return &cached;
+}
+
+bool
+holdings_is_permitted(int32 shard)
+{
+	return shard_list_find(current_holdings()->permitted, shard) != NULL;
+}
+
+void
+holdings_check_not_foreign(const Claims *claims)
+{
+	if (claims->state == CLAIMS_FOREIGN)
+		ereport(ERROR,
+				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				 errmsg("this database is a copy, and holds no shard"),
+				 errdetail("The database that it was copied from may still be generating ids."),
+				 errhint("To replace that database, run snowflake_claim(shards, after => a time "
+						 "past its last id and lease). For shards that no other database uses, "
+						 "run snowflake_claim(shards, force => true).")));
+}
+
+__attribute__((noreturn)) static void
+report_not_permitted(int32 shard, const Claims *claims)
+{
+	if (shard_list_find(settings.allowed_shards, shard) == NULL)
+		ereport(ERROR, (errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+						errmsg("generating ids for shard %d is not allowed here", shard),
+						errdetail("snowflake.allowed_shards is \"%s\".",
+								  abbreviate(settings.allowed_shards_text))));
+	holdings_check_not_foreign(claims);
+	if (shard_list_find(claims->released, shard) != NULL)
+		ereport(ERROR,
+				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				 errmsg("this database has released shard %d", shard),
+				 errhint("To take it back, CALL snowflake_release('%d') where it is now, and "
+						 "here run snowflake_claim('%d', after => that handover).",
+						 shard, shard)));
+	if (!claims->keeps_rest)
+		ereport(ERROR,
+				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				 errmsg("this database has not claimed shard %d", shard),
+				 errhint("If no other database holds it, run snowflake_claim('%d').", shard)));
+	ereport(ERROR, (errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+					errmsg("shard %d does not belong to this Citus node", shard),
+					errdetail("Another node may generate for it. This node's shard is %d.",
+							  holdings_current_shard()),
+					errhint("Use next_id(current_shard()) in place of a constant shard.")));
+}
+
+/* Until Citus gave a worker its number, the coordinator could generate for that shard. */
+static void
+take_over_from_coordinator(void)
+{
+	static int32 done_for_group;
+	int32 group = citus_node().group;
+
+	if (group <= CITUS_COORDINATOR || group == done_for_group)
+		return;
+	if (!horizon_has_joined(group))
+		horizon_join(group, citus_coordinator_horizon_ms());
+	done_for_group = group;
+}
+
+void
+holdings_check_permitted(int32 shard)
+{
+	if (!holdings_is_permitted(shard))
+		report_not_permitted(shard, &current_holdings()->claims);
+}
+
+/* An error unless the shard is permitted.  Read the horizon after this: a claim may raise it. */
+Permit
+holdings_permit(int32 shard, int32 max_shard)
+{
+	const Holdings *holdings = current_holdings();
+	const ShardRange *range = shard_list_find(holdings->permitted, shard);
+
+	if (range == NULL)
+	{
+		/* It may have been claimed since our transaction began. */
+		AcceptInvalidationMessages();
+		holdings = current_holdings();
+		range = shard_list_find(holdings->permitted, shard);
+	}
+	if (range == NULL)
+		report_not_permitted(shard, &holdings->claims);
+	take_over_from_coordinator();
+	return (Permit){holdings->watch_version,	 holdings->settings_version,		range->first,
+					Min(range->last, max_shard), Min(LAST_MAPPED_SHARD, max_shard), holdings->map};
+}
+
+/*
+ * A running statement hears of no commit unless it asks.  It must ask once for each horizon
+ * that it sees, and if this returns true, get a new permit.  An id is then stamped within a
+ * limit that was published before any release that we have not heard of.
+ */
+bool
+holdings_catch_up(uint64 horizon_version)
+{
+	static uint64 asked_for_version;
+
+	if (horizon_version == asked_for_version)
+		return false;
+	AcceptInvalidationMessages();
+	asked_for_version = horizon_version;
+	return true;
+}

@@ -1,0 +1,55 @@
+/*
+ * procedure.c
+ *		Procedures that return only once their work is durable.
+ */
+#include "postgres.h"
+
+#include "executor/spi.h"
+#include "tcop/pquery.h"
+#include "utils/lsyscache.h"
+
+#include "shards/procedure.h"
+#include "base/compat.h"
+#include "base/errors.h"
+#include "horizon/standbys.h"
+
+static void
+commit(void)
+{
+	(void) SPI_connect_ext(SPI_OPT_NONATOMIC);
+	SPI_commit();
+	SPI_start_transaction(); /* which SPI_commit() does itself from 14.4 on */
+	(void) SPI_finish();
+	EnsurePortalSnapshotExists();
+}
+
+/* Commits what a calling procedure has done, so that every session can hear of it. */
+void
+procedure_begin(FunctionCallInfo fcinfo)
+{
+	if (fcinfo->context == NULL || !IsA(fcinfo->context, CallContext) ||
+		((CallContext *) fcinfo->context)->atomic || IsSubTransaction())
+		ereport(ERROR, (errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),
+						errmsg("%s() cannot run inside a transaction block",
+							   get_func_name(fcinfo->flinfo->fn_oid)),
+						errdetail("It commits, so that nothing can undo what it returns."),
+						errhint("Send the CALL by itself, in autocommit mode.")));
+	check_can_write(fcinfo->flinfo->fn_oid);
+	commit();
+}
+
+/* Flushes under any setting.  A commit's own wait for standbys would swallow a cancel. */
+void
+procedure_commit(void)
+{
+	(void) set_config_option("synchronous_commit", "local", PGC_USERSET, PGC_S_SESSION,
+							 GUC_ACTION_LOCAL, true, 0, false);
+	commit();
+}
+
+/* For all that is flushed, since an earlier call may have done the work and been cancelled. */
+void
+procedure_wait_for_standbys(void)
+{
+	standbys_wait(compat_flushed_lsn());
+}

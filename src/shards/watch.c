@@ -1,0 +1,34 @@
+/*
+ * watch.c
+ *		Tells a connection that what decides its shards may have changed.
+ *
+ * Schemas are watched for what has no OID yet: the mark of a restored dump is one,
+ * and creating Citus or updating this extension makes one.
+ */
+#include "postgres.h"
+
+#include "shards/watch.h"
+
+uint64 watch_version = 1;
+
+static Oid watched[WATCHED_COUNT];
+
+void
+shards_relation_changed(Oid relation)
+{
+	for (int slot = 0; slot < WATCHED_COUNT; slot++)
+		if (relation == watched[slot] || !OidIsValid(relation))
+			watch_version++;
+}
+
+void
+shards_schema_changed(void)
+{
+	watch_version++;
+}
+
+void
+watch_relation(Watched slot, Oid relation)
+{
+	watched[slot] = relation;
+}
