@@ -14,7 +14,7 @@
 #include "base/settings.h"
 #include "horizon/horizon.h"
 #include "planner/hooks.h"
-#include "shards/watch.h"
+#include "shards/invalidation.h"
 
 PG_MODULE_MAGIC;
 

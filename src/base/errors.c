@@ -8,9 +8,20 @@
 #include "miscadmin.h"
 #include "utils/lsyscache.h"
 
+#include "base/clock.h"
 #include "base/compat.h"
 #include "base/errors.h"
-#include "base/sql_values.h"
+
+/* In ISO style and the session's time zone. */
+char *
+time_ms_to_cstring(int64 time_ms)
+{
+	if (time_ms > LAYOUT_MAX_TIME_MS)
+		return pstrdup("infinity");
+	if (time_ms < timestamp_to_ms(MIN_TIMESTAMP))
+		return pstrdup("-infinity");
+	return pstrdup(timestamptz_to_str(timestamp_from_ms(time_ms)));
+}
 
 void
 check_can_write(Oid function)
@@ -74,11 +85,11 @@ report_time_outside(const Layout *layout, const char *what, int64 time_ms)
 const char *
 abbreviate(const char *value)
 {
-	int length = (int) strnlen(value, SCAN_MAX_LENGTH + 1);
+	int length = (int) strnlen(value, PARSE_MAX_LENGTH + 1);
 
-	if (length <= SCAN_MAX_LENGTH)
+	if (length <= PARSE_MAX_LENGTH)
 		return value;
-	return psprintf("%.*s...", pg_mbcliplen(value, length, SCAN_MAX_LENGTH), value);
+	return psprintf("%.*s...", pg_mbcliplen(value, length, PARSE_MAX_LENGTH), value);
 }
 
 /*

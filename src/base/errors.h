@@ -8,7 +8,7 @@
 #include "access/xact.h"
 
 #include "id/layout.h"
-#include "id/scan.h"
+#include "id/parsing.h"
 
 #define REPORTS_ERROR __attribute__((noreturn, cold)) extern
 
@@ -18,6 +18,7 @@ REPORTS_ERROR void report_bad_field(const char *field, int64 value, int32 max);
 REPORTS_ERROR void report_time_outside(const Layout *layout, const char *what, int64 time_ms);
 
 extern void report_problem(Node *context, const Problem *problem, const char *what, Span text);
+extern char *time_ms_to_cstring(int64 time_ms);
 extern const char *abbreviate(const char *value);
 extern void check_can_write(Oid function);
 

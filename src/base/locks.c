@@ -1,94 +1,102 @@
 /*
  * locks.c
- *		Takes the extension's own locks, so that Citus does not see a deadlock in them.
+ *		Takes the extension's own locks, and never waits for the client under them.
  *
- * Citus runs one transaction in several of a worker's connections, and cancels it if one
- * waits for another.  It excuses only the kinds of lock that are never held to a commit.
- * Ours must be advisory locks, which 1.0 takes too.  So beside Citus the waiting is done
- * at a gate before each, which has the same numbers and is of an excused kind.
+ * The server sends a notice where it is raised, and an error before it releases any lock.
+ * If the client has stopped reading, that waits for ever.  We cannot avoid every message:
+ * the server raises its own, for a lock wait, a cancel or pg_terminate_backend().  So during
+ * a hold, whatever the socket does not take at once stays in the send buffer, which grows.
+ * No message is lost or changes its place.
  */
 #include "postgres.h"
 
-#include "utils/guc.h"
+/* Or building would need the headers of both libraries, for a struct that we never look into. */
+#undef ENABLE_GSS
+#undef USE_OPENSSL
+
+#include "libpq/libpq.h"
+#include "miscadmin.h"
+#include "tcop/tcopprot.h"
+#include "utils/resowner.h"
 
 #include "base/locks.h"
-#include "base/output.h"
 
-/* Citus can only be preloaded, so the answer never changes. */
-static bool
-has_gates(void)
+static const PQcommMethods *usual_methods;
+static PQcommMethods holding_methods;
+static int holds;
+static ResourceOwner holder; /* the transaction or subtransaction of the outermost hold */
+
+/* The server's function makes room in the buffer, and then calls PqCommMethods again. */
+static int
+put_without_waiting(char type, const char *message, size_t length)
 {
-	static int citus_is_loaded = -1;
-
-	if (citus_is_loaded < 0)
-		citus_is_loaded = GetConfigOption("citus.version", true, false) != NULL;
-	return citus_is_loaded;
-}
-
-static LOCKTAG
-gate_before(LOCKTAG tag)
-{
-	tag.locktag_type = LOCKTAG_SPECULATIVE_TOKEN;
-	return tag;
-}
-
-/* Output is held in the queue too: the lock is granted whatever the waiter is doing. */
-static bool
-acquire(LOCKTAG tag, bool wait)
-{
-	output_hold();
-	if (LockAcquire(&tag, ExclusiveLock, false, !wait) != LOCKACQUIRE_NOT_AVAIL)
-		return true;
-	output_resume();
-	return false;
+	PqCommMethods = usual_methods;
+	pq_putmessage_noblock(type, message, length);
+	PqCommMethods = &holding_methods;
+	return 0;
 }
 
 static void
-release(LOCKTAG tag)
+on_resource_release(ResourceReleasePhase phase, bool is_commit, bool is_top_level, void *arg)
 {
-	(void) LockRelease(&tag, ExclusiveLock, false);
-	output_resume();
-}
+	if (holds == 0 || phase != RESOURCE_RELEASE_AFTER_LOCKS || CurrentResourceOwner != holder)
+		return;
+	holds = 0;
+	PqCommMethods = usual_methods;
 
-static void
-leave_gate(LOCKTAG tag)
-{
-	if (has_gates())
-		release(gate_before(tag));
+	/* The server takes the error for sent, and may now exit or wait for the client's answer. */
+	if (!is_commit && whereToSendOutput == DestRemote)
+		(void) pq_flush();
 }
 
 void
+output_hold(void)
+{
+	if (MyProcPort == NULL)
+		return;
+	if (usual_methods == NULL)
+	{
+		RegisterResourceReleaseCallback(on_resource_release, NULL);
+		usual_methods = PqCommMethods;
+		holding_methods = *usual_methods;
+		holding_methods.putmessage = put_without_waiting;
+		holding_methods.flush = usual_methods->flush_if_writable;
+	}
+	if (holds++ == 0)
+		holder = CurTransactionResourceOwner;
+	PqCommMethods = &holding_methods;
+}
+
+/* What is left in the buffer goes out with the next flush. */
+void
+output_resume(void)
+{
+	Assert(holds > 0 || MyProcPort == NULL);
+	if (holds > 0 && --holds == 0)
+		PqCommMethods = usual_methods;
+}
+
+/* Output is held in the queue too: the lock is granted whatever the waiter is doing. */
+void
 lock_take(LOCKTAG tag)
 {
-	if (has_gates())
-		(void) acquire(gate_before(tag), true);
-	(void) acquire(tag, true);
+	output_hold();
+	(void) LockAcquire(&tag, ExclusiveLock, false, false);
 }
 
 bool
 lock_try(LOCKTAG tag)
 {
-	if (has_gates() && !acquire(gate_before(tag), false))
-		return false;
-	if (acquire(tag, false))
+	output_hold();
+	if (LockAcquire(&tag, ExclusiveLock, false, true) != LOCKACQUIRE_NOT_AVAIL)
 		return true;
-	leave_gate(tag);
+	output_resume();
 	return false;
 }
 
 void
 lock_release(LOCKTAG tag)
 {
-	release(tag);
-	leave_gate(tag);
-}
-
-/*
- * A wait for this can be part of a true deadlock between nodes, so it has no gate.
- * A caller that returns to the user's transaction must call output_resume() first.
- */
-void
-lock_for_transaction(LOCKTAG tag)
-{
-	(void) acquire(tag, true);
+	(void) LockRelease(&tag, ExclusiveLock, false);
+	output_resume();
 }

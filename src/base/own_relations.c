@@ -13,7 +13,9 @@
 #include "access/relation.h"
 #include "access/table.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_depend.h"
 #include "catalog/pg_extension.h"
+#include "catalog/pg_namespace.h"
 #include "commands/extension.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
@@ -25,17 +27,15 @@
 
 #include "base/own_relations.h"
 
-typedef struct Installation
-{
-	Oid schema;
-	bool at_1_0;
-} Installation;
-
-static Installation
-find_installation(void)
+/*
+ * InvalidOid if the extension was just dropped.  Release 1.0 lacks the views, and until the
+ * update a schema named snowflake_internal may be anyone's.
+ */
+static Oid
+extension_schema(void)
 {
 	Relation catalog = table_open(ExtensionRelationId, AccessShareLock);
-	Installation found = {InvalidOid, true};
+	Oid schema = InvalidOid;
 	ScanKeyData name;
 	SysScanDesc scan;
 	HeapTuple row;
@@ -50,12 +50,15 @@ find_installation(void)
 		char *version = TextDatumGetCString(
 			heap_getattr(row, Anum_pg_extension_extversion, RelationGetDescr(catalog), &isnull));
 
-		found.schema = ((Form_pg_extension) GETSTRUCT(row))->extnamespace;
-		found.at_1_0 = strcmp(version, "1.0") == 0;
+		if (strcmp(version, "1.0") == 0)
+			ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+							errmsg("this database has version 1.0 of extension \"snowflake\""),
+							errhint("Run ALTER EXTENSION snowflake UPDATE.")));
+		schema = ((Form_pg_extension) GETSTRUCT(row))->extnamespace;
 	}
 	systable_endscan(scan);
 	table_close(catalog, AccessShareLock);
-	return found;
+	return schema;
 }
 
 static Oid
@@ -76,16 +79,16 @@ find_relation(Oid schema, const char *name, char kind)
 Oid
 own_sequence(void)
 {
-	return find_relation(find_installation().schema, "snowflake_horizon", RELKIND_SEQUENCE);
+	return find_relation(extension_schema(), "snowflake_horizon", RELKIND_SEQUENCE);
 }
 
 Oid
 own_view(const char *name)
 {
-	/* Until the update, a schema of that name may be anyone's. */
-	if (find_installation().at_1_0)
-		return InvalidOid;
-	return find_relation(get_namespace_oid("snowflake_internal", true), name, RELKIND_MATVIEW);
+	bool is_installed = OidIsValid(extension_schema());
+
+	return find_relation(is_installed ? get_namespace_oid("snowflake_internal", true) : InvalidOid,
+						 name, RELKIND_MATVIEW);
 }
 
 /*
@@ -126,16 +129,40 @@ own_relation_open(Oid oid, LOCKMODE mode, bool wait)
 	return relation;
 }
 
-/* NULL in a database that is still at 1.0. */
 Relation
 own_view_open(const char *name, LOCKMODE mode)
 {
-	for (;;)
-	{
-		Oid oid = own_view(name);
-		Relation view = OidIsValid(oid) ? own_relation_open(oid, mode, true) : NULL;
+	Relation view = NULL;
 
-		if (view != NULL || !OidIsValid(oid))
-			return view;
+	while (view == NULL)
+		view = own_relation_open(own_view(name), mode, true);
+	return view;
+}
+
+/* The ObjectAddress of everything in a schema. */
+List *
+schema_members(Oid schema)
+{
+	Relation catalog = table_open(DependRelationId, AccessShareLock);
+	List *members = NIL;
+	ScanKeyData keys[2];
+	SysScanDesc scan;
+	HeapTuple row;
+
+	ScanKeyInit(&keys[0], Anum_pg_depend_refclassid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(NamespaceRelationId));
+	ScanKeyInit(&keys[1], Anum_pg_depend_refobjid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(schema));
+	scan = systable_beginscan(catalog, DependReferenceIndexId, true, NULL, lengthof(keys), keys);
+	while (HeapTupleIsValid(row = systable_getnext(scan)))
+	{
+		Form_pg_depend dependency = (Form_pg_depend) GETSTRUCT(row);
+		ObjectAddress *member = palloc(sizeof(ObjectAddress));
+
+		ObjectAddressSet(*member, dependency->classid, dependency->objid);
+		members = lappend(members, member);
 	}
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return members;
 }

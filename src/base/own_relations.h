@@ -5,14 +5,17 @@
 #ifndef SNOWFLAKE_OWN_RELATIONS_H
 #define SNOWFLAKE_OWN_RELATIONS_H
 
+#include "catalog/objectaddress.h"
 #include "storage/lockdefs.h"
 #include "utils/relcache.h"
 
-/* Each raises an error if the relation should be there, and is not. */
+/* Each raises an error if the relation is not there, as in a database that is still at 1.0. */
 extern Oid own_sequence(void);
-extern Oid own_view(const char *name); /* InvalidOid in a database that is still at 1.0 */
+extern Oid own_view(const char *name);
 
 extern Relation own_relation_open(Oid oid, LOCKMODE mode, bool wait);
 extern Relation own_view_open(const char *name, LOCKMODE mode);
+
+extern List *schema_members(Oid schema);
 
 #endif

@@ -2,25 +2,38 @@
  * shared_state.c
  *		Finds, makes and frees each database's shared memory.
  *
- * The shared area has a list of databases.  A database gets 128 kB for each family
- * of counters that it uses.  The registry lock protects the list, and every
- * DatabaseEntry but its state.  Nothing here outlives the server; horizon.c makes
- * that safe.
+ * All of it is dynamic, so the library needs no preload.  A small named Registry leads to one
+ * area, which has a list of databases.  A database gets 128 kB for each family of counters that
+ * it uses.  The registry lock protects the list, and every DatabaseEntry but its state.  Nothing
+ * here outlives the server; horizon.c makes that safe.
  */
 #include "postgres.h"
 
+#include "storage/procarray.h"
+#include "utils/dsa.h"
+#include "utils/memutils.h"
+#include "utils/syscache.h"
+
+#include "base/compat.h"
 #include "base/locks.h"
-#include "base/quota.h"
-#include "base/shared_area.h"
 #include "base/shared_state.h"
 
-/*
- * Raise this with any change to the shape or meaning of what is shared, locks included.
- * Installing the new library then needs a restart.  Version 1 is that of release 1.0.
- */
-#define SHARED_VERSION 1
+/* Raise this in each release, so that no two of them share memory. */
+#define SHARED_VERSION 2
 
-#define FAMILY_BYTES (COUNTERS_PER_FAMILY * sizeof(Counter))
+#define TRANCHE_NAME "snowflake"
+
+/* Twice as many as all the presets need together. */
+#define FAMILIES_PER_ROLE 12
+
+/* Every release reads this in claim_server(), so it never changes. */
+typedef struct Registry
+{
+	int tranche;
+	bool has_area;
+	dsa_handle area;
+	dsa_pointer databases;
+} Registry;
 
 typedef struct DatabaseEntry
 {
@@ -28,19 +41,80 @@ typedef struct DatabaseEntry
 	Oid database;
 	dsa_pointer next;
 	dsa_pointer families[COUNTER_FAMILIES];
+	Oid payers[COUNTER_FAMILIES]; /* the role that first needed each, unless a superuser did */
 } DatabaseEntry;
 
-static Counter *attached_families[COUNTER_FAMILIES];
-static SharedArea area;
+static dsa_area *area;
 static DatabaseEntry *my_entry;
-static Annex *my_annex;
+static Counter *attached_families[COUNTER_FAMILIES];
+
+/*
+ * A connection keeps the library that it has loaded, so after an installation two releases can
+ * meet.  With counters of their own they would repeat each other's ids, so only the first to get
+ * here serves the server, until it stops.  That is the one which creates the memory named
+ * "snowflake".  Releases 1.0 and 1.1 take that for their Registry, and so we fill it in with an
+ * area that they fail to attach to.
+ */
+static void
+claim_server(void)
+{
+	bool is_taken;
+	Registry *claim;
+
+	lock_take(LIBRARY_LOCK);
+	claim = compat_named_shared_memory("snowflake", sizeof(Registry), &is_taken);
+	if (!is_taken)
+		*claim = (Registry){.has_area = true, .area = (dsa_handle) DSM_HANDLE_INVALID};
+	lock_release(LIBRARY_LOCK);
+
+	if (is_taken)
+		ereport(ERROR,
+				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				 errmsg("restart required: another version of the snowflake library is in use"),
+				 errhint("Restart the server. Connections that loaded the other library can go on "
+						 "generating until then.")));
+}
+
+/* The size in its name catches a version that was not raised. */
+static Registry *
+attach_registry(void)
+{
+	char *name = psprintf("snowflake %d.%zu", SHARED_VERSION, sizeof(DatabaseEntry));
+	bool found;
+	Registry *registry = compat_named_shared_memory(name, sizeof(Registry), &found);
+	MemoryContext previous;
+
+	if (!found)
+		*registry = (Registry){0};
+	if (registry->tranche == 0)
+	{
+		claim_server();
+		registry->tranche = compat_new_tranche(TRANCHE_NAME);
+	}
+	if (area != NULL)
+		return registry; /* an attempt that failed later on has attached, which is possible once */
+
+	previous = MemoryContextSwitchTo(TopMemoryContext);
+	compat_name_tranche(registry->tranche, TRANCHE_NAME);
+	area = registry->has_area ? dsa_attach(registry->area) : dsa_create(registry->tranche);
+	dsa_pin_mapping(area);
+	MemoryContextSwitchTo(previous);
+
+	if (!registry->has_area)
+	{
+		dsa_pin(area);
+		registry->area = dsa_get_handle(area);
+		registry->has_area = true;
+	}
+	return registry;
+}
 
 static DatabaseEntry *
-find_my_entry(void)
+find_my_entry(const Registry *registry)
 {
-	for (dsa_pointer next = *area.databases; DsaPointerIsValid(next);)
+	for (dsa_pointer next = registry->databases; DsaPointerIsValid(next);)
 	{
-		DatabaseEntry *entry = dsa_get_address(area.dsa, next);
+		DatabaseEntry *entry = dsa_get_address(area, next);
 
 		if (entry->database == MyDatabaseId)
 			return entry;
@@ -49,15 +123,27 @@ find_my_entry(void)
 	return NULL;
 }
 
-static void
-sweep_dropped_databases(void)
+/*
+ * Our view of pg_database may lag behind a database that was just created, so also make sure
+ * that nobody is connected to it.  If it does exist after all, freeing its state costs no more
+ * than a restart would.
+ */
+static bool
+database_is_gone(Oid database)
 {
-	dsa_pointer *link = area.databases;
+	return !SearchSysCacheExists1(DATABASEOID, ObjectIdGetDatum(database)) &&
+		   CountDBBackends(database) == 0;
+}
+
+static void
+sweep_dropped_databases(Registry *registry)
+{
+	dsa_pointer *link = &registry->databases;
 
 	while (DsaPointerIsValid(*link))
 	{
 		dsa_pointer pointer = *link;
-		DatabaseEntry *entry = dsa_get_address(area.dsa, pointer);
+		DatabaseEntry *entry = dsa_get_address(area, pointer);
 
 		if (!database_is_gone(entry->database))
 		{
@@ -67,23 +153,23 @@ sweep_dropped_databases(void)
 		*link = entry->next;
 		for (int family = 0; family < COUNTER_FAMILIES; family++)
 			if (DsaPointerIsValid(entry->families[family]))
-				dsa_free(area.dsa, entry->families[family]);
-		dsa_free(area.dsa, pointer);
+				dsa_free(area, entry->families[family]);
+		dsa_free(area, pointer);
 	}
 }
 
 static DatabaseEntry *
-make_my_entry(void)
+make_my_entry(Registry *registry)
 {
-	dsa_pointer pointer = dsa_allocate0(area.dsa, sizeof(DatabaseEntry));
-	DatabaseEntry *entry = dsa_get_address(area.dsa, pointer);
+	dsa_pointer pointer = dsa_allocate0(area, sizeof(DatabaseEntry));
+	DatabaseEntry *entry = dsa_get_address(area, pointer);
 
 	SpinLockInit(&entry->state.mutex);
 	pg_atomic_init_u64(&entry->state.horizon_version, 0);
-	pg_atomic_init_u32(&entry->state.clock_watch.lag_logged, 0);
+	pg_atomic_init_u32(&entry->state.lag_logged, 0);
 	entry->database = MyDatabaseId;
-	entry->next = *area.databases;
-	*area.databases = pointer;
+	entry->next = registry->databases;
+	registry->databases = pointer;
 	return entry;
 }
 
@@ -91,35 +177,53 @@ make_my_entry(void)
 DatabaseState *
 shared_state(void)
 {
+	Registry *registry;
+
 	if (my_entry != NULL)
 		return &my_entry->state;
 
 	lock_take(REGISTRY_LOCK);
-	area = shared_area_attach(
-		(SharedFormat){SHARED_VERSION, sizeof(DatabaseEntry), FAMILY_BYTES, sizeof(Annex)});
-	my_annex = annex_attach(&area);
-	my_entry = find_my_entry();
+	registry = attach_registry();
+	my_entry = find_my_entry(registry);
 	if (my_entry == NULL)
 	{
-		sweep_dropped_databases();
-		my_entry = make_my_entry();
+		sweep_dropped_databases(registry);
+		my_entry = make_my_entry(registry);
 	}
 	lock_release(REGISTRY_LOCK);
 	return &my_entry->state;
 }
 
-Annex *
-shared_annex(void)
+/*
+ * Counters last until the server stops, and any role can ask for a family of them.  The limit
+ * is for a role, and not for the database, so that nobody can use up what another role needs.
+ */
+static void
+charge_for_family(int family)
 {
-	(void) shared_state();
-	return my_annex;
+	int charged = 0;
+
+	if (superuser())
+		return;
+	for (int other = 0; other < COUNTER_FAMILIES; other++)
+		charged += my_entry->payers[other] == GetUserId();
+	if (charged >= FAMILIES_PER_ROLE)
+		ereport(ERROR,
+				(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				 errmsg("role \"%s\" has generated ids in too many kinds of layout",
+						GetUserNameFromId(GetUserId(), false)),
+				 errdetail("Until the server restarts, a role can add counters to a database for "
+						   "%d combinations of tick and sequence width.",
+						   FAMILIES_PER_ROLE),
+				 errhint("Have another role generate the first id in this layout.")));
+	my_entry->payers[family] = GetUserId();
 }
 
 static dsa_pointer
 make_family(void)
 {
-	dsa_pointer pointer = dsa_allocate(area.dsa, FAMILY_BYTES);
-	Counter *counters = dsa_get_address(area.dsa, pointer);
+	dsa_pointer pointer = dsa_allocate(area, COUNTERS_PER_FAMILY * sizeof(Counter));
+	Counter *counters = dsa_get_address(area, pointer);
 
 	for (int slot = 0; slot < COUNTERS_PER_FAMILY; slot++)
 	{
@@ -140,10 +244,10 @@ shared_family(int family, bool create)
 	lock_take(REGISTRY_LOCK);
 	if (create && !DsaPointerIsValid(my_entry->families[family]))
 	{
-		quota_charge_family(my_annex, family);
+		charge_for_family(family);
 		my_entry->families[family] = make_family();
 	}
-	attached_families[family] = dsa_get_address(area.dsa, my_entry->families[family]);
+	attached_families[family] = dsa_get_address(area, my_entry->families[family]);
 	lock_release(REGISTRY_LOCK);
 	return attached_families[family];
 }

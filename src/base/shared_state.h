@@ -1,18 +1,15 @@
 /*
  * shared_state.h
  *		What the connections to one database share.
- *
- * Connections that run an older library share it too: see SHARED_VERSION.
  */
 #ifndef SNOWFLAKE_SHARED_STATE_H
 #define SNOWFLAKE_SHARED_STATE_H
 
+#include "access/xlogdefs.h"
 #include "port/atomics.h"
 #include "storage/spin.h"
 
-#include "base/annex.h"
-#include "base/clock.h"
-#include "id/draw.h"
+#include "id/counter.h"
 
 /* Sharing a counter is safe, so shards past a family's array wrap around. */
 #define COUNTERS_PER_FAMILY 8192
@@ -23,22 +20,39 @@ typedef struct Counter
 	pg_atomic_uint64 throttled; /* calls that had to wait */
 } Counter;
 
+/* A limit of the horizon, and where its WAL ends. */
+typedef struct FlushedLimit
+{
+	int64 limit_ms;
+	XLogRecPtr lsn;
+} FlushedLimit;
+
+/* All that a draw needs to know of the horizon. */
+typedef struct PublishedHorizon
+{
+	uint64 version; /* 0 until the first is published in this life of the server */
+	Horizon horizon;
+	FlushedLimit latest;
+	FlushedLimit previous; /* serves while the latest is on its way to the standbys */
+	int64 excused_ms;	   /* the lead that a failover margin or lagging standbys explain */
+} PublishedHorizon;
+
 typedef struct DatabaseState
 {
 	/* Changed under both the renewal lock and the mutex; read under either. */
 	slock_t mutex;
-	Horizon horizon;
-	pg_atomic_uint64 horizon_version; /* counts changes; needs no lock to read */
+	PublishedHorizon published;
+	pg_atomic_uint64 horizon_version; /* that of "published"; needs no lock to read */
 
-	/* Where limit_ms was stored.  Under the renewal lock. */
-	Oid sequence;
+	/* Under the renewal lock. */
+	Oid sequence; /* where the limit was stored */
 	Oid sequence_file;
+	int64 clock_offset_ms; /* from the monotonic clock; 0 if never measured */
 
-	ClockWatch clock_watch;
+	pg_atomic_uint32 lag_logged; /* the log knows that the clock is far behind */
 } DatabaseState;
 
 extern DatabaseState *shared_state(void);
-extern Annex *shared_annex(void);
 extern Counter *shared_family(int family, bool create);
 
 static inline int
@@ -69,12 +83,6 @@ counter_slot(int32 shard)
 	uint32 wrapped = (uint32) shard % COUNTERS_PER_FAMILY;
 
 	return (wrapped * 8 + wrapped / (COUNTERS_PER_FAMILY / 8)) % COUNTERS_PER_FAMILY;
-}
-
-static inline Counter *
-shared_counter(const Layout *layout, int32 shard)
-{
-	return &shared_family(layout_family(layout), true)[counter_slot(shard)];
 }
 
 #endif

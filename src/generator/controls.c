@@ -8,13 +8,26 @@
 #include "miscadmin.h"
 
 #include "base/sql_values.h"
-#include "shards/citus.h"
-#include "base/clock.h"
+#include "generator/controls.h"
 #include "horizon/horizon.h"
+#include "shards/citus.h"
 
 PG_FUNCTION_INFO_V1(snowflake_advance);
 PG_FUNCTION_INFO_V1(snowflake_rewind);
 PG_FUNCTION_INFO_V1(snowflake_start_record);
+
+/* Advances this database and, on Citus, the other nodes.  "function" is named in errors. */
+void
+advance_everywhere(Oid function, int64 stamp_ms)
+{
+	check_can_write(function);
+	horizon_check_right();
+	horizon_advance(stamp_ms);
+
+	/* No node's clock is that far behind, so adopting old serial values needs no other node. */
+	if (clock_now_ms() - stamp_ms <= MAX_UNFORCED_ADVANCE_MS)
+		citus_advance_other_nodes(stamp_ms);
+}
 
 Datum
 snowflake_advance(PG_FUNCTION_ARGS)
@@ -37,11 +50,7 @@ snowflake_advance(PG_FUNCTION_ARGS)
 							   (long long) PG_GETARG_INT64(0), time_ms_to_cstring(stamp_ms)),
 						errhint("Check the layout. To stamp every later id in this database after "
 								"that time, pass force => true.")));
-	horizon_advance(stamp_ms);
-
-	/* No node's clock is that far behind, so adopting old serial values needs no other node. */
-	if (clock_now_ms() - stamp_ms <= MAX_UNFORCED_ADVANCE_MS)
-		citus_advance_other_nodes(stamp_ms);
+	advance_everywhere(fcinfo->flinfo->fn_oid, stamp_ms);
 	PG_RETURN_VOID();
 }
 

@@ -1,6 +1,6 @@
 /*
  * generator.c
- *		Issues ids, with every check.  shortcut.h repeats the easy case faster.
+ *		Issues ids, with every check.  The shortcut, in generator.h, repeats the easy case.
  *
  * While the server runs, ids are unique and ordered because each comes from a
  * successful swap that made its counter larger.  Across restarts they are because
@@ -10,9 +10,6 @@
  */
 #include "postgres.h"
 
-#include "base/clock.h"
-#include "base/errors.h"
-#include "base/settings.h"
 #include "base/sql_values.h"
 #include "generator/generator.h"
 #include "generator/throttle.h"
@@ -42,6 +39,22 @@ quiet_lead_ms(void)
 	return settings.max_drift_ms < 0 ? unlogged_ms : Min(unlogged_ms, settings.max_drift_ms);
 }
 
+/* Once for each episode: the horizon clears the flag when the clock has caught up. */
+static void
+log_lag(int64 lag_ms)
+{
+	pg_atomic_uint32 *logged = &shared_state()->lag_logged;
+
+	if (pg_atomic_read_u32(logged) == 0 && pg_atomic_exchange_u32(logged, 1) == 0)
+		ereport(
+			LOG,
+			(errmsg("snowflake: the clock is %.3f s behind the ids being issued",
+					(double) lag_ms / 1000),
+			 errdetail("The clock stepped back, or snowflake_advance() was called. Ids stay unique "
+					   "and ordered."),
+			 errhint("If the clock ran far ahead by mistake, consider snowflake_rewind().")));
+}
+
 /* The caller's clock reading may be old, so take another. */
 static void
 check_lead(const Layout *layout, const PublishedHorizon *seen, int64 stamp_ms)
@@ -57,7 +70,7 @@ check_lead(const Layout *layout, const PublishedHorizon *seen, int64 stamp_ms)
 		blamed_ms -= seen->excused_ms + 2 * RESERVATION_MS + layout_tick_ms(layout);
 
 	if (blamed_ms > (int64) settings.burst_window_ms + CLOCK_FAR_MS)
-		clock_watch_lag(&shared_state()->clock_watch, lead_ms);
+		log_lag(lead_ms);
 	if (settings.max_drift_ms >= 0 && blamed_ms > settings.max_drift_ms)
 		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 						errmsg("the next id would lead the clock by %lld ms", (long long) lead_ms),
@@ -66,7 +79,7 @@ check_lead(const Layout *layout, const PublishedHorizon *seen, int64 stamp_ms)
 }
 
 static Permit
-check_request(const Request *request)
+check_request(const DrawRequest *request)
 {
 	int32 max_shard = layout_max_shard(request->layout);
 	int32 shard = checked_field("shard", request->shard, max_shard);
@@ -92,8 +105,8 @@ checked_clock_ms(const Layout *layout)
  * taken all the same; false if time has passed, and the caller must look again.
  */
 static bool
-clear_limits(const Request *request, Shortcut *attempt, const PublishedHorizon *seen, uint64 word,
-			 Throttle *throttle)
+clear_limits(const DrawRequest *request, Shortcut *attempt, const PublishedHorizon *seen,
+			 uint64 word, Throttle *throttle)
 {
 	const Window *window = &attempt->window;
 	int64 tick = word_step_tick(word, window->now_tick, window->sequence_bits);
@@ -139,7 +152,7 @@ clear_limits(const Request *request, Shortcut *attempt, const PublishedHorizon *
 
 /* Between 1 and request->count ids, or none if that is 0.  Brings the shortcut up to date. */
 IdRun
-generator_draw(const Request *request, Shortcut *shortcut)
+generator_draw(const DrawRequest *request, Shortcut *shortcut)
 {
 	const Layout *layout = request->layout;
 	Permit permit = check_request(request);
@@ -186,7 +199,7 @@ generator_draw(const Request *request, Shortcut *shortcut)
 		attempt.horizon_version = seen.version;
 		attempt.window =
 			window_make(layout, &seen.horizon, attempt.clock_ms, settings.burst_window_ms,
-						quiet_lead_ms(), standbys_limit_ms(&seen.flushes));
+						quiet_lead_ms(), standbys_limit_ms(&seen));
 		if (!window_step(&attempt.window, word, &first) &&
 			!clear_limits(request, &attempt, &seen, word, &throttle))
 			continue;
@@ -201,7 +214,7 @@ generator_draw(const Request *request, Shortcut *shortcut)
 		if (throttle.queued)
 			throttle_leave(&throttle);
 		if (word_tick(last, layout->sequence_bits) > attempt.window.last_tick[LIMIT_STANDBY])
-			standbys_wait(seen.flushes.latest.lsn);
+			standbys_wait(seen.latest.lsn);
 		*shortcut = attempt;
 		return (IdRun){packer_id(&attempt.packer, first, request->shard),
 					   (int64) (last - first) + 1};
@@ -210,7 +223,7 @@ generator_draw(const Request *request, Shortcut *shortcut)
 
 /* For ids that were drawn under an earlier horizon.  Returns the version that they are good for. */
 uint64
-generator_check_again(const Request *request)
+generator_check_again(const DrawRequest *request)
 {
 	uint64 version = horizon_current().version;
 

@@ -1,19 +1,30 @@
 /*
  * generator.h
- *		Issuing ids.
+ *		Issuing ids, and the shortcut: next_id() at the cost of a clock read and a compare-and-swap.
+ *
+ * The generator's checks depend only on the layout, the clock's millisecond, the
+ * horizon, the settings and the shards held.  It leaves its Window here after each id,
+ * and that serves again while none of those changes.  The shortcut never waits or
+ * raises an error: in any doubt it declines.
  */
 #ifndef SNOWFLAKE_GENERATOR_H
 #define SNOWFLAKE_GENERATOR_H
 
-#include "generator/shortcut.h"
+#include "base/clock.h"
+#include "base/errors.h"
+#include "base/settings.h"
+#include "horizon/horizon.h"
+#include "horizon/standbys.h"
+#include "shards/holdings.h"
+#include "shards/invalidation.h"
 
-typedef struct Request
+typedef struct DrawRequest
 {
 	Oid function; /* the SQL function of the extension that was called */
 	const Layout *layout;
 	int64 shard; /* not yet checked */
 	int64 count;
-} Request;
+} DrawRequest;
 
 /* Ids of one tick and shard, with consecutive sequences. */
 typedef struct IdRun
@@ -22,7 +33,53 @@ typedef struct IdRun
 	int64 count;
 } IdRun;
 
-extern IdRun generator_draw(const Request *request, Shortcut *shortcut);
-extern uint64 generator_check_again(const Request *request);
+typedef struct Shortcut
+{
+	/* What it was worked out for.  No layout is all zeros, so it starts unusable. */
+	Layout layout;
+	int64 clock_ms;
+	uint64 horizon_version;
+	int commit_level;
+	Permit permit;
+
+	DatabaseState *state;
+	Counter *counters;
+	Window window;
+	Packer packer;
+} Shortcut;
+
+extern IdRun generator_draw(const DrawRequest *request, Shortcut *shortcut);
+extern uint64 generator_check_again(const DrawRequest *request);
+
+static pg_attribute_always_inline bool
+shortcut_next_id(const Shortcut *shortcut, const Layout *layout, int64 shard, int64 *id)
+{
+	Counter *counter;
+	uint64 word;
+	uint64_t next;
+
+	if (unlikely(!can_write()) || unlikely(!horizon_is_checked) ||
+		unlikely(settings.version != shortcut->permit.settings_version) ||
+		unlikely(shards_version != shortcut->permit.shards_version) ||
+		unlikely(standbys_commit_level() != shortcut->commit_level) ||
+		unlikely(memcmp(layout, &shortcut->layout, sizeof(Layout)) != 0) ||
+		unlikely(!permit_covers(&shortcut->permit, shard)) ||
+		unlikely(clock_now_ms() != shortcut->clock_ms))
+		return false;
+
+	/*
+	 * The counter before the horizon: a word that was written under a later horizon then shows
+	 * as a new version.  A word from before a rewind is outside the window.
+	 */
+	counter = &shortcut->counters[counter_slot((int32) shard)];
+	word = pg_atomic_read_u64(&counter->word);
+	if (unlikely(horizon_version(shortcut->state) != shortcut->horizon_version) ||
+		unlikely(!window_step(&shortcut->window, word, &next)) ||
+		unlikely(!pg_atomic_compare_exchange_u64(&counter->word, &word, next)))
+		return false;
+
+	*id = packer_id(&shortcut->packer, next, shard);
+	return true;
+}
 
 #endif

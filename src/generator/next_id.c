@@ -19,15 +19,14 @@ PG_FUNCTION_INFO_V1(snowflake_next_id_int2);
 PG_FUNCTION_INFO_V1(snowflake_next_id_int4);
 PG_FUNCTION_INFO_V1(snowflake_next_id_float8);
 PG_FUNCTION_INFO_V1(snowflake_next_ids);
-PG_FUNCTION_INFO_V1(snowflake_current_shard);
 
 static Shortcut shortcut;
 
-/* Out of line, so that the shortcut builds no Request. */
+/* Out of line, so that the shortcut builds no DrawRequest. */
 static pg_noinline IdRun
 draw(FunctionCallInfo fcinfo, const Layout *layout, int64 shard, int64 count)
 {
-	return generator_draw(&(Request){fcinfo->flinfo->fn_oid, layout, shard, count}, &shortcut);
+	return generator_draw(&(DrawRequest){fcinfo->flinfo->fn_oid, layout, shard, count}, &shortcut);
 }
 
 static pg_attribute_always_inline Datum
@@ -73,21 +72,21 @@ snowflake_next_id_float8(PG_FUNCTION_ARGS)
 }
 
 /* What next_ids() has yet to return. */
-typedef struct Block
+typedef struct PendingIds
 {
 	IdRun drawn;
 	int64 undrawn;
 	uint64 horizon_version; /* a release changes it, and ends a run that is drawn already */
 	int64 stride;			/* from one id of a run to the next */
-} Block;
+} PendingIds;
 
 static pg_noinline void
-start_block(FunctionCallInfo fcinfo)
+start_pending(FunctionCallInfo fcinfo)
 {
 	int64 count = DatumGetInt64(required_arg(fcinfo, 1, "count"));
 	const Layout *layout = DatumGetLayout(required_arg(fcinfo, 2, "layout"));
 	FuncCallContext *call;
-	Block *block;
+	PendingIds *pending;
 
 	(void) required_arg(fcinfo, 0, "shard");
 	if (count < 0)
@@ -97,9 +96,10 @@ start_block(FunctionCallInfo fcinfo)
 		(void) draw(fcinfo, layout, PG_GETARG_INT64(0), 0);
 
 	call = SRF_FIRSTCALL_INIT();
-	block = MemoryContextAlloc(call->multi_call_memory_ctx, sizeof(Block));
-	*block = (Block){.undrawn = count, .stride = INT64CONST(1) << layout_sequence_shift(layout)};
-	call->user_fctx = block;
+	pending = MemoryContextAlloc(call->multi_call_memory_ctx, sizeof(PendingIds));
+	*pending =
+		(PendingIds){.undrawn = count, .stride = INT64CONST(1) << layout_sequence_shift(layout)};
+	call->user_fctx = pending;
 }
 
 /* One row a call, and one swap a tick, so neither memory nor the clock is spent per id. */
@@ -107,56 +107,28 @@ Datum
 snowflake_next_ids(PG_FUNCTION_ARGS)
 {
 	FuncCallContext *call;
-	Block *block;
+	PendingIds *pending;
 	int64 id;
 
 	if (SRF_IS_FIRSTCALL())
-		start_block(fcinfo);
+		start_pending(fcinfo);
 	call = SRF_PERCALL_SETUP();
-	block = call->user_fctx;
+	pending = call->user_fctx;
 
-	if (block->drawn.count == 0)
+	if (pending->drawn.count == 0)
 	{
-		if (block->undrawn == 0)
+		if (pending->undrawn == 0)
 			SRF_RETURN_DONE(call);
-		block->drawn = draw(fcinfo, PG_GETARG_LAYOUT(2), PG_GETARG_INT64(0), block->undrawn);
-		block->undrawn -= block->drawn.count;
-		block->horizon_version = shortcut.horizon_version;
+		pending->drawn = draw(fcinfo, PG_GETARG_LAYOUT(2), PG_GETARG_INT64(0), pending->undrawn);
+		pending->undrawn -= pending->drawn.count;
+		pending->horizon_version = shortcut.horizon_version;
 	}
-	else if (unlikely(horizon_version(shortcut.state) != block->horizon_version))
-		block->horizon_version = generator_check_again(
-			&(Request){fcinfo->flinfo->fn_oid, PG_GETARG_LAYOUT(2), PG_GETARG_INT64(0), 0});
+	else if (unlikely(horizon_version(shortcut.state) != pending->horizon_version))
+		pending->horizon_version = generator_check_again(
+			&(DrawRequest){fcinfo->flinfo->fn_oid, PG_GETARG_LAYOUT(2), PG_GETARG_INT64(0), 0});
 
-	id = block->drawn.first_id;
-	if (--block->drawn.count > 0)
-		block->drawn.first_id += block->stride;
+	id = pending->drawn.first_id;
+	if (--pending->drawn.count > 0)
+		pending->drawn.first_id += pending->stride;
 	SRF_RETURN_NEXT(call, Int64GetDatum(id));
-}
-
-/* What current_shard() last returned.  A DEFAULT calls it for every row. */
-static struct
-{
-	uint64 watch_version;
-	uint32 settings_version;
-	int32 shard;
-} current;
-
-static pg_noinline Datum
-look_up_current_shard(void)
-{
-	uint64 version = watch_version;
-
-	current.shard = holdings_current_shard();
-	current.watch_version = version;
-	current.settings_version = settings.version;
-	return Int32GetDatum(current.shard);
-}
-
-Datum
-snowflake_current_shard(PG_FUNCTION_ARGS)
-{
-	if (unlikely(current.watch_version != watch_version) ||
-		unlikely(current.settings_version != settings.version))
-		return look_up_current_shard();
-	PG_RETURN_INT32(current.shard);
 }

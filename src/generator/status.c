@@ -7,9 +7,8 @@
 #include "funcapi.h"
 #include "utils/tuplestore.h"
 
-#include "base/sql_values.h"
-#include "base/clock.h"
 #include "base/compat.h"
+#include "base/sql_values.h"
 #include "generator/throttle.h"
 #include "horizon/horizon.h"
 #include "id/counter.h"
@@ -36,7 +35,7 @@ next_lead_ms(uint64 word, int sequence_bits, int64 tick_ms, const Horizon *next)
 static bool
 put_counter(ReturnSetInfo *result, int family, int32 shard, Counter *counter, const Horizon *next)
 {
-	/* The counter before the horizon, as in generator.c. */
+	/* The counter before the horizon, or a renewal in between would pass for a rewind. */
 	uint64 word = pg_atomic_read_u64(&counter->word);
 	Horizon horizon = horizon_current().horizon;
 	int sequence_bits = family_sequence_bits(family);

@@ -13,11 +13,10 @@
 #include "pgstat.h"
 #include "utils/wait_event.h"
 
-#include "base/clock.h"
+#include "base/compat.h"
 #include "base/locks.h"
 #include "base/settings.h"
 #include "base/sql_values.h"
-#include "base/wait_events.h"
 #include "generator/throttle.h"
 #include "horizon/horizon.h"
 #include "id/counter.h"
@@ -28,7 +27,7 @@
 static void
 sleep_briefly(int64 duration_us)
 {
-	pgstat_report_wait_start(throttle_wait_event());
+	pgstat_report_wait_start(compat_wait_event("SnowflakeThrottle"));
 	pg_usleep(Min(duration_us, MAX_SLEEP_US));
 	pgstat_report_wait_end();
 	CHECK_FOR_INTERRUPTS();
@@ -49,12 +48,11 @@ throttle_wait(Throttle *throttle, const Layout *layout, int32 shard, uint64 word
 
 	if (!throttle->queued)
 	{
-		uint32 event = throttle_wait_event();
+		int family = layout_family(layout);
 
-		pg_atomic_fetch_add_u64(&shared_counter(layout, shard)->throttled, 1);
-		throttle->counter_number =
-			layout_family(layout) * COUNTERS_PER_FAMILY + counter_slot(shard);
-		lock_take_showing(THROTTLE_LOCK(throttle->counter_number), event);
+		pg_atomic_fetch_add_u64(&shared_family(family, true)[counter_slot(shard)].throttled, 1);
+		throttle->counter_number = family * COUNTERS_PER_FAMILY + counter_slot(shard);
+		lock_take(THROTTLE_LOCK(throttle->counter_number));
 		throttle->queued = true;
 		return true;
 	}

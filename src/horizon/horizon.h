@@ -14,14 +14,6 @@
 /* A time this far ahead more likely comes from a mistake than from a fast clock. */
 #define MAX_UNFORCED_ADVANCE_MS INT64CONST(86400000)
 
-typedef struct PublishedHorizon
-{
-	uint64 version;
-	Horizon horizon;
-	Flushes flushes;
-	int64 excused_ms; /* the lead that a failover margin or lagging standbys explain */
-} PublishedHorizon;
-
 /* This connection has compared the store with shared memory.  Only horizon.c sets it. */
 extern bool horizon_is_checked;
 

@@ -20,7 +20,7 @@
 #include "utils/guc.h"
 
 #include "base/clock.h"
-#include "base/wait_events.h"
+#include "base/compat.h"
 #include "horizon/standbys.h"
 
 #define MAX_NAP_MS 64
@@ -58,11 +58,11 @@ standbys_have(XLogRecPtr lsn)
 
 /* The latest stamp that this session may give out without standbys_wait(). */
 int64
-standbys_limit_ms(const Flushes *flushes)
+standbys_limit_ms(const PublishedHorizon *seen)
 {
-	if (!commit_would_wait() || standbys_have(flushes->latest.lsn))
-		return flushes->latest.limit_ms;
-	return standbys_have(flushes->previous.lsn) ? flushes->previous.limit_ms : 0;
+	if (!commit_would_wait() || standbys_have(seen->latest.lsn))
+		return seen->latest.limit_ms;
+	return standbys_have(seen->previous.lsn) ? seen->previous.limit_ms : 0;
 }
 
 /* One that had our WAL before it became synchronous confirms nothing until it is sent more. */
@@ -91,7 +91,7 @@ standbys_wait(XLogRecPtr lsn)
 			prompt_standbys();
 
 		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, nap_ms,
-						 standby_wait_event());
+						 compat_wait_event("SnowflakeStandby"));
 		ResetLatch(MyLatch);
 		CHECK_FOR_INTERRUPTS();
 		if (ConfigReloadPending)

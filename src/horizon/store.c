@@ -12,19 +12,19 @@
 #include "access/generic_xlog.h"
 #include "access/htup_details.h"
 #include "access/relation.h"
+#include "access/xlog.h"
 #include "catalog/pg_am.h"
 #include "commands/sequence.h"
 #include "storage/bufmgr.h"
 #include "utils/acl.h"
 #include "utils/rel.h"
 
-#include "base/output.h"
+#include "base/locks.h"
 #include "base/own_relations.h"
-#include "base/wait_events.h"
 #include "horizon/store.h"
 
 /* A row has no padding at its end. */
-#define RECORD_BYTES (offsetof(Record, beside_1_0) + sizeof(bool))
+#define RECORD_BYTES (offsetof(HorizonRecord, sequence_may_lead) + sizeof(bool))
 
 /* The right to move the horizon, and to claim and release. */
 bool
@@ -35,7 +35,7 @@ store_may_advance(Oid role)
 
 /* Keep DDL off until store_close().  False if that means waiting and "wait" is false. */
 bool
-store_open(Store *store, bool wait)
+store_open(HorizonStore *store, bool wait)
 {
 	do
 	{
@@ -43,10 +43,10 @@ store_open(Store *store, bool wait)
 		Oid view = own_view("horizon");
 
 		output_hold();
-		*store = (Store){.sequence = own_relation_open(sequence, RowExclusiveLock, wait)};
-		if (store->sequence != NULL && OidIsValid(view))
+		*store = (HorizonStore){.sequence = own_relation_open(sequence, RowExclusiveLock, wait)};
+		if (store->sequence != NULL)
 			store->view = own_relation_open(view, RowExclusiveLock, wait);
-		if (store->sequence != NULL && (store->view != NULL) == OidIsValid(view))
+		if (store->view != NULL)
 			return true;
 		store_close(store);
 	} while (wait);
@@ -54,7 +54,7 @@ store_open(Store *store, bool wait)
 }
 
 void
-store_close(const Store *store)
+store_close(const HorizonStore *store)
 {
 	if (store->view != NULL)
 		relation_close(store->view, RowExclusiveLock);
@@ -96,7 +96,7 @@ sequence_on(Page page)
 }
 
 void
-store_read(Store *store)
+store_read(HorizonStore *store)
 {
 	Buffer buffer;
 
@@ -112,7 +112,7 @@ store_read(Store *store)
 	UnlockReleaseBuffer(buffer);
 
 	/* REFRESH ... WITH NO DATA leaves no page. */
-	store->has_record = store->view != NULL && store->view->rd_rel->relam == HEAP_TABLE_AM_OID &&
+	store->has_record = store->view->rd_rel->relam == HEAP_TABLE_AM_OID &&
 						RelationGetNumberOfBlocks(store->view) > 0;
 	if (store->has_record)
 	{
@@ -126,7 +126,7 @@ store_read(Store *store)
 bool
 store_is_in_use(void)
 {
-	Store store;
+	HorizonStore store;
 
 	(void) store_open(&store, true);
 	store_read(&store);
@@ -136,7 +136,7 @@ store_is_in_use(void)
 
 /* Would store_write() leave things as they were read? */
 bool
-store_holds(const Store *store, const Record *record)
+store_holds(const HorizonStore *store, const HorizonRecord *record)
 {
 	return store->sequence_ms == record->limit_ms &&
 		   (!store->has_record || memcmp(&store->record, record, RECORD_BYTES) == 0);
@@ -144,9 +144,8 @@ store_holds(const Store *store, const Record *record)
 
 /* Flushes, since the caller may hand out ids and never commit.  Returns how far. */
 XLogRecPtr
-store_write(const Store *store, const Record *record)
+store_write(const HorizonStore *store, const HorizonRecord *record)
 {
-	uint32 event = renewal_wait_event(); /* can fail, so before anything is stored */
 	GenericXLogState *change = GenericXLogStart(store->has_record ? store->view : store->sequence);
 	Buffer sequence_buffer = lock_page(store->sequence, BUFFER_LOCK_EXCLUSIVE);
 	Buffer view_buffer = InvalidBuffer;
@@ -171,6 +170,6 @@ store_write(const Store *store, const Record *record)
 	if (store->has_record)
 		UnlockReleaseBuffer(view_buffer);
 	UnlockReleaseBuffer(sequence_buffer);
-	flush_wal_showing(lsn, event);
+	XLogFlush(lsn);
 	return lsn;
 }

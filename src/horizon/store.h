@@ -9,34 +9,34 @@
 #include "utils/relcache.h"
 
 /* The row of snowflake_internal.horizon, as it lies on the page.  Blank if all zeros. */
-typedef struct Record
+typedef struct HorizonRecord
 {
 	int64 limit_ms;
 	int64 excused_ms;		 /* the lead that a failover margin or lagging standbys explain */
 	int64 system_identifier; /* with the timeline, the last history that needs no margin */
 	int64 timeline;
-	int64 citus_group; /* the worker's number that it has taken over from the coordinator */
-	bool in_use;	   /* an id has been generated since the extension was created */
-	bool beside_1_0;   /* the library of 1.0 may be writing the sequence alone */
-} Record;
+	int64 citus_group;		/* the worker's number that it has taken over from the coordinator */
+	bool in_use;			/* an id has been generated since the extension was created */
+	bool sequence_may_lead; /* set by 1.1, when 1.0 may have written the sequence alone */
+} HorizonRecord;
 
-typedef struct Store
+typedef struct HorizonStore
 {
 	Relation sequence;
-	Relation view; /* of the record; NULL in a database that is still at version 1.0 */
+	Relation view; /* of the record */
 
 	/* From store_read(). */
 	int64 sequence_ms;
 	bool has_record; /* if not, it reads as blank, and cannot be written */
-	Record record;
-} Store;
+	HorizonRecord record;
+} HorizonStore;
 
 extern bool store_may_advance(Oid role);
 extern bool store_is_in_use(void);
-extern bool store_open(Store *store, bool wait);
-extern void store_read(Store *store);
-extern bool store_holds(const Store *store, const Record *record);
-extern XLogRecPtr store_write(const Store *store, const Record *record);
-extern void store_close(const Store *store);
+extern bool store_open(HorizonStore *store, bool wait);
+extern void store_read(HorizonStore *store);
+extern bool store_holds(const HorizonStore *store, const HorizonRecord *record);
+extern XLogRecPtr store_write(const HorizonStore *store, const HorizonRecord *record);
+extern void store_close(const HorizonStore *store);
 
 #endif

@@ -72,7 +72,7 @@ alphabet_parse(const Alphabet *alphabet, Span text, uint64_t max, uint64_t *numb
 	bool empty = true;
 	bool overflow = false;
 
-	if (!check_length(text, SCAN_MAX_LENGTH, out))
+	if (!check_length(text, PARSE_MAX_LENGTH, out))
 		return false;
 
 	*number = 0;

@@ -1,11 +1,11 @@
 /*
  * alphabet.h
- *		A 64-bit number as text, in each alphabet of id_to_text().  Pure.
+ *		A 64-bit number as text, in each alphabet of id_to_text().
  */
 #ifndef SNOWFLAKE_ALPHABET_H
 #define SNOWFLAKE_ALPHABET_H
 
-#include "id/scan.h"
+#include "id/parsing.h"
 
 #define ALPHABET_TEXT_SIZE 20 /* 2^64 - 1 in decimal */
 

@@ -1,11 +1,11 @@
 /*
  * iso_time.h
- *		ISO 8601 text for an epoch.  Pure.
+ *		ISO 8601 text for an epoch.
  */
 #ifndef SNOWFLAKE_ISO_TIME_H
 #define SNOWFLAKE_ISO_TIME_H
 
-#include "id/scan.h"
+#include "id/parsing.h"
 
 #define ISO_TIME_SIZE sizeof("9999-12-31T23:59:59.999Z")
 

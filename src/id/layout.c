@@ -1,6 +1,6 @@
 /*
  * layout.c
- *		The ids that bound a time or a layout.  Pure, and defined for every int64 time.
+ *		The ids that bound a time or a layout.  Defined for every int64 time.
  */
 #include "id/layout.h"
 

@@ -1,6 +1,6 @@
 /*
  * layout.h
- *		The fields of an id: packing, unpacking and bounds.  Pure.
+ *		The fields of an id: packing, unpacking and bounds.
  *
  * An "id" is the bigint that is stored.  Its "bits" are the same number, except
  * in an unsigned layout, where the id is the bits minus 2^63.  Times are Unix

@@ -34,7 +34,6 @@ static const struct
 };
 
 const Layout *const layout_default = &presets[0].layout;
-const Layout *const layout_twitter = &presets[1].layout;
 
 typedef enum Key
 {
@@ -300,7 +299,7 @@ layout_parse(Span text, Layout *layout, Problem *out)
 	Span item;
 	int preset;
 
-	if (!check_length(text, SCAN_MAX_LENGTH, out))
+	if (!check_length(text, PARSE_MAX_LENGTH, out))
 		return false;
 
 	span_cut(&after_first, ',', &item);

@@ -1,11 +1,11 @@
 /*
  * shard_list.h
- *		A set of shards, written like "0-511, 4096", "all" or "none".  Pure.
+ *		A set of shards, written like "0-511, 4096", "all" or "none".
  */
 #ifndef SNOWFLAKE_SHARD_LIST_H
 #define SNOWFLAKE_SHARD_LIST_H
 
-#include "id/scan.h"
+#include "id/parsing.h"
 
 /* In bytes.  It has room for 40,000 ranges of the largest shards. */
 #define SHARD_LIST_MAX_LENGTH 1048576

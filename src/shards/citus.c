@@ -1,9 +1,9 @@
 /*
  * citus.c
- *		Reads this database's place in a Citus cluster from Citus's catalogs.
+ *		This database's place in a Citus cluster, and what its nodes ask of each other.
  *
- * Citus exports no function for it.  Its tables are in pg_catalog, where no other role
- * can put one, and it invalidates them whenever a row changes.
+ * Citus exports no function that tells the place, so we read its catalogs.  They are in pg_catalog,
+ * where no other role can put a table, and it invalidates them whenever a row changes.
  */
 #include "postgres.h"
 
@@ -17,9 +17,13 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
+#include "base/sql_values.h"
+#include "horizon/horizon.h"
 #include "shards/citus.h"
-#include "base/own_relations.h"
-#include "shards/watch.h"
+#include "shards/invalidation.h"
+
+PG_FUNCTION_INFO_V1(snowflake_advance_here);
+PG_FUNCTION_INFO_V1(snowflake_horizon_here);
 
 /* How Citus names the connections that it opens between nodes. */
 #define INTERNAL_NAME "citus_internal"
@@ -113,7 +117,7 @@ citus_node(void)
 {
 	static CitusNode cached;
 	static uint64 cached_version;
-	uint64 version = watch_version;
+	uint64 version = shards_version;
 
 	if (version != cached_version)
 	{
@@ -135,7 +139,7 @@ citus_groups(void)
 						  shards_between(CITUS_COORDINATOR, last_group_given()));
 }
 
-/* One of those in citus.sql. */
+/* The helpers that connect to other nodes are written in SQL. */
 static Oid
 helper_named(char *name)
 {
@@ -149,10 +153,31 @@ citus_coordinator_horizon_ms(void)
 	return DatumGetInt64(OidFunctionCall0(helper_named("coordinator_horizon")));
 }
 
-/* Not in a database that is still at 1.0. */
 void
 citus_advance_other_nodes(int64 stamp_ms)
 {
-	if (citus_node().in_cluster && OidIsValid(own_view("horizon")))
+	if (citus_node().in_cluster)
 		(void) OidFunctionCall1(helper_named("advance_other_nodes"), Int64GetDatum(stamp_ms));
+}
+
+Datum
+snowflake_advance_here(PG_FUNCTION_ARGS)
+{
+	int64 stamp_ms = PG_GETARG_INT64(0);
+
+	check_can_write(fcinfo->flinfo->fn_oid);
+	horizon_check_right();
+	if (stamp_ms > LAYOUT_MAX_TIME_MS)
+		ereport(ERROR, (errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
+						errmsg("no id is stamped as late as %lld", (long long) stamp_ms)));
+	horizon_advance(stamp_ms);
+	PG_RETURN_VOID();
+}
+
+/* Not the record, which is blank in a database that was just restored. */
+Datum
+snowflake_horizon_here(PG_FUNCTION_ARGS)
+{
+	check_can_write(fcinfo->flinfo->fn_oid);
+	PG_RETURN_INT64(horizon_preview(clock_now_ms()).limit_ms);
 }

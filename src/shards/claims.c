@@ -18,25 +18,25 @@
 #include "catalog/indexing.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_authid.h"
-#include "catalog/pg_depend.h"
 #include "catalog/pg_extension.h"
 #include "catalog/pg_namespace.h"
 #include "commands/comment.h"
 #include "commands/dbcommands.h"
 #include "commands/extension.h"
 #include "utils/builtins.h"
-#include "utils/fmgroids.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
-#include "shards/citus.h"
 #include "base/compat.h"
 #include "base/locks.h"
 #include "base/own_relations.h"
-#include "shards/watch.h"
-#include "shards/claims.h"
 #include "horizon/store.h"
+#include "shards/citus.h"
+#include "shards/claims.h"
+#include "shards/invalidation.h"
+
+PG_FUNCTION_INFO_V1(snowflake_secure_mark);
 
 #define MARK "snowflake_claims"
 
@@ -86,25 +86,6 @@ is_marked(void)
 	return OidIsValid(owner) && (may_claim(owner) || !store_is_in_use());
 }
 
-static bool
-schema_is_empty(Oid schema)
-{
-	Relation catalog = relation_open(DependRelationId, AccessShareLock);
-	ScanKeyData keys[2];
-	SysScanDesc scan;
-	bool is_empty;
-
-	ScanKeyInit(&keys[0], Anum_pg_depend_refclassid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(NamespaceRelationId));
-	ScanKeyInit(&keys[1], Anum_pg_depend_refobjid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(schema));
-	scan = systable_beginscan(catalog, DependReferenceIndexId, true, NULL, 2, keys);
-	is_empty = !HeapTupleIsValid(systable_getnext(scan));
-	systable_endscan(scan);
-	relation_close(catalog, AccessShareLock);
-	return is_empty;
-}
-
 /* As a member of any extension, the mark would be left out of dumps. */
 static void
 drop_dependencies(Oid schema)
@@ -124,7 +105,7 @@ clear_name_of_mark(void)
 
 	if (!OidIsValid(schema.objectId))
 		return;
-	if (!schema_is_empty(schema.objectId))
+	if (schema_members(schema.objectId) != NIL)
 		ereport(ERROR,
 				(errcode(ERRCODE_DUPLICATE_SCHEMA),
 				 errmsg("schema \"%s\" belongs to role \"%s\", and is not empty", MARK,
@@ -137,8 +118,8 @@ clear_name_of_mark(void)
 }
 
 /* Its owner could drop it, so that must be the database's.  It is dropped with the extension. */
-void
-claims_set_mark(void)
+static void
+set_mark(void)
 {
 	ObjectAddress mark = {NamespaceRelationId, get_namespace_oid(MARK, true), 0};
 	ObjectAddress extension = {ExtensionRelationId, get_extension_oid("snowflake", false), 0};
@@ -197,8 +178,6 @@ claims_read(void)
 	HeapTuple row;
 	Claims claims;
 
-	if (view == NULL)
-		return without_row(false);
 	watch_relation(WATCHED_CLAIMS, RelationGetRelid(view));
 
 	scan = systable_beginscan(view, InvalidOid, false, NULL, 0, NULL);
@@ -212,7 +191,7 @@ claims_read(void)
 Claims
 claims_lock_and_read(void)
 {
-	lock_for_transaction(CLAIMS_LOCK);
+	lock_take(CLAIMS_LOCK);
 	AcceptInvalidationMessages();
 	return claims_read();
 }
@@ -243,7 +222,16 @@ claims_write(const Claims *claims)
 	CacheInvalidateRelcache(view);
 	relation_close(view, NoLock);
 
-	claims_set_mark();
+	set_mark();
 	ForceSyncCommit();
 	CommandCounterIncrement();
+}
+
+/* No SQL function has this symbol outside the scripts. */
+Datum
+snowflake_secure_mark(PG_FUNCTION_ARGS)
+{
+	if (claims_read().state != CLAIMS_NONE)
+		set_mark();
+	PG_RETURN_VOID();
 }

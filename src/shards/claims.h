@@ -25,9 +25,11 @@ typedef struct Claims
 
 extern Claims claims_read(void);
 
-/* The lock keeps off other changes to claims and leases until the transaction ends. */
+/*
+ * The lock keeps off other changes to claims and leases until the transaction ends.  A caller
+ * that returns to the user's transaction must call output_resume() first.
+ */
 extern Claims claims_lock_and_read(void);
 extern void claims_write(const Claims *claims);
-extern void claims_set_mark(void);
 
 #endif

@@ -1,6 +1,6 @@
 /*
  * handover.c
- *		Claims and releases shards.
+ *		snowflake_claim(), snowflake_release(), and the rows of the view snowflake_shards.
  *
  * An id holds its time, so a shard can change hands with no agreement between clocks.
  * The old holder commits the release, and then names its horizon, which none of the
@@ -9,13 +9,22 @@
  */
 #include "postgres.h"
 
-#include "base/clock.h"
-#include "base/output.h"
+#include "utils/builtins.h"
+#include "utils/tuplestore.h"
+
+#include "base/compat.h"
+#include "base/locks.h"
 #include "base/sql_values.h"
-#include "shards/handover.h"
+#include "horizon/horizon.h"
 #include "shards/holdings.h"
 #include "shards/leases.h"
-#include "horizon/horizon.h"
+#include "shards/procedure.h"
+
+PG_FUNCTION_INFO_V1(snowflake_claim);
+PG_FUNCTION_INFO_V1(snowflake_release);
+PG_FUNCTION_INFO_V1(snowflake_shard_ranges);
+
+#define NO_HANDOVER PG_INT64_MIN
 
 /* May another database have generated for these shards, as far as this one knows? */
 static void
@@ -39,11 +48,17 @@ check_needs_no_handover(const Claims *claims, const ShardList *shards)
 						 "\"after\". If no other database has used it, pass force => true.")));
 }
 
-void
-handover_claim(const ShardList *shards, int64 after_ms, bool force)
+Datum
+snowflake_claim(PG_FUNCTION_ARGS)
 {
-	Claims claims = claims_lock_and_read();
+	ShardList *shards = shards_from_text(required_arg(fcinfo, 0, "shards"));
+	int64 after_ms = PG_ARGISNULL(1) ? NO_HANDOVER : time_arg_ms(fcinfo, 1, "after");
+	bool force = DatumGetBool(required_arg(fcinfo, 2, "force"));
+	Claims claims;
 
+	check_can_write(fcinfo->flinfo->fn_oid);
+	horizon_check_right();
+	claims = claims_lock_and_read();
 	if (after_ms == NO_HANDOVER && !force)
 		check_needs_no_handover(&claims, shards);
 
@@ -71,10 +86,11 @@ handover_claim(const ShardList *shards, int64 after_ms, bool force)
 
 	/* The lock stays, but the transaction is the user's, and may need to wait for its client. */
 	output_resume();
+	PG_RETURN_VOID();
 }
 
-void
-handover_release(const ShardList *shards)
+static void
+release_shards(const ShardList *shards)
 {
 	Claims claims = claims_lock_and_read();
 	ShardList *known = shards_combine(holdings_held(&claims), SET_OR, claims.released);
@@ -91,7 +107,8 @@ handover_release(const ShardList *shards)
 	claims_write(&claims);
 }
 
-int64
+/* Once the release has committed: a time that no id of these shards can pass. */
+static int64
 handover_time_ms(const ShardList *shards)
 {
 	int64 clock_ms = clock_now_ms();
@@ -102,4 +119,74 @@ handover_time_ms(const ShardList *shards)
 														   : horizon_fence(clock_ms);
 
 	return Max(clock_ms, Max(fence_ms, leased_ms));
+}
+
+Datum
+snowflake_release(PG_FUNCTION_ARGS)
+{
+	ShardList *shards = shards_from_text(required_arg(fcinfo, 0, "shards"));
+	Datum handover;
+	bool isnull = false;
+
+	horizon_check_right();
+	procedure_begin(fcinfo);
+	release_shards(shards);
+	procedure_commit();
+	handover = TimestampTzGetDatum(timestamp_from_ms(handover_time_ms(shards)));
+	procedure_wait_for_standbys();
+	return record_result(fcinfo, &handover, &isnull);
+}
+
+static void
+put_ranges(ReturnSetInfo *result, const ShardList *list, const char *state)
+{
+	for (int i = 0; i < list->count; i++)
+	{
+		Datum values[6] = {Int32GetDatum(list->ranges[i].first),
+						   Int32GetDatum(list->ranges[i].last), CStringGetTextDatum(state)};
+		bool nulls[6] = {false, false, false, true, true, true};
+
+		tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+	}
+}
+
+/* Returns their shards. */
+static ShardList *
+put_live_leases(ReturnSetInfo *result)
+{
+	List *leases = leases_read(shards_between(0, PG_INT32_MAX), false);
+	ShardList *leased = palloc0(sizeof(ShardList) + list_length(leases) * sizeof(ShardRange));
+	ListCell *cell;
+
+	foreach (cell, leases)
+	{
+		const Lease *lease = lfirst(cell);
+		Datum values[] = {Int32GetDatum(lease->shard),
+						  Int32GetDatum(lease->shard),
+						  CStringGetTextDatum("leased"),
+						  TimestampTzGetDatum(timestamp_from_ms(lease->from_ms)),
+						  TimestampTzGetDatum(timestamp_from_ms(lease->until_ms)),
+						  ObjectIdGetDatum(lease->lessee)};
+		bool nulls[lengthof(values)] = {false};
+
+		if (!lease_is_live(lease, clock_now_ms()))
+			continue;
+		tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+		leased->ranges[leased->count++] = (ShardRange){lease->shard, lease->shard};
+	}
+	return leased;
+}
+
+Datum
+snowflake_shard_ranges(PG_FUNCTION_ARGS)
+{
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	Claims claims = claims_read();
+
+	compat_materialize_result(fcinfo);
+	put_ranges(result, holdings_held(&claims), "held");
+	if (claims.state == CLAIMS_OWN)
+		put_ranges(result, shards_combine(claims.released, SET_MINUS, put_live_leases(result)),
+				   "released");
+	return (Datum) 0;
 }

@@ -5,26 +5,30 @@
  * The database holds what it has claimed.  Until a first claim it also holds the rest,
  * less what it has released.  That is every shard, but on Citus, which evaluates one
  * DEFAULT on several nodes, it is only this node's share.  snowflake.allowed_shards
- * applies on top.  Each connection keeps the result until watch.c or a setting says otherwise.
+ * applies on top.  A connection keeps the result until an invalidation or a setting outdates it.
  */
 #include "postgres.h"
 
+#include "fmgr.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
 
-#include "shards/citus.h"
 #include "base/errors.h"
 #include "base/settings.h"
-#include "shards/watch.h"
-#include "shards/holdings.h"
 #include "horizon/horizon.h"
+#include "shards/citus.h"
+#include "shards/holdings.h"
+#include "shards/invalidation.h"
+
+PG_FUNCTION_INFO_V1(snowflake_current_shard);
+PG_FUNCTION_INFO_V1(snowflake_citus_shard);
 
 /* The map takes 8 kB.  Calls that hop between ranges past it miss the shortcut. */
 #define LAST_MAPPED_SHARD 65535
 
 typedef struct Holdings
 {
-	uint64 watch_version; /* 0 while it is being built */
+	uint64 shards_version; /* 0 while it is being built */
 	uint32 settings_version;
 	Claims claims;
 	const ShardList *permitted;
@@ -47,8 +51,8 @@ holdings_own_shard(void)
 	return citus_node().group;
 }
 
-int32
-holdings_current_shard(void)
+static int32
+checked_own_shard(void)
 {
 	int32 shard = holdings_own_shard();
 
@@ -125,15 +129,15 @@ current_holdings(void)
 {
 	static Holdings cached;
 	static MemoryContext memory;
-	Holdings fresh = {.watch_version = watch_version, .settings_version = settings.version};
+	Holdings fresh = {.shards_version = shards_version, .settings_version = settings.version};
 	MemoryContext previous;
 
-	if (cached.watch_version == watch_version && cached.settings_version == settings.version)
+	if (cached.shards_version == shards_version && cached.settings_version == settings.version)
 		return &cached;
 
 	if (memory == NULL)
 		memory = AllocSetContextCreate(TopMemoryContext, "snowflake shards", ALLOCSET_SMALL_SIZES);
-	cached.watch_version = 0;
+	cached.shards_version = 0;
 	MemoryContextReset(memory);
 	previous = MemoryContextSwitchTo(memory);
 	fresh.claims = claims_read();
@@ -188,7 +192,7 @@ report_not_permitted(int32 shard, const Claims *claims)
 	ereport(ERROR, (errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 					errmsg("shard %d does not belong to this Citus node", shard),
 					errdetail("Another node may generate for it. This node's shard is %d.",
-							  holdings_current_shard()),
+							  checked_own_shard()),
 					errhint("Use next_id(current_shard()) in place of a constant shard.")));
 }
 
@@ -230,7 +234,7 @@ holdings_permit(int32 shard, int32 max_shard)
 	if (range == NULL)
 		report_not_permitted(shard, &holdings->claims);
 	take_over_from_coordinator();
-	return (Permit){holdings->watch_version,	 holdings->settings_version,		range->first,
+	return (Permit){holdings->shards_version,	 holdings->settings_version,		range->first,
 					Min(range->last, max_shard), Min(LAST_MAPPED_SHARD, max_shard), holdings->map};
 }
 
@@ -249,4 +253,43 @@ holdings_catch_up(uint64 horizon_version)
 	AcceptInvalidationMessages();
 	asked_for_version = horizon_version;
 	return true;
+}
+
+/* What current_shard() last returned.  A DEFAULT calls it for every row. */
+static struct
+{
+	uint64 shards_version;
+	uint32 settings_version;
+	int32 shard;
+} current;
+
+static pg_noinline Datum
+look_up_current_shard(void)
+{
+	uint64 version = shards_version;
+
+	current.shard = checked_own_shard();
+	current.shards_version = version;
+	current.settings_version = settings.version;
+	return Int32GetDatum(current.shard);
+}
+
+Datum
+snowflake_current_shard(PG_FUNCTION_ARGS)
+{
+	if (unlikely(current.shards_version != shards_version) ||
+		unlikely(current.settings_version != settings.version))
+		return look_up_current_shard();
+	PG_RETURN_INT32(current.shard);
+}
+
+/* Until a single node is given workers, a setting means there what it does anywhere. */
+Datum
+snowflake_citus_shard(PG_FUNCTION_ARGS)
+{
+	int32 shard = holdings_own_shard();
+
+	if (shard == NO_SHARD || (!citus_node().in_cluster && settings.shard != NO_SHARD))
+		PG_RETURN_NULL();
+	PG_RETURN_INT32(shard);
 }

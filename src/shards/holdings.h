@@ -12,7 +12,7 @@
 /* Shards that are held, allowed and in a layout, while the two versions stay as they are. */
 typedef struct Permit
 {
-	uint64 watch_version;
+	uint64 shards_version;
 	uint32 settings_version;
 	int64 first_shard; /* the range around the one that was asked for */
 	int64 last_shard;
@@ -21,7 +21,6 @@ typedef struct Permit
 } Permit;
 
 extern int32 holdings_own_shard(void); /* NO_SHARD where current_shard() is an error */
-extern int32 holdings_current_shard(void);
 extern ShardList *holdings_held(const Claims *claims);
 extern ShardList *holdings_of_other_nodes(void);
 extern void holdings_check_not_foreign(const Claims *claims);

@@ -6,15 +6,132 @@
  * never overlap.  Each begins where the last one ended, or later, and only the latest can
  * grow.  The clock only says when a shard may be taken from a silent holder.  A span also
  * begins past the horizon, and so after the database's own ids and any failover margin.
+ *
+ * A shard's latest lease is a row of a materialized view, added and deleted as in a catalog.  It
+ * is changed in place, so renewals leave nothing for VACUUM, and no old snapshot makes it grow.
  */
 #include "postgres.h"
 
-#include "base/clock.h"
+#include "access/genam.h"
+#include "access/generic_xlog.h"
+#include "access/htup_details.h"
+#include "access/relation.h"
+#include "catalog/indexing.h"
+#include "storage/bufmgr.h"
+#include "utils/snapmgr.h"
+
 #include "base/compat.h"
+#include "base/own_relations.h"
 #include "base/sql_values.h"
+#include "horizon/horizon.h"
 #include "shards/holdings.h"
 #include "shards/leases.h"
-#include "horizon/horizon.h"
+#include "shards/procedure.h"
+
+PG_FUNCTION_INFO_V1(snowflake_lease);
+PG_FUNCTION_INFO_V1(snowflake_renew_lease);
+PG_FUNCTION_INFO_V1(snowflake_end_lease);
+
+#define MAX_LEASE_DAYS 366
+
+/* The free_ms of a lease that its holder has ended. */
+#define LEASE_ENDED 0
+
+/* The columns of snowflake_internal.leases. */
+enum
+{
+	SHARD,
+	LESSEE,
+	TIMELINE,
+	FROM_MS,
+	UNTIL_MS,
+	FREE_MS,
+	COLUMNS
+};
+
+static int
+compare_shards(const ListCell *a, const ListCell *b)
+{
+	return ((const Lease *) lfirst(a))->shard - ((const Lease *) lfirst(b))->shard;
+}
+
+/* In the order of their shards.  "locked" says that the caller holds the claims lock. */
+List *
+leases_read(const ShardList *shards, bool locked)
+{
+	Relation view = own_view_open("leases", AccessShareLock);
+
+	/* Under the lock no snapshot is needed, and one would cause serialization failures. */
+	SysScanDesc scan =
+		systable_beginscan(view, InvalidOid, false, locked ? SnapshotSelf : NULL, 0, NULL);
+	List *leases = NIL;
+	HeapTuple row;
+
+	while (HeapTupleIsValid(row = systable_getnext(scan)))
+	{
+		Datum values[COLUMNS];
+		bool nulls[COLUMNS];
+		Lease *lease;
+
+		heap_deform_tuple(row, RelationGetDescr(view), values, nulls);
+		if (shard_list_find(shards, DatumGetInt32(values[SHARD])) == NULL)
+			continue;
+		lease = palloc(sizeof(Lease));
+		*lease = (Lease){DatumGetInt32(values[SHARD]),
+						 DatumGetObjectId(values[LESSEE]),
+						 DatumGetInt64(values[TIMELINE]),
+						 DatumGetInt64(values[FROM_MS]),
+						 DatumGetInt64(values[UNTIL_MS]),
+						 DatumGetInt64(values[FREE_MS]),
+						 row->t_self};
+		leases = lappend(leases, lease);
+	}
+	systable_endscan(scan);
+
+	/* Keep VACUUM FULL from moving a row that is about to be written. */
+	relation_close(view, locked ? NoLock : AccessShareLock);
+	list_sort(leases, compare_shards);
+	return leases;
+}
+
+/* No column is null or of varying length.  Flushes, since the commit may have nothing to write. */
+static void
+overwrite(Relation view, ItemPointer place, HeapTuple row)
+{
+	GenericXLogState *change = GenericXLogStart(view);
+	Buffer buffer = ReadBuffer(view, ItemPointerGetBlockNumber(place));
+	size_t header_bytes = row->t_data->t_hoff;
+	XLogRecPtr lsn;
+	Page page;
+	char *old;
+
+	LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
+	page = GenericXLogRegisterBuffer(change, buffer, 0);
+	old = (char *) PageGetItem(page, PageGetItemId(page, ItemPointerGetOffsetNumber(place)));
+	memcpy(old + header_bytes, GETSTRUCT(row), row->t_len - header_bytes);
+	lsn = GenericXLogFinish(change);
+	UnlockReleaseBuffer(buffer);
+	XLogFlush(lsn);
+}
+
+static void
+write_lease(Lease *lease)
+{
+	Relation view = own_view_open("leases", RowExclusiveLock);
+	bool nulls[COLUMNS] = {false};
+	Datum values[COLUMNS] = {
+		[SHARD] = Int32GetDatum(lease->shard),		 [LESSEE] = ObjectIdGetDatum(lease->lessee),
+		[TIMELINE] = Int64GetDatum(lease->timeline), [FROM_MS] = Int64GetDatum(lease->from_ms),
+		[UNTIL_MS] = Int64GetDatum(lease->until_ms), [FREE_MS] = Int64GetDatum(lease->free_ms),
+	};
+	HeapTuple row = heap_form_tuple(RelationGetDescr(view), values, nulls);
+
+	if (ItemPointerIsValid(&lease->row))
+		overwrite(view, &lease->row, row);
+	else
+		CatalogTupleInsert(view, row);
+	relation_close(view, NoLock);
+}
 
 static void
 check_pool(const Claims *claims, const ShardList *pool)
@@ -52,7 +169,7 @@ first_never_leased(const ShardList *pool, List *leases)
 static Lease *
 find_free(const ShardList *pool, int64 clock_ms)
 {
-	List *leases = lease_rows_read(pool, true);
+	List *leases = leases_read(pool, true);
 	Lease *best = NULL;
 	ListCell *cell;
 
@@ -75,8 +192,8 @@ find_free(const ShardList *pool, int64 clock_ms)
 	return best;
 }
 
-Lease *
-lease_take(const ShardList *pool, int64 duration_ms)
+static Lease *
+take_lease(const ShardList *pool, int64 duration_ms)
 {
 	Claims claims = claims_lock_and_read();
 	int64 clock_ms = clock_now_ms();
@@ -92,7 +209,7 @@ lease_take(const ShardList *pool, int64 duration_ms)
 	lease->from_ms = Max(Max(clock_ms, fence_ms + 1), lease->until_ms);
 	lease->until_ms = lease->from_ms + duration_ms;
 	lease->free_ms = clock_ms + duration_ms;
-	lease_row_write(lease);
+	write_lease(lease);
 	return lease;
 }
 
@@ -109,7 +226,7 @@ static Lease *
 lock_lease(int32 shard, int64 from_ms)
 {
 	Claims claims = claims_lock_and_read();
-	List *leases = lease_rows_read(shards_between(shard, shard), true);
+	List *leases = leases_read(shards_between(shard, shard), true);
 
 	holdings_check_not_foreign(&claims);
 	if (leases == NIL || ((Lease *) linitial(leases))->from_ms != from_ms)
@@ -118,8 +235,8 @@ lock_lease(int32 shard, int64 from_ms)
 	return linitial(leases);
 }
 
-Lease *
-lease_renew(int32 shard, int64 from_ms, int64 duration_ms)
+static Lease *
+renew_lease(int32 shard, int64 from_ms, int64 duration_ms)
 {
 	Lease *lease = lock_lease(shard, from_ms);
 	int64 clock_ms = clock_now_ms();
@@ -136,12 +253,12 @@ lease_renew(int32 shard, int64 from_ms, int64 duration_ms)
 	lease->timeline = compat_timeline();
 	lease->until_ms = Max(lease->until_ms, Max(now_ms, lease->from_ms) + duration_ms);
 	lease->free_ms = Max(lease->free_ms, clock_ms + duration_ms);
-	lease_row_write(lease);
+	write_lease(lease);
 	return lease;
 }
 
-void
-lease_end(int32 shard, int64 from_ms, int64 last_used_ms)
+static void
+end_lease(int32 shard, int64 from_ms, int64 last_used_ms)
 {
 	Lease *lease = lock_lease(shard, from_ms);
 
@@ -157,13 +274,78 @@ lease_end(int32 shard, int64 from_ms, int64 last_used_ms)
 	/* Never empty, or the next lease could have the same start, and pass for this one. */
 	lease->until_ms = Max(last_used_ms, lease->from_ms) + 1;
 	lease->free_ms = LEASE_ENDED;
-	lease_row_write(lease);
+	write_lease(lease);
+}
+
+/* A day is 24 hours and a month 30 days, as when intervals are compared. */
+static int64
+duration_arg_ms(FunctionCallInfo fcinfo, int n)
+{
+	const Interval *duration = DatumGetIntervalP(required_arg(fcinfo, n, "duration"));
+	float8 day_ms = SECS_PER_DAY * 1000.0;
+	float8 total_ms = ((float8) duration->month * DAYS_PER_MONTH + duration->day) * day_ms +
+					  (float8) duration->time / 1000;
+
+	if (total_ms < 1 || total_ms > MAX_LEASE_DAYS * day_ms)
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("the duration of a lease must be from 1 millisecond to %d days",
+							   MAX_LEASE_DAYS)));
+	return (int64) total_ms;
+}
+
+Datum
+snowflake_lease(PG_FUNCTION_ARGS)
+{
+	ShardList *pool = shards_from_text(required_arg(fcinfo, 0, "pool"));
+	int64 duration_ms = duration_arg_ms(fcinfo, 1);
+	Lease lease;
+
+	procedure_begin(fcinfo);
+	lease = *take_lease(pool, duration_ms);
+	procedure_commit();
+	procedure_wait_for_standbys();
+	return record_result(fcinfo,
+						 (Datum[]){Int32GetDatum(lease.shard),
+								   TimestampTzGetDatum(timestamp_from_ms(lease.from_ms)),
+								   TimestampTzGetDatum(timestamp_from_ms(lease.until_ms))},
+						 (bool[]){false, false, false});
+}
+
+Datum
+snowflake_renew_lease(PG_FUNCTION_ARGS)
+{
+	int32 shard = DatumGetInt32(required_arg(fcinfo, 0, "shard"));
+	int64 from_ms = time_arg_ms(fcinfo, 1, "valid_from");
+	int64 duration_ms = duration_arg_ms(fcinfo, 2);
+	Datum valid_until;
+	bool isnull = false;
+
+	procedure_begin(fcinfo);
+	valid_until =
+		TimestampTzGetDatum(timestamp_from_ms(renew_lease(shard, from_ms, duration_ms)->until_ms));
+	procedure_commit();
+	procedure_wait_for_standbys();
+	return record_result(fcinfo, &valid_until, &isnull);
+}
+
+Datum
+snowflake_end_lease(PG_FUNCTION_ARGS)
+{
+	int32 shard = DatumGetInt32(required_arg(fcinfo, 0, "shard"));
+	int64 from_ms = time_arg_ms(fcinfo, 1, "valid_from");
+	int64 last_used_ms = time_arg_ms(fcinfo, 2, "last_used");
+
+	procedure_begin(fcinfo);
+	end_lease(shard, from_ms, last_used_ms);
+	procedure_commit();
+	procedure_wait_for_standbys();
+	PG_RETURN_VOID();
 }
 
 int64
 leases_end_ms(const ShardList *shards)
 {
-	List *leases = lease_rows_read(shards, false);
+	List *leases = leases_read(shards, false);
 	int64 end_ms = 0;
 	ListCell *cell;
 
@@ -175,7 +357,7 @@ leases_end_ms(const ShardList *shards)
 void
 leases_check_none_live(const ShardList *shards)
 {
-	List *leases = lease_rows_read(shards, true);
+	List *leases = leases_read(shards, true);
 	ListCell *cell;
 
 	foreach (cell, leases)
@@ -194,10 +376,12 @@ leases_check_none_live(const ShardList *shards)
 void
 leases_forget(const ShardList *shards)
 {
-	List *leases = lease_rows_read(shards, true);
+	List *leases = leases_read(shards, true);
+	Relation view = own_view_open("leases", RowExclusiveLock);
 	ListCell *cell;
 
 	foreach (cell, leases)
-		lease_row_delete(lfirst(cell));
+		CatalogTupleDelete(view, &((Lease *) lfirst(cell))->row);
+	relation_close(view, NoLock);
 	CommandCounterIncrement();
 }

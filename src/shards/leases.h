@@ -5,12 +5,24 @@
 #ifndef SNOWFLAKE_LEASES_H
 #define SNOWFLAKE_LEASES_H
 
-#include "shards/lease_rows.h"
+#include "nodes/pg_list.h"
+#include "storage/itemptr.h"
 
-/* The caller commits after each of these, and before the first. */
-extern Lease *lease_take(const ShardList *pool, int64 duration_ms);
-extern Lease *lease_renew(int32 shard, int64 from_ms, int64 duration_ms);
-extern void lease_end(int32 shard, int64 from_ms, int64 last_used_ms);
+#include "shards/shard_sets.h"
+
+typedef struct Lease
+{
+	int32 shard;
+	Oid lessee;
+	int64 timeline; /* on which it was last written */
+	int64 from_ms;	/* its ids are stamped from this time, */
+	int64 until_ms; /* and before this */
+	int64 free_ms;	/* when our clock reads this, it may go to someone else */
+
+	ItemPointerData row; /* invalid if the shard has none yet */
+} Lease;
+
+extern List *leases_read(const ShardList *shards, bool locked);
 
 /* The last time at which any lease of these shards may stamp an id, or 0. */
 extern int64 leases_end_ms(const ShardList *shards);

@@ -8,10 +8,10 @@
 #include "tcop/pquery.h"
 #include "utils/lsyscache.h"
 
-#include "shards/procedure.h"
 #include "base/compat.h"
 #include "base/errors.h"
 #include "horizon/standbys.h"
+#include "shards/procedure.h"
 
 static void
 commit(void)

@@ -12,7 +12,6 @@
  *	CALLS, FAULTS	how many of each a run has; an advance or a rewind counts as a fault
  *	FIRST, SECOND	the kind of each fault, or "any"
  *	STANDBY			whether there is one
- *	OLD_LIBRARY		whether the second backend runs 1.0 until the server stops
  *	REMOVED			a protection, or "nothing"
  */
 
@@ -33,12 +32,12 @@
 #define UP_TO(id) (BIT(MIN(id, LAST_TICK) + 1) - 1)
 
 mtype = {
-	any, crash, promotion, foreign_write, restore, advance, rewind,
+	any, crash, promotion, foreign_write, restore, update, advance, rewind,
 
 	nothing,
 	atomic_swap, counter_first, floor_at_start, flush_first, renewal_lock, late_renewal_waits,
 	shortcut_version, shortcut_commit_level, standby_wait, cancel_is_error, previous_needs_lsn,
-	margin, margin_with_timeline, private_record, restore_believed, old_library_believed,
+	margin, margin_with_timeline, private_record, restore_believed, marked_believed,
 	stored_advance, rewind_floor
 };
 
@@ -47,7 +46,7 @@ mtype = {
 /* The record and the sequence, in the buffers, on disk and on the standby. */
 typedef Store {
 	byte limit_ms, sequence_ms, timeline, lsn;
-	bool in_use, beside_1_0
+	bool in_use, sequence_may_lead
 };
 Store page, disk, standby;
 
@@ -55,7 +54,7 @@ Store page, disk, standby;
 byte word;
 byte floor, limit, renew, version;
 byte latest_lsn, previous_limit, previous_lsn;
-bool locked, old_library;
+bool locked;
 
 /* The world. */
 byte timeline = 1, failover_margin, slowest_clock = SLOW_CLOCK;
@@ -74,7 +73,7 @@ inline copy(to, from)
 {
 	to.limit_ms = from.limit_ms; to.sequence_ms = from.sequence_ms;
 	to.timeline = from.timeline; to.lsn = from.lsn;
-	to.in_use = from.in_use; to.beside_1_0 = from.beside_1_0
+	to.in_use = from.in_use; to.sequence_may_lead = from.sequence_may_lead
 }
 
 /* Give up the ids later than this, except for those in the set "safe". */
@@ -99,12 +98,12 @@ inline raise_floor(to)
 inline reconcile(for_id)
 {
 	if
-	:: old || WITHOUT(private_record) ->
+	:: WITHOUT(private_record) ->
 		if :: page.sequence_ms != limit -> raise_floor(page.sequence_ms) :: else fi
 	:: else ->
 		if
 		:: !page.in_use && !WITHOUT(restore_believed) ||
-		   page.beside_1_0 && version == 0 && !WITHOUT(old_library_believed) ->
+		   page.sequence_may_lead && !WITHOUT(marked_believed) ->
 			raise_floor(page.sequence_ms)
 		:: else
 		fi;
@@ -112,7 +111,7 @@ inline reconcile(for_id)
 	fi;
 	if :: WITHOUT(floor_at_start) -> new_floor = floor :: else fi;
 	if
-	:: for_id && !old && page.timeline != timeline && failover_margin > 0 && !WITHOUT(margin) ->
+	:: for_id && page.timeline != timeline && failover_margin > 0 && !WITHOUT(margin) ->
 		new_limit = MAX(new_limit, clock) + failover_margin; new_floor = new_limit
 	:: else
 	fi;
@@ -121,19 +120,15 @@ inline reconcile(for_id)
 
 #define UNCHANGED(for_id) \
 	(version > 0 && new_floor == floor && new_limit == limit && new_renew == renew && \
-	 page.sequence_ms == limit && \
-	 (old || page.limit_ms == limit && (!for_id || page.in_use && page.timeline == timeline)))
+	 page.sequence_ms == limit && page.limit_ms == limit && \
+	 (!for_id || page.in_use && page.timeline == timeline))
 
 /* One WAL record holds both pages. */
 inline store(for_id)
 {
 	page.sequence_ms = new_limit; page.lsn = page.lsn + STANDBY;
-	if
-	:: !old ->
-		page.limit_ms = new_limit; page.beside_1_0 = old_library;
-		if :: for_id -> page.in_use = true; page.timeline = timeline :: else fi
-	:: else
-	fi
+	page.limit_ms = new_limit; page.sequence_may_lead = false;
+	if :: for_id -> page.in_use = true; page.timeline = timeline :: else fi
 }
 
 inline unlock()
@@ -201,7 +196,7 @@ inline end_call()
 	if :: !has_shortcut || calls == 0 -> forget(); clock = 0 :: else fi
 }
 
-proctype backend(byte me; bool old)
+proctype backend(byte me)
 {
 	byte clock, found, id, new_floor, new_limit, new_renew;
 	byte my_floor, my_limit, my_renew, my_version, my_lsn, replicated;
@@ -211,10 +206,10 @@ idle:
 	{
 		do
 		:: atomic {
-			calls > 0 && RUNNING && (calls < CALLS || me == 0 || old) -> /* by symmetry */
+			calls > 0 && RUNNING && (calls < CALLS || me == 0) -> /* by symmetry */
 			calls--; before[me] = seen;
 			if :: forgiven & BIT(OPERATOR) -> forgiven = forgiven | BIT(me) :: else fi;
-			if :: STANDBY && !old -> sync = true :: sync = false fi;
+			if :: STANDBY -> sync = true :: sync = false fi;
 			if
 			:: has_shortcut && (sync == my_sync || WITHOUT(shortcut_commit_level)) ->
 				found = word; goto shortcut
@@ -299,7 +294,7 @@ next:
 	}
 	unless {
 		d_step {
-			killed[me] -> killed[me] = false; old = false; forget();
+			killed[me] -> killed[me] = false; forget();
 			clock = 0; new_floor = 0; new_limit = 0; new_renew = 0; sync = false; checked = false
 		}
 	};
@@ -310,7 +305,6 @@ next:
 proctype operator()
 {
 	byte clock, id, new_floor, new_limit, new_renew;
-	bool old;
 
 idle:
 	{
@@ -346,7 +340,7 @@ idle:
 inline lose_memory()
 {
 	faults--; word = 0; floor = 0; limit = 0; renew = 0; version = 0;
-	latest_lsn = 0; previous_limit = 0; previous_lsn = 0; locked = false; old_library = false;
+	latest_lsn = 0; previous_limit = 0; previous_lsn = 0; locked = false;
 	before[0] = 0; before[1] = 0; forgiven = 0; imported = 0;
 	killed[0] = true; killed[1] = true; killed[OPERATOR] = true
 }
@@ -364,9 +358,8 @@ init
 	byte reach;
 
 	atomic {
-		page.timeline = 1; page.beside_1_0 = OLD_LIBRARY; page.in_use = OLD_LIBRARY;
-		old_library = OLD_LIBRARY; copy(disk, page); copy(standby, page);
-		run backend(0, false); run backend(1, OLD_LIBRARY); run operator()
+		page.timeline = 1; copy(disk, page); copy(standby, page);
+		run backend(0); run backend(1); run operator()
 	};
 	do
 	:: d_step { RUNNING && standby.lsn < disk.lsn -> copy(standby, disk) }
@@ -378,13 +371,18 @@ init
 		d_step { promote() }
 	   }
 	:: atomic { /* a foreign write, which commits */
-		MAY(foreign_write) && page.in_use && !OLD_LIBRARY -> faults--;
+		MAY(foreign_write) && page.in_use -> faults--;
 		if :: page.sequence_ms = 0 :: page.sequence_ms = ABSURD fi;
 		page.lsn = page.lsn + STANDBY; copy(disk, page)
 	   }
 	:: d_step { /* a dump, restored into a new database */
 		MAY(restore) && page.sequence_ms == page.limit_ms && page.timeline == timeline ->
 		lose_memory(); page.lsn = 0; page.limit_ms = 0; page.in_use = false; copy(disk, page); copy(standby, page)
+	   }
+	:: d_step { /* a restart of a server on which 1.0 wrote the sequence alone, as 1.1 has marked */
+		MAY(update) && page.sequence_ms == page.limit_ms && page.timeline == timeline ->
+		lose_memory(); page.lsn = 0; page.limit_ms = 0; page.sequence_may_lead = true;
+		copy(disk, page); copy(standby, page)
 	   }
 	od
 }

@@ -94,7 +94,7 @@ $server->refuses('DELETE FROM pg_dist_local_group; SELECT next_id(0)', qr/55000:
     'as does a node in the middle of pg_upgrade', db => 'unsynced');
 
 # Two ids a second, so one of these queues behind the other.
-my @throttled = map { $server->session(db => 'coordinator', options => '-c citus.version=14') } 1 .. 2;
+my @throttled = map { $server->session(db => 'coordinator') } 1 .. 2;
 $_->submit(q{SELECT count(*) FROM next_ids(0, 1000, 'baidu, epoch=2026-01-01, sequence=1')}) for @throttled;
 my $kind;
 $server->wait_for('a queue', 1, sub { !!($kind = $server->sql('SELECT locktype FROM pg_locks WHERE NOT granted')) });

@@ -104,7 +104,7 @@ my $throttled = qq{PERFORM count(*) FROM next_ids(5, 1000, $slow)};
 my $draw_slowly = qq{SELECT max(get_shard(id, $slow)) FROM next_ids(5, 3, $slow) id};
 for my $case ([ cancel => qr/SERROR.*C57014/s ], [ terminate => qr/SFATAL.*C57P01/s ]) {
     $client = start($throttled);
-    $server->wait_until("pg_$case->[0]_backend(pid) FROM pg_locks WHERE locktype = 'advisory' AND classid = 2 AND pid = $client->{pid}");
+    $server->wait_until("pg_$case->[0]_backend(pid) FROM pg_locks WHERE locktype = 'spectoken' AND coalesce(classid, objid) = 2 AND pid = $client->{pid}");
     stalls_nobody("pg_$case->[0]_backend() of a throttled call", $client, $case->[1], $draw_slowly);
 }
 

@@ -9,7 +9,7 @@
 #include <time.h>
 
 #include "id/alphabet.h"
-#include "id/draw.h"
+#include "id/counter.h"
 #include "id/iso_time.h"
 #include "id/layout_text.h"
 #include "id/shard_list.h"

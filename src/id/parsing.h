@@ -1,17 +1,17 @@
 /*
- * scan.h
+ * parsing.h
  *		What the pure text parsers share: slices of text, and a way to say what
  *		is wrong without ereport.  Only ASCII is interpreted, in any locale.
  */
-#ifndef SNOWFLAKE_SCAN_H
-#define SNOWFLAKE_SCAN_H
+#ifndef SNOWFLAKE_PARSING_H
+#define SNOWFLAKE_PARSING_H
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 /* The longest layout or id that is parsed, in bytes. */
-#define SCAN_MAX_LENGTH 1024
+#define PARSE_MAX_LENGTH 1024
 
 typedef struct Span
 {
@@ -32,8 +32,8 @@ typedef enum ProblemKind
 typedef struct Problem
 {
 	ProblemKind kind;
-	char detail[SCAN_MAX_LENGTH + 128]; /* roomy, so that quoted input is never cut */
-	char hint[256];						/* empty if there is none */
+	char detail[PARSE_MAX_LENGTH + 128]; /* roomy, so that quoted input is never cut */
+	char hint[256];						 /* empty if there is none */
 } Problem;
 
 extern Span span_of(const char *string);

@@ -1,8 +1,8 @@
 /*
- * scan.c
+ * parsing.c
  *		Slices of text, for the pure parsers.
  */
-#include "id/scan.h"
+#include "id/parsing.h"
 
 #include <stdarg.h>
 #include <stdio.h>

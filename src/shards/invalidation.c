@@ -1,5 +1,5 @@
 /*
- * watch.c
+ * invalidation.c
  *		Tells a connection that what decides its shards may have changed.
  *
  * Schemas are watched for what has no OID yet: the mark of a restored dump is one,
@@ -7,9 +7,9 @@
  */
 #include "postgres.h"
 
-#include "shards/watch.h"
+#include "shards/invalidation.h"
 
-uint64 watch_version = 1;
+uint64 shards_version = 1;
 
 static Oid watched[WATCHED_COUNT];
 
@@ -18,13 +18,13 @@ shards_relation_changed(Oid relation)
 {
 	for (int slot = 0; slot < WATCHED_COUNT; slot++)
 		if (relation == watched[slot] || !OidIsValid(relation))
-			watch_version++;
+			shards_version++;
 }
 
 void
 shards_schema_changed(void)
 {
-	watch_version++;
+	shards_version++;
 }
 
 void

@@ -1,9 +1,9 @@
 /*
- * watch.h
+ * invalidation.h
  *		Tells a connection that what decides its shards may have changed.
  */
-#ifndef SNOWFLAKE_WATCH_H
-#define SNOWFLAKE_WATCH_H
+#ifndef SNOWFLAKE_INVALIDATION_H
+#define SNOWFLAKE_INVALIDATION_H
 
 typedef enum Watched
 {
@@ -17,7 +17,7 @@ typedef enum Watched
  * Rises when a watched relation is invalidated, or any schema changes.  A cache notes it
  * before it reads anything, and is good while it stays.  It is never 0.
  */
-extern uint64 watch_version;
+extern uint64 shards_version;
 
 extern void shards_relation_changed(Oid relation);
 extern void shards_schema_changed(void);

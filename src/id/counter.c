@@ -1,8 +1,8 @@
 /*
- * draw.c
+ * counter.c
  *		Works out once what many draws can share.
  */
-#include "id/draw.h"
+#include "id/counter.h"
 
 static int64_t
 earlier(int64_t a, int64_t b)
