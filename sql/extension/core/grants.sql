@@ -1,20 +1,52 @@
--- Who may use the relations.  An update leaves these as the operator has them.
+-- Who may use what, after a fresh install.  An update leaves all this as the operator has it.
 
-GRANT SELECT ON @extschema@.snowflake_status, @extschema@.snowflake_columns TO PUBLIC;
+GRANT SELECT ON
+    @extschema@.snowflake_status, @extschema@.snowflake_shards, @extschema@.snowflake_columns,
+    @extschema@.snowflake_health, snowflake_internal.generating, snowflake_internal.horizon
+    TO PUBLIC;
 
 -- Anyone may dump the horizon, and the database's owner may restore it.
 GRANT SELECT ON SEQUENCE @extschema@.snowflake_horizon TO PUBLIC;
 GRANT UPDATE ON SEQUENCE @extschema@.snowflake_horizon TO pg_database_owner;
 
--- Whoever creates the extension may be restoring a dump too.  A grant that is not needed
--- would only get in the way of DROP ROLE.
+-- Whoever creates the extension may be restoring a dump too.  A grant that is not needed would only get in the way of
+-- DROP ROLE.
 DO $$
 DECLARE
     creator regrole := (SELECT extowner FROM pg_extension WHERE extname = 'snowflake');
-    horizon regclass := format('%s.snowflake_horizon', snowflake_internal.extension_schema());
+    horizon regclass := format('%s.snowflake_horizon', extension_schema());
 BEGIN
     IF NOT has_sequence_privilege(creator, horizon, 'UPDATE') THEN
         EXECUTE format('GRANT UPDATE ON SEQUENCE %s TO %s', horizon, creator);
     END IF;
 END
 $$;
+
+-- Leasing needs a grant, which the database's owner can give.
+REVOKE ALL ON PROCEDURE
+    @extschema@.snowflake_lease(text, interval, integer, timestamptz, timestamptz),
+    @extschema@.snowflake_renew_lease(integer, timestamptz, interval, timestamptz),
+    @extschema@.snowflake_end_lease(integer, timestamptz, timestamptz)
+    FROM PUBLIC;
+GRANT EXECUTE ON PROCEDURE
+    @extschema@.snowflake_lease(text, interval, integer, timestamptz, timestamptz),
+    @extschema@.snowflake_renew_lease(integer, timestamptz, interval, timestamptz),
+    @extschema@.snowflake_end_lease(integer, timestamptz, timestamptz)
+    TO pg_database_owner WITH GRANT OPTION;
+
+-- Anyone may call the helpers and nobody may add to them, whatever ALTER DEFAULT PRIVILEGES says.
+DO $$
+DECLARE
+    writer text;
+BEGIN
+    FOR writer IN
+        SELECT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END
+        FROM pg_namespace, aclexplode(nspacl)
+        WHERE nspname = 'snowflake_internal' AND privilege_type = 'CREATE' AND grantee <> nspowner
+    LOOP
+        EXECUTE format('REVOKE CREATE ON SCHEMA snowflake_internal FROM %s', writer);
+    END LOOP;
+END
+$$;
+GRANT USAGE ON SCHEMA snowflake_internal TO PUBLIC;
+GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA snowflake_internal TO PUBLIC;

@@ -1,4 +1,4 @@
--- The domain snowflake_id, and the type snowflake_layout.
+-- The domain snowflake_id, and the type snowflake_layout with its operators.
 
 CREATE DOMAIN snowflake_id AS bigint;
 COMMENT ON DOMAIN snowflake_id IS 'a bigint that holds a snowflake id';
@@ -19,10 +19,18 @@ COMMENT ON FUNCTION snowflake_layout_recv(internal) IS 'I/O';
 COMMENT ON FUNCTION snowflake_layout_send(snowflake_layout) IS 'I/O';
 
 CREATE TYPE snowflake_layout (
-    INPUT = snowflake_layout_in, OUTPUT = snowflake_layout_out,
-    RECEIVE = snowflake_layout_recv, SEND = snowflake_layout_send,
-    INTERNALLENGTH = 16, ALIGNMENT = double);
+    INPUT = snowflake_layout_in,
+    OUTPUT = snowflake_layout_out,
+    RECEIVE = snowflake_layout_recv,
+    SEND = snowflake_layout_send,
+    INTERNALLENGTH = 16,
+    ALIGNMENT = double
+);
 COMMENT ON TYPE snowflake_layout IS 'the epoch, tick and fields of an id: a preset, key=value pairs, or both';
+
+-- In a dump from the SQL edition, the DEFAULT of a column of layouts is text.
+CREATE CAST (text AS snowflake_layout) WITH INOUT AS ASSIGNMENT;
+COMMENT ON CAST (text AS snowflake_layout) IS 'internal: lets text be stored as a layout';
 
 CREATE FUNCTION snowflake_layout_lt(snowflake_layout, snowflake_layout) RETURNS boolean
     AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
@@ -69,10 +77,15 @@ COMMENT ON OPERATOR >= (snowflake_layout, snowflake_layout) IS 'greater than or 
 COMMENT ON OPERATOR > (snowflake_layout, snowflake_layout) IS 'greater than';
 
 CREATE OPERATOR CLASS snowflake_layout_ops DEFAULT FOR TYPE snowflake_layout USING btree AS
-    OPERATOR 1 <, OPERATOR 2 <=, OPERATOR 3 =, OPERATOR 4 >=, OPERATOR 5 >,
+    OPERATOR 1 <,
+    OPERATOR 2 <=,
+    OPERATOR 3 =,
+    OPERATOR 4 >=,
+    OPERATOR 5 >,
     FUNCTION 1 snowflake_layout_cmp(snowflake_layout, snowflake_layout);
 CREATE OPERATOR CLASS snowflake_layout_ops DEFAULT FOR TYPE snowflake_layout USING hash AS
-    OPERATOR 1 =, FUNCTION 1 snowflake_layout_hash(snowflake_layout);
+    OPERATOR 1 =,
+    FUNCTION 1 snowflake_layout_hash(snowflake_layout);
 COMMENT ON OPERATOR CLASS snowflake_layout_ops USING btree IS 'sorts layouts, by epoch first';
 COMMENT ON OPERATOR FAMILY snowflake_layout_ops USING btree IS 'sorts layouts, by epoch first';
 COMMENT ON OPERATOR CLASS snowflake_layout_ops USING hash IS 'hashes layouts';

@@ -1,21 +1,138 @@
--- The view snowflake_health.  Reading it runs nothing that a user wrote, and changes nothing.
+-- The view snowflake_health, and its findings for the database as a whole.
+--
+-- Reading it runs nothing that a user wrote, and changes nothing.  Each function that it calls fixes the search_path,
+-- so that every name in a hint is qualified.
 
-CREATE VIEW @extschema@.snowflake_health AS
-    SELECT * FROM snowflake_internal.generator_health()
-    UNION ALL SELECT * FROM snowflake_internal.server_health()
-    UNION ALL SELECT * FROM snowflake_internal.rival_functions()
-    UNION ALL SELECT * FROM snowflake_internal.half_bound_schemas()
-    UNION ALL SELECT * FROM snowflake_internal.column_health()
-    ORDER BY severity, subject, problem;
-COMMENT ON VIEW @extschema@.snowflake_health IS 'what is wrong, and what to run; empty when all is well';
-GRANT SELECT ON @extschema@.snowflake_health TO PUBLIC;
-
-DO $$
+-- What is wrong with the horizon and the claims.  If a relation that holds them is damaged, that too is a finding.
+CREATE OR REPLACE FUNCTION snowflake_internal.generator_health() RETURNS SETOF finding
+    LANGUAGE plpgsql SET search_path FROM CURRENT
+AS $$
 DECLARE
-    rival snowflake_internal.finding;
+    home CONSTANT regnamespace := extension_schema();
+    horizon CONSTANT text := format('%s.snowflake_horizon', home);
 BEGIN
-    FOR rival IN SELECT * FROM snowflake_internal.rival_functions() ORDER BY subject LOOP
-        RAISE WARNING 'function %: %', rival.subject, rival.problem USING HINT = rival.hint;
-    END LOOP;
+    RETURN QUERY
+    SELECT 'warning', 'generator',
+        format('new ids lead the clock by %s', date_trunc('second', lead)),
+        format('Correct the clock if it is behind, or wait. If it had run far ahead and no row keeps an id from then, '
+               'run SELECT %s.snowflake_rewind() on the primary.', home)
+    FROM unexplained_lead() lead
+    WHERE lead IS NOT NULL
+    UNION ALL
+    SELECT 'error', 'generator',
+        'this database is a copy, and holds no shard',
+        format('Run SELECT %s.snowflake_claim(''its shards''::text, '
+               'after => ''a time past the last id of its source''::timestamptz), '
+               'or with force => true for shards that no other database uses.', home)
+    WHERE is_unclaimed_copy()
+    UNION ALL
+    SELECT 'warning', horizon,
+        'the sequence is in a replication set of pglogical',
+        format('Run SELECT pglogical.replication_set_remove_sequence(set_name, %L) for that set.', horizon)
+    WHERE pglogical_has_horizon()
+    UNION ALL
+    SELECT 'warning', horizon,
+        format('the sequence is in publication %I', pubname),
+        format('Run DROP PUBLICATION %I, and create it again without ALL SEQUENCES.', pubname)
+    FROM pg_publication p
+    WHERE to_jsonb(p) ->> 'puballsequences' = 'true';  -- The column is new in PostgreSQL 19.
+EXCEPTION WHEN undefined_table OR object_not_in_prerequisite_state OR data_corrupted THEN
+    RETURN NEXT ROW('error'::text, 'generator'::text, SQLERRM,
+        format('Run SELECT %s.next_id(0) for the details, and undo what was done to that relation.', home));
 END
 $$;
+
+-- What is wrong with the settings, the version and the planner.
+CREATE OR REPLACE FUNCTION snowflake_internal.server_health() RETURNS SETOF finding
+    LANGUAGE sql SET search_path FROM CURRENT
+BEGIN ATOMIC
+    WITH stored AS (
+        SELECT lower(split_part(setting, '=', 1)) AS name,
+            substr(setting, strpos(setting, '=') + 1) AS value,
+            CASE WHEN setrole = 0 AND setdatabase <> 0 THEN format('DATABASE %I', current_database())
+            ELSE format('ROLE %s%s',
+                        CASE setrole WHEN 0 THEN 'ALL' ELSE setrole::regrole::text END,
+                        CASE WHEN setdatabase <> 0 THEN format(' IN DATABASE %I', current_database()) END)
+            END AS holder
+        FROM pg_db_role_setting, unnest(setconfig) setting
+        WHERE setdatabase IN (0, (SELECT oid FROM pg_database WHERE datname = current_database()))
+    ), rejected AS (
+        SELECT * FROM stored WHERE rejects_setting(name, value)
+    )
+    SELECT 'error', name COLLATE "default",
+        format('the value for %s is rejected, so no id is generated under it', holder),
+        format('Run ALTER %s RESET %s, or SET it to a valid value.', holder, name)
+    FROM rejected
+    UNION ALL
+    SELECT 'error', name,
+        'the value was rejected, so no id is generated',
+        format('Correct it where it was set. For the server, run ALTER SYSTEM RESET %s or edit postgresql.conf, '
+               'and then SELECT pg_reload_conf().', name)
+    FROM pg_settings
+    WHERE rejects_setting(name, NULL) AND name NOT IN (SELECT name FROM rejected)
+    UNION ALL
+    SELECT 'warning', 'extension',
+        format('version %s is installed on the server, and this database has %s', default_version, installed_version),
+        'Run ALTER EXTENSION snowflake UPDATE.'
+    FROM pg_available_extensions
+    WHERE name = 'snowflake' AND default_version <> installed_version
+    UNION ALL
+    SELECT 'warning', 'planner',
+        'another library has unhooked the time rewrite, so ranges of get_ts(id) do not use the key',
+        'Load that library first: add it to shared_preload_libraries with ALTER SYSTEM, and restart.'
+    WHERE NOT rewrite_is_hooked();
+END;
+
+-- Users' functions in the extension's schema that a call of ours can be confused with.  A next_id for a bigint, a
+-- numeric or a real is not ambiguous, but it takes calls that were meant for our next_id(double precision).
+CREATE OR REPLACE FUNCTION snowflake_internal.rival_functions() RETURNS SETOF finding
+    LANGUAGE sql STABLE PARALLEL SAFE SET search_path FROM CURRENT
+AS $$
+    WITH neighbours AS MATERIALIZED (
+        SELECT oid::regprocedure, proname, proargtypes, pronargs - pronargdefaults AS required,
+            is_users('pg_proc', oid)
+        FROM functions_in(extension_schema())
+    )
+    SELECT 'error', theirs.oid::text,
+        format('calls of %s can be ambiguous, or reach the wrong one, beside the extension''s function of that name',
+               theirs.proname),
+        format('Create the extension in a schema of its own, with CREATE EXTENSION snowflake SCHEMA snowflake, or run '
+               'ALTER FUNCTION %s RENAME TO another name. Until then a table whose DEFAULT calls it may not restore.',
+               theirs.oid)
+    FROM neighbours theirs
+    WHERE theirs.is_users AND EXISTS (
+        SELECT
+        FROM neighbours ours
+        WHERE NOT ours.is_users AND ours.proname = theirs.proname
+          AND (are_ambiguous(ours.proargtypes, ours.required, theirs.proargtypes, theirs.required)
+               OR (theirs.proname = 'next_id' AND theirs.required <= 1
+                   AND theirs.proargtypes[0] = ANY ('{int8,numeric,float4}'::regtype[]))))
+$$;
+
+-- The schemas whose next_id() has another layout than their min_id(timestamptz) or get_ts(bigint).  Release 1.0 bound
+-- no min_id, so a call falls back to ours; and a change of layout leaves a function that something relies on.
+CREATE OR REPLACE FUNCTION snowflake_internal.half_bound_schemas() RETURNS SETOF finding
+    LANGUAGE sql STABLE SET search_path FROM CURRENT SET jit = off
+BEGIN ATOMIC
+    SELECT 'error', format('schema %s', pronamespace::regnamespace),
+        format('its next_id() has the layout %L, but its %s does not', layout, name),
+        format('Run SELECT %s.snowflake_bind_schema(%L::text%s).', extension_schema(),
+               (SELECT nspname FROM pg_namespace WHERE oid = pronamespace),
+               CASE WHEN NOT calls_current_shard THEN ', ' || shard || '::bigint' END)
+    FROM pg_proc generator,
+        inspect_default(prosqlbody),
+        (VALUES ('min_id'::name, '1184'::oidvector), ('get_ts', '20')) decoder (name, types)
+    WHERE proname = 'next_id' AND pronargs = 0 AND pronamespace <> extension_schema()
+      AND layout::text <> (SELECT CASE count(*) WHEN 0 THEN 'instagram' ELSE min(layout_constant(prosqlbody)::text) END
+                           FROM pg_proc
+                           WHERE (proname, proargtypes, pronamespace) = (name, types, generator.pronamespace));
+END;
+
+CREATE OR REPLACE VIEW @extschema@.snowflake_health AS
+    SELECT * FROM generator_health()
+    UNION ALL SELECT * FROM server_health()
+    UNION ALL SELECT * FROM rival_functions()
+    UNION ALL SELECT * FROM half_bound_schemas()
+    UNION ALL SELECT * FROM column_health()
+    ORDER BY severity, subject, problem;
+COMMENT ON VIEW @extschema@.snowflake_health IS 'what is wrong, and what to run; empty when all is well';

@@ -23,11 +23,14 @@ CREATE FUNCTION decode_id(id bigint, layout snowflake_layout DEFAULT 'instagram'
 COMMENT ON FUNCTION decode_id(bigint, snowflake_layout) IS 'every field of an id';
 
 CREATE FUNCTION make_id(ts timestamptz, shard bigint, sequence bigint, layout snowflake_layout DEFAULT 'instagram')
-    RETURNS bigint AS 'MODULE_PATHNAME', 'snowflake_make_id' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
-COMMENT ON FUNCTION make_id(timestamptz, bigint, bigint, snowflake_layout) IS 'the id with these fields; it is not reserved';
+    RETURNS bigint
+    AS 'MODULE_PATHNAME', 'snowflake_make_id' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION make_id(timestamptz, bigint, bigint, snowflake_layout)
+    IS 'the id with these fields; it is not reserved';
 
 CREATE FUNCTION make_shard(datacenter bigint, worker bigint, layout snowflake_layout DEFAULT 'twitter')
-    RETURNS integer AS 'MODULE_PATHNAME', 'snowflake_make_shard' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+    RETURNS integer
+    AS 'MODULE_PATHNAME', 'snowflake_make_shard' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
 COMMENT ON FUNCTION make_shard(bigint, bigint, snowflake_layout) IS 'the shard of a worker in a datacenter';
 
 CREATE FUNCTION min_id(ts timestamptz, layout snowflake_layout DEFAULT 'instagram') RETURNS bigint
@@ -39,9 +42,11 @@ CREATE FUNCTION max_id(ts timestamptz, layout snowflake_layout DEFAULT 'instagra
 COMMENT ON FUNCTION max_id(timestamptz, snowflake_layout) IS 'the last id of the tick that holds the time';
 
 CREATE FUNCTION id_to_text(id bigint, alphabet text DEFAULT 'base62', layout snowflake_layout DEFAULT 'instagram')
-    RETURNS text AS 'MODULE_PATHNAME', 'snowflake_id_to_text' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+    RETURNS text
+    AS 'MODULE_PATHNAME', 'snowflake_id_to_text' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
 COMMENT ON FUNCTION id_to_text(bigint, text, snowflake_layout) IS 'an id as text, in the given alphabet';
 
 CREATE FUNCTION id_from_text(text text, alphabet text DEFAULT 'base62', layout snowflake_layout DEFAULT 'instagram')
-    RETURNS bigint AS 'MODULE_PATHNAME', 'snowflake_id_from_text' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+    RETURNS bigint
+    AS 'MODULE_PATHNAME', 'snowflake_id_from_text' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
 COMMENT ON FUNCTION id_from_text(text, text, snowflake_layout) IS 'the id that is written in the given alphabet';

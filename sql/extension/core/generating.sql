@@ -1,4 +1,9 @@
--- Generating ids.
+-- Generating ids, and moving the horizon.
+
+-- A dump carries this sequence, so a restored database stamps its ids later than those of its source.
+CREATE SEQUENCE snowflake_horizon AS bigint MINVALUE 0 MAXVALUE 10000000000000000;
+COMMENT ON SEQUENCE snowflake_horizon IS 'no id has been stamped later than this time, in Unix milliseconds';
+SELECT pg_catalog.pg_extension_config_dump('snowflake_horizon', '');
 
 CREATE FUNCTION next_id(shard smallint) RETURNS bigint
     AS 'MODULE_PATHNAME', 'snowflake_next_id_int2' LANGUAGE C VOLATILE PARALLEL UNSAFE;
@@ -11,7 +16,8 @@ COMMENT ON FUNCTION next_id(integer, snowflake_layout) IS 'a new id for the shar
 -- As the preferred numeric type, this takes bigint, numeric and untyped shards.
 CREATE FUNCTION next_id(shard double precision, layout snowflake_layout DEFAULT 'instagram') RETURNS bigint
     AS 'MODULE_PATHNAME', 'snowflake_next_id_float8' LANGUAGE C VOLATILE PARALLEL UNSAFE;
-COMMENT ON FUNCTION next_id(double precision, snowflake_layout) IS 'a new id for the shard, which must be a whole number';
+COMMENT ON FUNCTION next_id(double precision, snowflake_layout)
+    IS 'a new id for the shard, which must be a whole number';
 
 CREATE FUNCTION snowflake_next_ids_support(internal) RETURNS internal
     AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
@@ -25,3 +31,13 @@ COMMENT ON FUNCTION next_ids(bigint, bigint, snowflake_layout) IS 'a block of ne
 CREATE FUNCTION current_shard() RETURNS integer
     AS 'MODULE_PATHNAME', 'snowflake_current_shard' LANGUAGE C STABLE PARALLEL RESTRICTED;
 COMMENT ON FUNCTION current_shard() IS 'the setting snowflake.shard, or on Citus the node''s group number';
+
+CREATE FUNCTION snowflake_advance(id bigint, layout snowflake_layout DEFAULT 'instagram', force boolean DEFAULT false)
+    RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
+COMMENT ON FUNCTION snowflake_advance(bigint, snowflake_layout, boolean)
+    IS 'stamp all later ids in a later tick than this id';
+
+CREATE FUNCTION snowflake_rewind() RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
+COMMENT ON FUNCTION snowflake_rewind() IS 'return to the clock after it ran far ahead; ids issued meanwhile may repeat';

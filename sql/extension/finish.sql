@@ -1,0 +1,33 @@
+-- The last step of installing and of updating.
+
+-- Label everything in snowflake_internal, which is explained where it is defined.  A function without a label is new,
+-- and anyone may call it.  The others keep their grants as the operator has them.
+DO $$
+DECLARE
+    helper record;
+BEGIN
+    FOR helper IN
+        SELECT o.type, o.identity, obj_description(objid, classid::regclass::name) IS NULL AS is_new
+        FROM dependents('pg_namespace', 'snowflake_internal'::regnamespace), pg_identify_object(classid, objid, 0) o
+        WHERE o.type IN ('function', 'type', 'view', 'materialized view')
+    LOOP
+        EXECUTE format('COMMENT ON %s %s IS %L', helper.type, helper.identity, 'internal');
+        IF helper.type = 'function' AND helper.is_new THEN
+            EXECUTE format('GRANT EXECUTE ON FUNCTION %s TO PUBLIC', helper.identity);
+        END IF;
+    END LOOP;
+END
+$$;
+
+-- A GRANT in this script records the object's whole ACL in pg_init_privs.  Before PostgreSQL 17, a role stays there
+-- after it is dropped, and then breaks dumps and pg_upgrade.  No command edits that catalog.  So keep only the grants
+-- that every installation has: the others are then dumped like any that a user made.
+UPDATE pg_init_privs
+SET initprivs = ARRAY(
+    SELECT item
+    FROM unnest(initprivs) item
+    WHERE EXISTS (SELECT FROM aclexplode(ARRAY[item]) WHERE grantee IN (0, grantor, 'pg_database_owner'::regrole)))
+FROM dependents('pg_extension', (SELECT oid FROM pg_extension WHERE extname = 'snowflake')) member
+WHERE member.deptype = 'e'
+  AND (classoid, objoid) = (member.classid, member.objid)
+  AND current_setting('server_version_num')::integer < 170000;
