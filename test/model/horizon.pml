@@ -371,7 +371,7 @@ init
 		d_step { promote() }
 	   }
 	:: atomic { /* a foreign write, which commits */
-		MAY(foreign_write) && page.in_use -> faults--;
+		MAY(foreign_write) && page.in_use && !page.sequence_may_lead -> faults--;
 		if :: page.sequence_ms = 0 :: page.sequence_ms = ABSURD fi;
 		page.lsn = page.lsn + STANDBY; copy(disk, page)
 	   }
