@@ -22,8 +22,7 @@
 
 #define MAX_DRIFT_OFF (-1)
 
-/* What marks a stand-in.  The server records who set each value, and nobody else sets ours like
- * this. */
+/* Marks a stand-in.  The server records who set each value, and nobody else sets ours so. */
 #define STAND_IN_CONTEXT PGC_INTERNAL
 
 /* A setting that fails closed. */

@@ -1,11 +1,11 @@
 /*
  * generator.h
- *		Issuing ids, and the shortcut: next_id() at the cost of a clock read and a compare-and-swap.
+ *		Issuing ids, and the shortcut for the usual case.
  *
- * The generator's checks depend only on the layout, the clock's millisecond, the
- * horizon, the settings and the shards held.  It leaves its Window here after each id,
- * and that serves again while none of those changes.  The shortcut never waits or
- * raises an error: in any doubt it declines.
+ * The generator's checks depend only on the layout, the clock's millisecond, the horizon, the
+ * settings and the shards held.  It leaves its Window in a Shortcut after each id, and that serves
+ * again while none of those changes.  An id then costs a clock read and a compare-and-swap.  The
+ * shortcut never waits or raises an error: in any doubt it declines.
  */
 #ifndef SNOWFLAKE_GENERATOR_H
 #define SNOWFLAKE_GENERATOR_H

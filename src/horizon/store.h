@@ -17,7 +17,7 @@ typedef struct HorizonRecord
 	int64 timeline;
 	int64 citus_group;		/* the worker's number that it has taken over from the coordinator */
 	bool in_use;			/* an id has been generated since the extension was created */
-	bool sequence_may_lead; /* set by 1.1, when 1.0 may have written the sequence alone */
+	bool sequence_may_lead; /* "beside_1_0": release 1.0 may have written the sequence alone */
 } HorizonRecord;
 
 typedef struct HorizonStore
