@@ -377,11 +377,14 @@ void
 leases_forget(const ShardList *shards)
 {
 	List *leases = leases_read(shards, true);
-	Relation view = own_view_open("leases", RowExclusiveLock);
 	ListCell *cell;
 
 	foreach (cell, leases)
+	{
+		Relation view = own_view_open("leases", RowExclusiveLock);
+
 		CatalogTupleDelete(view, &((Lease *) lfirst(cell))->row);
-	relation_close(view, NoLock);
+		relation_close(view, NoLock);
+	}
 	CommandCounterIncrement();
 }
