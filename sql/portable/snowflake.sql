@@ -1,106 +1,152 @@
 -- snowflake 1.2, the SQL edition: the extension's ids on a server that takes no C.
 --
--- Run this file as the owner of a database, on PostgreSQL 14 or later.  It installs into the
--- first schema of the search_path, or updates what is there.  It is one statement, so it does all or nothing.
+-- Run this file as the owner of a database, on PostgreSQL 14 or later.  It installs into the first schema of the
+-- search_path, or updates what is there.  It is one statement, so it does all or nothing.
 --
--- No role's objects can stand in for the ones meant here.  Everything is made in a new schema,
--- with only that and pg_catalog in sight, and the public names are moved out at the end.  A body
--- that begins with RETURN is bound when it is made; the others pin their names.
+-- No role's objects can stand in for the ones meant here.  Everything is made in a new schema, with only that and
+-- pg_catalog in sight, and the public names are moved out at the end.  A body that begins with RETURN is bound when it
+-- is made; the others fix their search_path.  An update runs each CREATE OR REPLACE again, and leaves the rest.
 
 DO $install$
 DECLARE
     callers_path pg_catalog.text := pg_catalog.current_setting('search_path');
     home pg_catalog.name := pg_catalog.current_schema();
+    earlier pg_catalog.record;
+    is_update pg_catalog.bool;
     public_function pg_catalog.regprocedure;
     role_name pg_catalog.text;
-    earlier pg_catalog.record;
-    label CONSTANT pg_catalog.text := 'COMMENT ON SCHEMA snowflake_internal IS ''internal: the helpers of snowflake 1.2, SQL edition''';
 
     -- Anyone may generate and dump, and the database's owner may advance.
-    grants CONSTANT pg_catalog.text := 'GRANT USAGE ON SCHEMA snowflake_internal TO PUBLIC; '
+    grants CONSTANT pg_catalog.text :=
+        'GRANT USAGE ON SCHEMA snowflake_internal TO PUBLIC; '
         'GRANT SELECT ON snowflake_internal.counter, snowflake_internal.open_ms, %1$s TO PUBLIC; '
         'GRANT UPDATE ON %1$s TO pg_database_owner';
 BEGIN
 
+---- What is there already
+
 SET LOCAL search_path = pg_catalog, pg_temp;
 
 SELECT pg_get_userbyid(nspowner) AS owner,
-       pg_has_role(nspowner, 'pg_database_owner', 'MEMBER') AS by_database_owner,  -- or by a superuser
-       pg_has_role(nspowner, 'USAGE') AS is_mine,
-       NOT proconfig @> '{exit_on_error=off}' AS is_1_1,
-       horizon.oid::regclass AS horizon
+    pg_has_role(nspowner, 'pg_database_owner', 'MEMBER') AS by_database_owner,  -- or by a superuser
+    pg_has_role(nspowner, 'USAGE') AS is_mine,
+    NOT proconfig @> '{exit_on_error=off}' AS is_1_1,
+    horizon.oid::regclass AS horizon,
+    horizon.relnamespace::regnamespace || ', pg_temp' AS public_path
 INTO earlier
 FROM pg_namespace n
-JOIN pg_proc ON (pronamespace, proname) = (n.oid, 'open_next')
-LEFT JOIN pg_class horizon ON (horizon.relname, horizon.relowner) = ('snowflake_horizon', nspowner)
+    JOIN pg_proc ON (pronamespace, proname) = (n.oid, 'open_next')
+    LEFT JOIN pg_class horizon ON (horizon.relname, horizon.relowner) = ('snowflake_horizon', nspowner)
 WHERE nspname = 'snowflake_internal';
+is_update := FOUND;
 
 IF EXISTS (SELECT FROM pg_extension WHERE extname = 'snowflake') THEN
     RAISE duplicate_object USING MESSAGE = 'this database has the extension snowflake, and needs no SQL edition';
-ELSIF FOUND AND earlier.owner <> current_user AND NOT earlier.by_database_owner THEN
-    RAISE duplicate_schema USING MESSAGE = format('schema snowflake_internal belongs to role %I', earlier.owner),
-        HINT = 'If that role was meant to install snowflake, run this file as that role. Otherwise drop the schema.';
-ELSIF FOUND AND earlier.horizon IS NULL THEN
-    RAISE duplicate_schema USING MESSAGE = 'part of an earlier installation of snowflake is left',
-        HINT = 'Run DROP SCHEMA snowflake_internal CASCADE, and then this file again.';
-ELSIF FOUND THEN
-    IF earlier.is_1_1 THEN
-        ALTER FUNCTION snowflake_internal.open_next SET client_min_messages = error SET exit_on_error = off;
-        EXECUTE label;
-        RAISE NOTICE 'the SQL edition of snowflake was updated from 1.1 to 1.2';
-    ELSE
-        RAISE NOTICE 'the SQL edition of snowflake is installed already, with %', earlier.horizon;
+ELSIF NOT is_update THEN
+    IF home IS NULL OR home ~ '^pg_' THEN
+        RAISE invalid_schema_name USING MESSAGE = 'the search_path does not begin with a schema to install into';
     END IF;
-    IF earlier.is_mine THEN  -- a restore with --no-acl leaves these out
+    -- Never IF NOT EXISTS: a schema that someone else made must stop us.
+    CREATE SCHEMA snowflake_internal;
+ELSIF earlier.owner <> current_user AND NOT earlier.by_database_owner THEN
+    RAISE duplicate_schema USING
+        MESSAGE = format('schema snowflake_internal belongs to role %I', earlier.owner),
+        HINT = 'If that role was meant to install snowflake, run this file as that role. Otherwise drop the schema.';
+ELSIF earlier.horizon IS NULL THEN
+    RAISE duplicate_schema USING
+        MESSAGE = 'part of an earlier installation of snowflake is left',
+        HINT = 'Run DROP SCHEMA snowflake_internal CASCADE, and then this file again.';
+ELSIF earlier.is_1_1 AND earlier.owner <> current_user THEN
+    -- Not even a superuser may: if the owner had dropped draw(), it would be made anew with a superuser's rights.
+    RAISE insufficient_privilege USING
+        MESSAGE = 'must be owner of schema snowflake_internal to update it',
+        HINT = format('Run this file as role %I.', earlier.owner);
+ELSE
+    -- A restore with --no-acl leaves the grants out.
+    IF earlier.is_mine THEN
         EXECUTE format(grants, earlier.horizon);
     END IF;
-    PERFORM set_config('search_path', callers_path, true);
-    RETURN;
-ELSIF home IS NULL OR home ~ '^pg_' THEN
-    RAISE invalid_schema_name USING MESSAGE = 'the search_path does not begin with a schema to install into';
+    IF earlier.is_1_1 IS NOT TRUE THEN
+        RAISE NOTICE 'the SQL edition of snowflake is installed already, with %', earlier.horizon;
+        PERFORM set_config('search_path', callers_path, true);
+        RETURN;
+    END IF;
 END IF;
 
--- Never IF NOT EXISTS: a schema that someone else made must stop us.
-CREATE SCHEMA snowflake_internal;
-EXECUTE label;
+COMMENT ON SCHEMA snowflake_internal IS 'internal: the helpers of snowflake 1.2, SQL edition';
 SET LOCAL search_path = snowflake_internal, pg_temp;
 
 
----- Layouts
+---- Types and state
 
-CREATE DOMAIN snowflake_id AS bigint;
+IF NOT is_update THEN
+    CREATE DOMAIN snowflake_id AS bigint;
 
--- With a CHECK, the planner would read a constant layout for each row instead of once.
-CREATE DOMAIN snowflake_layout AS text;
+    -- With a CHECK, the planner would read a constant layout for each row instead of once.
+    CREATE DOMAIN snowflake_layout AS text;
 
--- What a layout comes to.  Times are Unix milliseconds, and last_ms ends the last tick.
-CREATE TYPE fields AS (epoch_ms bigint, last_ms bigint, tick_ms bigint, first_id bigint, last_id bigint,
-    time_shift integer, shard_shift integer, sequence_shift integer, max_shard bigint, max_sequence bigint,
-    worker_bits integer,  -- NULL unless the shard is split
-    stride bigint);       -- see word_id()
+    -- What a layout comes to.
+    CREATE TYPE fields AS (
+        epoch_ms bigint,         -- in Unix milliseconds
+        last_ms bigint,          -- the end of the last tick
+        tick_ms bigint,
+        first_id bigint,
+        last_id bigint,
+        time_shift integer,
+        shard_shift integer,
+        sequence_shift integer,
+        max_shard bigint,
+        max_sequence bigint,
+        worker_bits integer,     -- NULL unless the shard is split
+        stride bigint            -- how many of the counter's words make one id
+    );
 
-CREATE FUNCTION fields(layout text) RETURNS fields
+    CREATE TYPE decoded_id AS (ts timestamptz, shard integer, datacenter integer, worker integer, sequence integer);
+
+    -- The last word that was taken, and the millisecond up to which words are open.  See "Generating", below.
+    CREATE SEQUENCE counter MINVALUE 0;
+    CREATE SEQUENCE open_ms MINVALUE 0;
+
+    -- A copy of open_ms, which the extension reads and writes as well.  The two functions find it in any schema.
+    CREATE SEQUENCE snowflake_horizon MINVALUE 0 MAXVALUE 10000000000000000;
+    CREATE FUNCTION horizon() RETURNS regclass
+        LANGUAGE sql IMMUTABLE
+        RETURN 'snowflake_horizon'::regclass;
+    CREATE FUNCTION horizon_ms() RETURNS bigint
+        LANGUAGE sql
+        RETURN (SELECT last_value FROM snowflake_horizon);
+
+    -- Any role could take an advisory lock, and so stop all ids.  To lock this view takes a right.
+    CREATE VIEW opening_lock AS SELECT;
+END IF;
+
+
+---- Reading a layout
+
+CREATE OR REPLACE FUNCTION fields(layout text) RETURNS fields
     LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     keys CONSTANT text[] := '{epoch, tick, time, shard, datacenter, sequence, order, unsigned}';
+    given bigint[];  -- a value for each of the keys, in their order
+    seen text[] := '{}';
     items text[] COLLATE "C";
     item text COLLATE "C";
-    given bigint[];  -- a value for each key
-    seen integer[] := '{}';
-    key integer;
-    value numeric;
+    key text COLLATE "C";
+    slot integer;
+    written text COLLATE "C";  -- what follows the "=", or NULL
+    value numeric;             -- what that means, or NULL if nothing
     day date;
     clock text COLLATE "C";
-    time_shift integer;
-    last_tick bigint;
-    first_id bigint;
 BEGIN
-    IF layout = 'instagram' THEN  -- what the rest would find, since nearly every statement asks
-        RETURN '(1314220021721, 2413731649496, 1, 0, 9223372036854775807, 23, 10, 0, 8191, 1023,, 1)'::snowflake_internal.fields;
+    -- Nearly every statement asks for this layout, so here is what the rest of the function would find.
+    IF layout = 'instagram' THEN
+        RETURN '(1314220021721, 2413731649496, 1, 0, 9223372036854775807, 23, 10, 0, 8191, 1023,, 1)'
+            ::snowflake_internal.fields;
     ELSIF octet_length(layout) > 1024 THEN
         RAISE program_limit_exceeded USING MESSAGE = 'layout is too long', DETAIL = 'The limit is 1024 bytes.';
     END IF;
+
     items := string_to_array(translate(lower(layout COLLATE "C"), E'\t\n\x0B\f\r', '     '), ',');
     given := CASE btrim(items[1])
         WHEN 'instagram' THEN '{1314220021721,    1, 41, 13, 0, 10, 0, 0}'::bigint[]
@@ -112,45 +158,76 @@ BEGIN
         WHEN 'mastodon'  THEN '{            0,    1, 48,  0, 0, 16, 0, 0}'
         WHEN 'pgedge'    THEN '{1672531200000,    1, 41, 10, 0, 12, 0, 0}'
         WHEN 'tsid'      THEN '{1577836800000,    1, 42, 10, 0, 12, 0, 0}'
-        WHEN 'js53'      THEN '{1767225600000,    1, 41,  4, 0,  8, 0, 0}' END;
-    items := CASE WHEN given IS NULL THEN items ELSE items[2:] END;
-    given := coalesce(given, '{NULL, 1, NULL, NULL, 0, NULL, 0, 0}');
+        WHEN 'js53'      THEN '{1767225600000,    1, 41,  4, 0,  8, 0, 0}'
+    END;
+    IF given IS NULL THEN
+        given := '{NULL, 1, NULL, NULL, 0, NULL, 0, 0}';
+    ELSE
+        items := items[2:];
+    END IF;
 
     FOREACH item IN ARRAY items LOOP
         CONTINUE WHEN btrim(item) = '';
-        key := array_position(keys, btrim(split_part(item, '=', 1)));
-        item := btrim(substr(item, nullif(strpos(item, '='), 0) + 1));  -- now its value, or NULL
+        key := btrim(split_part(item, '=', 1));
+        slot := array_position(keys, key);
+        written := btrim(substr(item, nullif(strpos(item, '='), 0) + 1));
         value := CASE
-            WHEN key = ANY (seen) THEN NULL
-            WHEN key IN (1, 3, 4, 5, 6) AND item <> '' AND ltrim(item, '0123456789') = '' THEN item::numeric
-            WHEN key = 2 THEN 10 ^ (array_position('{1ms, 10ms, 100ms, 1s}',
-                                                   replace(regexp_replace(item, '^0*([0-9]+) *(m?s)$', E'\\1\\2'), '1000ms', '1s')) - 1)
-            WHEN key = 7 THEN array_position('{shard_first, sequence_first}', item) - 1
-            WHEN key = 8 AND item IS NULL THEN 1 END;
+            WHEN key = ANY (seen) THEN
+                NULL
+            WHEN key IN ('epoch', 'time', 'shard', 'datacenter', 'sequence') THEN
+                CASE WHEN written <> '' AND ltrim(written, '0123456789') = '' THEN written::numeric END
+            WHEN key = 'tick' THEN
+                CASE regexp_replace(written, '^0*([0-9]+) *(m?s)$', E'\\1\\2')
+                    WHEN '1ms' THEN 1
+                    WHEN '10ms' THEN 10
+                    WHEN '100ms' THEN 100
+                    WHEN '1000ms' THEN 1000
+                    WHEN '1s' THEN 1000
+                END
+            WHEN key = 'order' THEN
+                array_position('{shard_first, sequence_first}', written) - 1
+            WHEN key = 'unsigned' AND written IS NULL THEN
+                1
+        END;
 
-        IF key = 1 AND (value BETWEEN 1e8 AND 1e11 - 1 OR value BETWEEN 1970 AND 2200 OR value BETWEEN 19700101 AND 22001231) THEN
-            RAISE numeric_value_out_of_range USING MESSAGE = format('invalid layout: "%s"', layout),
-                DETAIL = 'The epoch looks like seconds or a date, not milliseconds.', HINT = 'Write a date as 2026-01-01.';
-        ELSIF key = 1 AND key <> ALL (seen) AND item ~ ('^[0-9]{4}-(?:0[1-9]|1[0-2])-[0-9]{2} *'
-                '(?:t? *(?:[01][0-9]|2[0-3]):[0-5][0-9](?::[0-5][0-9](?:[.][0-9]{1,3}0{0,20})?)?)? *'
-                '(?:z|utc|gmt|[+-](?:0[0-9]|1[0-5])(?::?[0-5][0-9])?)?$') THEN
-            -- A cast would refuse the year 0 and a bad day in its own way.  The calendar repeats after 400 years.
-            day := make_date(left(item, 4)::integer + 400, substr(item, 6, 2)::integer, 1) + (substr(item, 9, 2)::integer - 1);
-            clock := translate(substr(item, 11), ' tzucgm', '');
-            clock := concat(CASE WHEN clock !~ '^[0-9]' THEN '00:00' END, clock, CASE WHEN clock !~ '[+-]' THEN '+00' END);
-            value := CASE WHEN extract(day FROM day) = substr(item, 9, 2)::integer
-                THEN 1000 * ((day - date '2370-01-01') * 86400.0 + extract(epoch FROM clock::timetz)) END;
+        IF key = 'epoch' AND (value BETWEEN 1e8 AND 1e11 - 1
+                              OR value BETWEEN 1970 AND 2200
+                              OR value BETWEEN 19700101 AND 22001231) THEN
+            RAISE numeric_value_out_of_range USING
+                MESSAGE = format('invalid layout: "%s"', layout),
+                DETAIL = 'The epoch looks like seconds or a date, not milliseconds.',
+                HINT = 'Write a date as 2026-01-01.';
+        ELSIF key = 'epoch' AND key <> ALL (seen) AND written ~ (
+            '^[0-9]{4}-(?:0[1-9]|1[0-2])-[0-9]{2} *'
+            '(?:t? *(?:[01][0-9]|2[0-3]):[0-5][0-9](?::[0-5][0-9](?:[.][0-9]{1,3}0{0,20})?)?)? *'
+            '(?:z|utc|gmt|[+-](?:0[0-9]|1[0-5])(?::?[0-5][0-9])?)?$')
+        THEN
+            -- A cast would refuse the year 0 and a bad day with errors of its own.  So count the days from the first
+            -- of the month, and 400 years later, when the calendar repeats.
+            day := make_date(left(written, 4)::integer + 400, substr(written, 6, 2)::integer, 1)
+                + (substr(written, 9, 2)::integer - 1);
+            clock := translate(substr(written, 11), ' tzucgm', '');
+            clock := concat(CASE WHEN clock !~ '^[0-9]' THEN '00:00' END,
+                            clock,
+                            CASE WHEN clock !~ '[+-]' THEN '+00' END);
+            IF extract(day FROM day) = substr(written, 9, 2)::integer THEN
+                value := 1000 * ((day - date '2370-01-01') * 86400.0 + extract(epoch FROM clock::timetz));
+            END IF;
         END IF;
 
         IF value IS NULL THEN
-            RAISE invalid_text_representation USING MESSAGE = format('invalid layout: "%s"', layout),
-                DETAIL = coalesce('Key "' || keys[key] || '" is repeated, or has a bad value.', 'An item is neither a key nor a preset that comes first.'),
+            RAISE invalid_text_representation USING
+                MESSAGE = format('invalid layout: "%s"', layout),
+                DETAIL = coalesce('Key "' || keys[slot] || '" is repeated, or has a bad value.',
+                                  'An item is neither a key nor a preset that comes first.'),
                 HINT = 'Write it as for the extension snowflake, such as "instagram, epoch=2026-01-01".';
-        ELSIF value NOT BETWEEN ('{0, 1, 1, 0, 0, 1, 0, 0}'::bigint[])[key] AND ('{253402300799999, 1000, 63, 31, 31, 22, 1, 1}'::bigint[])[key] THEN
-            RAISE numeric_value_out_of_range USING MESSAGE = format('invalid layout: "%s"', layout),
-                DETAIL = format('Key "%s" is out of range.', keys[key]);
+        ELSIF value NOT BETWEEN ('{              0,    1,  1,  0,  0,  1, 0, 0}'::bigint[])[slot]
+                            AND ('{253402300799999, 1000, 63, 31, 31, 22, 1, 1}'::bigint[])[slot] THEN
+            RAISE numeric_value_out_of_range USING
+                MESSAGE = format('invalid layout: "%s"', layout),
+                DETAIL = format('Key "%s" is out of range.', key);
         END IF;
-        given[key] := value;
+        given[slot] := value;
         seen := seen || key;
     END LOOP;
 
@@ -163,25 +240,40 @@ BEGIN
         sequence_bits integer := given[6];
         sequence_first boolean := given[7] = 1;
         unsigned boolean := given[8] = 1;
+        time_shift integer := shard_bits + sequence_bits;
+        first_id bigint := unsigned::integer::bigint << 63;
+        last_tick bigint;
     BEGIN
-        time_shift := shard_bits + sequence_bits;
         IF epoch_ms + time_bits + time_shift IS NULL THEN
-            RAISE invalid_text_representation USING MESSAGE = format('invalid layout: "%s"', layout),
+            RAISE invalid_text_representation USING
+                MESSAGE = format('invalid layout: "%s"', layout),
                 DETAIL = 'Without a preset, it needs epoch, time, shard and sequence.';
-        ELSIF time_bits + time_shift > 64 OR unsigned AND time_bits + time_shift < 64
-            OR datacenter_bits > shard_bits OR epoch_ms % tick_ms <> 0 THEN
-            RAISE numeric_value_out_of_range USING MESSAGE = format('invalid layout: "%s"', layout),
-                DETAIL = 'The fields must fit 64 bits, and fill them if unsigned. The datacenter must fit the shard, and the epoch begin a tick.';
+        ELSIF time_bits + time_shift > 64
+            OR (unsigned AND time_bits + time_shift < 64)
+            OR datacenter_bits > shard_bits
+            OR epoch_ms % tick_ms <> 0
+        THEN
+            RAISE numeric_value_out_of_range USING
+                MESSAGE = format('invalid layout: "%s"', layout),
+                DETAIL = 'The fields must fit 64 bits, and fill them if unsigned. '
+                         'The datacenter must fit the shard, and the epoch begin a tick.';
         END IF;
 
-        -- It ends when the time field is full, would reach the sign bit, or passes the last timestamptz.
-        last_tick := least(~(-1::bigint << least(time_bits, 63 + unsigned::integer - time_shift)), (9224318015999999 - epoch_ms) / tick_ms);
-        first_id := unsigned::integer::bigint << 63;
-        RETURN (epoch_ms, epoch_ms + (last_tick + 1) * tick_ms - 1, tick_ms,
-                first_id, first_id # (last_tick << time_shift) | ~(-1::bigint << time_shift),
-                time_shift, CASE WHEN sequence_first THEN 0 ELSE sequence_bits END, CASE WHEN sequence_first THEN shard_bits ELSE 0 END,
-                ~(-1::bigint << shard_bits), ~(-1::bigint << sequence_bits), shard_bits - nullif(datacenter_bits, 0),
-                ((tick_ms * 1024 - 1) >> sequence_bits) + 1);
+        -- A layout ends when its time field is full, would reach the sign bit, or passes the last timestamptz.
+        last_tick := least(~(-1::bigint << least(time_bits, 63 + unsigned::integer - time_shift)),
+                           (9224318015999999 - epoch_ms) / tick_ms);
+        RETURN (epoch_ms,
+                epoch_ms + (last_tick + 1) * tick_ms - 1,                            -- last_ms
+                tick_ms,
+                first_id,
+                first_id # (last_tick << time_shift) | ~(-1::bigint << time_shift),  -- last_id
+                time_shift,
+                CASE WHEN sequence_first THEN 0 ELSE sequence_bits END,              -- shard_shift
+                CASE WHEN sequence_first THEN shard_bits ELSE 0 END,                 -- sequence_shift
+                ~(-1::bigint << shard_bits),                                         -- max_shard
+                ~(-1::bigint << sequence_bits),                                      -- max_sequence
+                shard_bits - nullif(datacenter_bits, 0),                             -- worker_bits
+                ((tick_ms * 1024 - 1) >> sequence_bits) + 1);                        -- stride
     END;
 END
 $$;
@@ -189,107 +281,127 @@ $$;
 
 ---- Checks and times
 
--- Each call passes the value at fault, even a NULL, or the planner would raise the error beforehand.
-CREATE FUNCTION report(code text, VARIADIC message text[]) RETURNS bigint
+-- Raises an error.  Each call passes the value at fault, even a NULL, or the planner would raise it beforehand.
+CREATE OR REPLACE FUNCTION report(code text, VARIADIC message text[]) RETURNS bigint
     LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE COST 1 SET search_path = pg_catalog, pg_temp
-    AS $$ BEGIN RAISE USING ERRCODE = code, MESSAGE = array_to_string(message, ' '); END $$;
+AS $$
+BEGIN
+    RAISE USING ERRCODE = code, MESSAGE = array_to_string(message, ' ');
+END
+$$;
 
-CREATE FUNCTION checked(name text, value bigint, low bigint, high bigint) RETURNS bigint LANGUAGE sql IMMUTABLE PARALLEL SAFE
-    RETURN CASE WHEN value NOT BETWEEN low AND high
-        THEN report('22003', name, value::text, 'is outside the layout''s range,', low::text, 'to', high::text) ELSE value END;
+CREATE OR REPLACE FUNCTION checked(name text, value bigint, low bigint, high bigint) RETURNS bigint
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN CASE
+        WHEN value NOT BETWEEN low AND high THEN
+            report('22003', name, value::text, 'is outside the layout''s range,', low::text, 'to', high::text)
+        ELSE value
+    END;
 
--- Both are exact in any year and zone.
-CREATE FUNCTION to_time(ms bigint) RETURNS timestamptz LANGUAGE sql IMMUTABLE PARALLEL SAFE
+-- These two convert from and to Unix milliseconds, exactly, in any year and time zone.
+CREATE OR REPLACE FUNCTION to_time(ms bigint) RETURNS timestamptz
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
     RETURN (date '1970-01-01' + (ms / 86400000)::integer + ms % 86400000 * interval '1 ms') AT TIME ZONE interval '0';
-CREATE FUNCTION to_ms(ts timestamptz) RETURNS numeric LANGUAGE sql IMMUTABLE PARALLEL SAFE
+
+CREATE OR REPLACE FUNCTION to_ms(ts timestamptz) RETURNS numeric
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
     RETURN extract(epoch FROM date_trunc('milliseconds', ts AT TIME ZONE interval '0')) * 1000;
 
-CREATE FUNCTION checked_time(name text, ms numeric, epoch_ms bigint, last_ms bigint) RETURNS bigint LANGUAGE sql STABLE PARALLEL SAFE
-    RETURN CASE WHEN ms < epoch_ms THEN report('22008', name, 'is before the layout''s epoch,', to_time(epoch_ms)::text)
-                WHEN ms > last_ms THEN report('22008', name, 'is past the layout''s end,', to_time(last_ms)::text) ELSE ms::bigint END;
+CREATE OR REPLACE FUNCTION checked_time(name text, ms numeric, epoch_ms bigint, last_ms bigint) RETURNS bigint
+    LANGUAGE sql STABLE PARALLEL SAFE
+    RETURN CASE
+        WHEN ms < epoch_ms THEN report('22008', name, 'is before the layout''s epoch,', to_time(epoch_ms)::text)
+        WHEN ms > last_ms THEN report('22008', name, 'is past the layout''s end,', to_time(last_ms)::text)
+        ELSE ms::bigint
+    END;
 
 
 ---- Decoding and building
 --
--- The planner inlines these down to arithmetic, which it would not do if they were STRICT.  They
--- return NULL for NULL all the same.  Each public one uses its arguments once, so it is inlined
--- whatever they are, and a constant layout is read once for the statement.  A restore runs them as
--- it makes a table, and pg_dump cannot see what PL/pgSQL calls.  So the two that they reach in that
--- language, fields() and report(), call nothing of ours.
+-- The planner inlines these down to arithmetic, which it would not do if they were STRICT.  They return NULL for NULL
+-- all the same.  A restore runs them as it makes a table, and pg_dump cannot see what PL/pgSQL calls.  So the two
+-- functions in that language that they reach, fields() and report(), call nothing of ours.
 
-CREATE FUNCTION stamp_ms(id bigint, f fields) RETURNS bigint LANGUAGE sql IMMUTABLE PARALLEL SAFE
+CREATE OR REPLACE FUNCTION stamp_ms(id bigint, f fields) RETURNS bigint
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
     RETURN ((id >> f.time_shift) - (f.first_id >> f.time_shift)) * f.tick_ms + f.epoch_ms;
-CREATE FUNCTION time_of(id bigint, f fields) RETURNS timestamptz LANGUAGE sql IMMUTABLE PARALLEL SAFE
+
+CREATE OR REPLACE FUNCTION time_of(id bigint, f fields) RETURNS timestamptz
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
     RETURN CASE WHEN checked('id', id, f.first_id, f.last_id) IS NOT NULL THEN to_time(stamp_ms(id, f)) END;
-CREATE FUNCTION shard_of(id bigint, f fields) RETURNS integer LANGUAGE sql IMMUTABLE PARALLEL SAFE
+
+CREATE OR REPLACE FUNCTION shard_of(id bigint, f fields) RETURNS integer
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
     RETURN (checked('id', id, f.first_id, f.last_id) >> f.shard_shift) & f.max_shard;
-CREATE FUNCTION sequence_of(id bigint, f fields) RETURNS integer LANGUAGE sql IMMUTABLE PARALLEL SAFE
+
+CREATE OR REPLACE FUNCTION sequence_of(id bigint, f fields) RETURNS integer
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
     RETURN (checked('id', id, f.first_id, f.last_id) >> f.sequence_shift) & f.max_sequence;
 
-CREATE TYPE decoded_id AS (ts timestamptz, shard integer, datacenter integer, worker integer, sequence integer);
-CREATE FUNCTION decoded(id bigint, f fields) RETURNS decoded_id LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
-    RETURN (time_of(id, f), shard_of(id, f), shard_of(id, f) >> f.worker_bits,
-            shard_of(id, f) & ~(-1 << f.worker_bits), sequence_of(id, f))::decoded_id;
+CREATE OR REPLACE FUNCTION decoded(id bigint, f fields) RETURNS decoded_id
+    LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
+    RETURN (time_of(id, f),
+            shard_of(id, f),
+            shard_of(id, f) >> f.worker_bits,
+            shard_of(id, f) & ~(-1 << f.worker_bits),
+            sequence_of(id, f))::decoded_id;
 
-CREATE FUNCTION tick_start(ms bigint, f fields) RETURNS bigint LANGUAGE sql IMMUTABLE PARALLEL SAFE
+-- The first id of the tick that holds a time, which must be within the layout.
+CREATE OR REPLACE FUNCTION tick_start(ms bigint, f fields) RETURNS bigint
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
     RETURN f.first_id # ((ms - f.epoch_ms) / f.tick_ms << f.time_shift);
-CREATE FUNCTION first_id(ms numeric, f fields) RETURNS bigint LANGUAGE sql IMMUTABLE PARALLEL SAFE
-    RETURN CASE WHEN ms < f.epoch_ms THEN f.first_id WHEN ms > f.last_ms THEN 9223372036854775807 ELSE tick_start(ms::bigint, f) END;
-CREATE FUNCTION last_id(ms numeric, f fields) RETURNS bigint LANGUAGE sql IMMUTABLE PARALLEL SAFE
-    RETURN CASE WHEN ms < f.epoch_ms THEN least(f.first_id, -1) WHEN ms > f.last_ms THEN 9223372036854775807
-                ELSE tick_start(ms::bigint, f) | ~(-1::bigint << f.time_shift) END;
 
-CREATE FUNCTION packed(ms numeric, shard bigint, sequence bigint, f fields) RETURNS bigint LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
-    RETURN (checked('shard', shard, 0, f.max_shard) << f.shard_shift) | (checked('sequence', sequence, 0, f.max_sequence) << f.sequence_shift)
+CREATE OR REPLACE FUNCTION first_id(ms numeric, f fields) RETURNS bigint
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN CASE
+        WHEN ms < f.epoch_ms THEN f.first_id
+        WHEN ms > f.last_ms THEN 9223372036854775807
+        ELSE tick_start(ms::bigint, f)
+    END;
+
+CREATE OR REPLACE FUNCTION last_id(ms numeric, f fields) RETURNS bigint
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN CASE
+        WHEN ms < f.epoch_ms THEN least(f.first_id, -1)
+        WHEN ms > f.last_ms THEN 9223372036854775807
+        ELSE tick_start(ms::bigint, f) | ~(-1::bigint << f.time_shift)
+    END;
+
+-- The id with these fields.
+CREATE OR REPLACE FUNCTION packed(ms numeric, shard bigint, sequence bigint, f fields) RETURNS bigint
+    LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
+    RETURN (checked('shard', shard, 0, f.max_shard) << f.shard_shift)
+         | (checked('sequence', sequence, 0, f.max_sequence) << f.sequence_shift)
          | tick_start(checked_time('the time', ms, f.epoch_ms, f.last_ms), f);
-CREATE FUNCTION joined(datacenter bigint, worker bigint, f fields) RETURNS integer LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
-    RETURN CASE WHEN f.worker_bits IS NULL THEN report('22023', 'layout does not split its shard into datacenter and worker', f.worker_bits::text)
-        ELSE (checked('datacenter', datacenter, 0, f.max_shard >> f.worker_bits) << f.worker_bits)
-            | checked('worker', worker, 0, ~(-1 << f.worker_bits)) END;
 
-CREATE FUNCTION get_ts(id bigint, layout snowflake_layout DEFAULT 'instagram') RETURNS timestamptz
-    LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN time_of(id, fields(layout));
-CREATE FUNCTION get_shard(id bigint, layout snowflake_layout DEFAULT 'instagram') RETURNS integer
-    LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN shard_of(id, fields(layout));
-CREATE FUNCTION get_sequence(id bigint, layout snowflake_layout DEFAULT 'instagram') RETURNS integer
-    LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN sequence_of(id, fields(layout));
-CREATE FUNCTION decode_id(id bigint, layout snowflake_layout DEFAULT 'instagram') RETURNS decoded_id
-    LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN decoded(id, fields(layout));
-CREATE FUNCTION make_id(ts timestamptz, shard bigint, sequence bigint, layout snowflake_layout DEFAULT 'instagram') RETURNS bigint
-    LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN packed(to_ms(ts), shard, sequence, fields(layout));
-CREATE FUNCTION make_shard(datacenter bigint, worker bigint, layout snowflake_layout DEFAULT 'twitter') RETURNS integer
-    LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN joined(datacenter, worker, fields(layout));
-CREATE FUNCTION min_id(ts timestamptz, layout snowflake_layout DEFAULT 'instagram') RETURNS bigint
-    LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN first_id(to_ms(ts), fields(layout));
-CREATE FUNCTION max_id(ts timestamptz, layout snowflake_layout DEFAULT 'instagram') RETURNS bigint
-    LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN last_id(to_ms(ts), fields(layout));
+-- The shard of a worker in a datacenter.
+CREATE OR REPLACE FUNCTION joined(datacenter bigint, worker bigint, f fields) RETURNS integer
+    LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
+    RETURN CASE
+        WHEN f.worker_bits IS NULL THEN
+            report('22023', 'layout does not split its shard into datacenter and worker', f.worker_bits::text)
+        ELSE (checked('datacenter', datacenter, 0, f.max_shard >> f.worker_bits) << f.worker_bits)
+            | checked('worker', worker, 0, ~(-1 << f.worker_bits))
+    END;
 
 
 ---- Generating
 --
--- Each id is made from a "word" of its own: Unix milliseconds times 1024, plus a count.  Words are
--- open up to some millisecond.  A caller reads which, THEN takes a word, and keeps it only if it is
--- no later.  open_next() sets the counter past that millisecond, THEN opens more.  So the counter is
--- never set back among words that anyone has seen open, and the words that are kept only grow,
--- whatever the clock does.  A commit flushes all this, as it does any sequence.
+-- Each id is made from a "word" of its own: Unix milliseconds times 1024, plus a count.  Words are open up to some
+-- millisecond.  A caller reads which, THEN takes a word, and keeps it only if it is no later.  open_next() sets the
+-- counter past that millisecond, THEN opens more.  So the counter is never set back among words that anyone has seen
+-- open, and the words that are kept only grow, whatever the clock does.  A commit flushes all this, as it does any
+-- sequence.
 
-CREATE SEQUENCE counter MINVALUE 0;
-CREATE SEQUENCE open_ms MINVALUE 0;
-
--- A copy of open_ms, which the extension reads and writes as well.
-CREATE SEQUENCE snowflake_horizon MINVALUE 0 MAXVALUE 10000000000000000;
-CREATE FUNCTION horizon() RETURNS regclass LANGUAGE sql IMMUTABLE RETURN 'snowflake_horizon'::regclass;
-CREATE FUNCTION horizon_ms() RETURNS bigint LANGUAGE sql RETURN (SELECT last_value FROM snowflake_horizon);
-
--- Any role could take an advisory lock, and so stop all ids.  To lock this takes a right.
-CREATE VIEW opening_lock AS SELECT;
-
-CREATE FUNCTION clock_ms() RETURNS bigint LANGUAGE sql
+CREATE OR REPLACE FUNCTION clock_ms() RETURNS bigint
+    LANGUAGE sql
     RETURN (date_part('epoch', clock_timestamp()) * 1000000)::bigint / 1000;
 
--- A client that has stopped reading must be sent nothing under the lock, or it would keep it.  So
--- notices are off, and an error leaves through the EXCEPTION block, which frees the lock first.
-CREATE FUNCTION open_next(seen_ms bigint, clock_ms bigint, epoch_ms bigint, last_ms bigint) RETURNS void
+-- Opens words past seen_ms, unless another caller has done so meanwhile.
+--
+-- A client that has stopped reading must be sent nothing under the lock, or it would keep it.  So notices are off, and
+-- an error leaves through the EXCEPTION block, which frees the lock first.
+CREATE OR REPLACE FUNCTION open_next(seen_ms bigint, clock_ms bigint, epoch_ms bigint, last_ms bigint) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_internal, pg_temp
     SET client_min_messages = error SET exit_on_error = off
 AS $$
@@ -302,26 +414,29 @@ DECLARE
     extra_ms bigint;
 BEGIN
     IF clock_ms NOT BETWEEN epoch_ms AND last_ms OR seen_ms > last_ms THEN
-        PERFORM checked_time('the clock', clock_ms, epoch_ms, last_ms), checked_time('the next id', seen_ms, 0, last_ms);
+        PERFORM checked_time('the clock', clock_ms, epoch_ms, last_ms),
+            checked_time('the next id', seen_ms, 0, last_ms);
     END IF;
 
     queued_ms := clock_ms();
     LOCK opening_lock IN SHARE UPDATE EXCLUSIVE MODE;
     IF pg_sequence_last_value('open_ms') IS NOT DISTINCT FROM seen_ms THEN
-        -- After a long queue, start ahead of the clock and open more.  Or it would fill as fast as it drains.
+        -- After a long wait for the lock, start ahead of the clock and open more.  Otherwise the queue for the lock
+        -- would fill as fast as it drains.
         now_ms := clock_ms();
         extra_ms := least(4 * greatest(now_ms - queued_ms - 1, 0), 50);
         word := coalesce(pg_sequence_last_value('counter'), 0);
         next_ms := greatest(clock_ms, now_ms + extra_ms, seen_ms + 1, word / 1024);
 
-        -- Only a restore or an advance puts it past both.  No tick is longer than a second.
+        -- Only a restore or an advance puts the horizon past both open_ms and the counter.  Go on from the next
+        -- second then, since no tick is longer than that.
         horizon_ms := coalesce(pg_sequence_last_value(horizon()), horizon_ms());
         IF horizon_ms > greatest(seen_ms, word / 1024) THEN
             next_ms := greatest(next_ms, (horizon_ms / 1000 + 1) * 1000);
         END IF;
 
-        -- Over a second ahead, open one millisecond for each of the clock's, so that the lead stops
-        -- growing.  pg_sleep would hold the lock for as long as the clock stepped back meanwhile.
+        -- Over a second ahead, open one millisecond for each of the clock's, so that the lead stops growing.  This
+        -- spins, since pg_sleep would hold the lock for as long as the clock stepped back meanwhile.
         IF next_ms > now_ms + 1000 THEN
             extra_ms := 0;
             FOR turn IN 1 .. 50000 LOOP
@@ -329,23 +444,28 @@ BEGIN
             END LOOP;
         END IF;
 
-        -- The count goes on, so that ids at a low rate still spread over id % n.
+        -- The count goes on from the last millisecond's, so that ids at a low rate still spread over id % n.
         word := setval('counter', next_ms * 1024 + (word + 1) % 512 - 1);
         next_ms := setval('open_ms', setval(horizon(), next_ms + extra_ms));
     END IF;
 
-    -- Sequences ignore a rollback, and the lock does not.  An error or a cancel frees it as well.
+    -- Rolling this block back frees the lock, and leaves the sequences as they are.
     RAISE SQLSTATE 'SF000';
 EXCEPTION WHEN SQLSTATE 'SF000' THEN
 END
 $$;
 
-CREATE FUNCTION take_word(open_ms bigint, clock_ms bigint, epoch_ms bigint, last_ms bigint) RETURNS bigint LANGUAGE sql
+-- The next word, or NULL if none is open at the clock's time and within the layout.
+CREATE OR REPLACE FUNCTION take_word(open_ms bigint, clock_ms bigint, epoch_ms bigint, last_ms bigint) RETURNS bigint
+    LANGUAGE sql
     RETURN CASE WHEN epoch_ms <= clock_ms AND clock_ms <= open_ms AND open_ms <= last_ms THEN nextval('counter') END;
-CREATE FUNCTION is_in(word bigint, clock_ms bigint, open_ms bigint) RETURNS boolean LANGUAGE sql IMMUTABLE
+
+-- Whether a word may be kept.
+CREATE OR REPLACE FUNCTION is_in(word bigint, clock_ms bigint, open_ms bigint) RETURNS boolean
+    LANGUAGE sql IMMUTABLE
     RETURN word / 1024 BETWEEN clock_ms AND open_ms;
 
-CREATE FUNCTION refuse_shard(shard bigint, max_shard bigint, stride bigint) RETURNS bigint
+CREATE OR REPLACE FUNCTION refuse_shard(shard bigint, max_shard bigint, stride bigint) RETURNS bigint
     LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, snowflake_internal, pg_temp
 AS $$
 BEGIN
@@ -356,76 +476,95 @@ BEGIN
     RAISE feature_not_supported USING MESSAGE = 'a layout with under 2,000 ids a second needs the extension snowflake';
 END
 $$;
-CREATE FUNCTION shard_bits(shard bigint, max_shard bigint, shard_shift integer, stride bigint) RETURNS bigint LANGUAGE sql IMMUTABLE
-    RETURN CASE WHEN shard BETWEEN 0 AND max_shard AND stride <= 512 THEN shard << shard_shift ELSE refuse_shard(shard, max_shard, stride) END;
 
--- A layout with fewer than 1024 ids a millisecond uses one word in every "stride".  The others give NULL.
-CREATE FUNCTION word_id(word bigint, shard_bits bigint, epoch_ms bigint, tick_ms bigint, stride bigint, time_shift integer, sequence_shift integer)
-    RETURNS bigint LANGUAGE sql IMMUTABLE
-    RETURN CASE WHEN word % stride = 0
-        THEN ((word / 1024 - epoch_ms) / tick_ms << time_shift) | shard_bits | (word % (tick_ms * 1024) / stride << sequence_shift) END;
+-- The shard in its place in an id, or an error if we cannot generate for it.
+CREATE OR REPLACE FUNCTION shard_bits(shard bigint, max_shard bigint, shard_shift integer, stride bigint) RETURNS bigint
+    LANGUAGE sql IMMUTABLE
+    RETURN CASE
+        WHEN shard BETWEEN 0 AND max_shard AND stride <= 512 THEN shard << shard_shift
+        ELSE refuse_shard(shard, max_shard, stride)
+    END;
 
--- Only this runs as the owner.  SET search_path would cost as much as all the rest, so it has no
--- operator instead, and no name without its schema.  Taking the fields as one row would cost a third more.
-CREATE FUNCTION draw(shard bigint, max_shard bigint, shard_shift integer, epoch_ms bigint, last_ms bigint, tick_ms bigint,
-        stride bigint, time_shift integer, sequence_shift integer)
-    RETURNS bigint LANGUAGE plpgsql SECURITY DEFINER
+-- A layout with fewer than 1024 ids a millisecond uses one word in every "stride".  The other words give NULL.
+CREATE OR REPLACE FUNCTION word_id(word bigint, shard_bits bigint, epoch_ms bigint, tick_ms bigint, stride bigint,
+        time_shift integer, sequence_shift integer) RETURNS bigint
+    LANGUAGE sql IMMUTABLE
+    RETURN CASE WHEN word % stride = 0 THEN
+        ((word / 1024 - epoch_ms) / tick_ms << time_shift)
+        | shard_bits
+        | (word % (tick_ms * 1024) / stride << sequence_shift)
+    END;
+
+-- Only this function runs as the owner.  SET search_path would cost as much as all the rest, so instead it has no
+-- operator, and no name without its schema.  Taking the fields as one row would cost a third more.
+CREATE OR REPLACE FUNCTION draw(shard bigint, max_shard bigint, shard_shift integer, epoch_ms bigint, last_ms bigint,
+        tick_ms bigint, stride bigint, time_shift integer, sequence_shift integer) RETURNS bigint
+    LANGUAGE plpgsql SECURITY DEFINER
 AS $$
 DECLARE
     shard_bits bigint := snowflake_internal.shard_bits(shard, max_shard, shard_shift, stride);
     clock_ms bigint := snowflake_internal.clock_ms();
     open_ms bigint;
     word bigint;
+    id bigint;
 BEGIN
     LOOP
         open_ms := pg_catalog.pg_sequence_last_value('snowflake_internal.open_ms');
         word := snowflake_internal.take_word(open_ms, clock_ms, epoch_ms, last_ms);
         IF snowflake_internal.is_in(word, clock_ms, open_ms) THEN
-            word := snowflake_internal.word_id(word, shard_bits, epoch_ms, tick_ms, stride, time_shift, sequence_shift);
-            EXIT WHEN word IS NOT NULL;
+            id := snowflake_internal.word_id(word, shard_bits, epoch_ms, tick_ms, stride, time_shift, sequence_shift);
+            EXIT WHEN id IS NOT NULL;
         ELSE
             PERFORM snowflake_internal.open_next(open_ms, clock_ms, epoch_ms, last_ms);
         END IF;
     END LOOP;
-    RETURN word;
+    RETURN id;
 END
 $$;
 
-CREATE FUNCTION new_id(shard bigint, f fields) RETURNS bigint LANGUAGE sql
-    RETURN coalesce(f.first_id, 0) # draw(shard, f.max_shard, f.shard_shift, f.epoch_ms, f.last_ms, f.tick_ms, f.stride, f.time_shift, f.sequence_shift);
+CREATE OR REPLACE FUNCTION new_id(shard bigint, f fields) RETURNS bigint
+    LANGUAGE sql
+    RETURN coalesce(f.first_id, 0) # draw(shard, f.max_shard, f.shard_shift, f.epoch_ms, f.last_ms, f.tick_ms,
+                                          f.stride, f.time_shift, f.sequence_shift);
 
-CREATE FUNCTION whole(shard double precision) RETURNS bigint LANGUAGE sql IMMUTABLE
-    RETURN CASE WHEN shard <> round(shard) OR shard = 'NaN' THEN report('22023', 'shard', shard::text, 'is not a whole number') ELSE shard::bigint END;
-
-CREATE FUNCTION new_ids(shard bigint, count bigint, f fields) RETURNS SETOF bigint
+CREATE OR REPLACE FUNCTION new_ids(shard bigint, count bigint, f fields) RETURNS SETOF bigint
     LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_internal, pg_temp
 AS $$
 BEGIN
     IF count IS NULL OR count < 0 THEN
         RAISE USING ERRCODE = CASE WHEN count < 0 THEN '22023' ELSE '22004' END, MESSAGE = 'count must be 0 or more';
     END IF;
+
+    -- A bad shard is an error even for no ids.
     PERFORM shard_bits(shard, f.max_shard, f.shard_shift, f.stride);
     RETURN QUERY SELECT new_id(shard, f) FROM generate_series(1, count);
 END
 $$;
 
-CREATE FUNCTION next_id(shard smallint) RETURNS bigint
-    LANGUAGE sql RETURN new_id(shard, fields('instagram'));
-CREATE FUNCTION next_id(shard integer, layout snowflake_layout DEFAULT 'instagram') RETURNS bigint
-    LANGUAGE sql RETURN new_id(shard, fields(layout));
-CREATE FUNCTION next_id(shard double precision, layout snowflake_layout DEFAULT 'instagram') RETURNS bigint
-    LANGUAGE sql RETURN new_id(whole(shard), fields(layout));
-CREATE FUNCTION next_ids(shard bigint, count bigint, layout snowflake_layout DEFAULT 'instagram') RETURNS SETOF bigint
-    LANGUAGE sql RETURN new_ids(shard, count, fields(layout));
+CREATE OR REPLACE FUNCTION whole(shard double precision) RETURNS bigint
+    LANGUAGE sql IMMUTABLE
+    RETURN CASE
+        WHEN shard <> round(shard) OR shard = 'NaN' THEN report('22023', 'shard', shard::text, 'is not a whole number')
+        ELSE shard::bigint
+    END;
 
-CREATE FUNCTION shard_in(setting text) RETURNS integer LANGUAGE sql IMMUTABLE PARALLEL SAFE
-    RETURN CASE WHEN ltrim(nullif(btrim(setting), ''), '0123456789') = '' THEN setting::integer
-        ELSE report('55000', 'snowflake.shard is not set to a shard:', quote_nullable(setting)) END;
-CREATE FUNCTION current_shard() RETURNS integer
-    LANGUAGE sql STABLE PARALLEL RESTRICTED RETURN shard_in(current_setting('snowflake.shard', true));
+CREATE OR REPLACE FUNCTION shard_in(setting text) RETURNS integer
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN CASE
+        WHEN ltrim(nullif(btrim(setting), ''), '0123456789') = '' THEN setting::integer
+        ELSE report('55000', 'snowflake.shard is not set to a shard:', quote_nullable(setting))
+    END;
 
--- It runs as its caller, with no lock.  So it goes on until an id shows the effect, and the copy is right.
-CREATE FUNCTION snowflake_advance(id bigint, layout snowflake_layout DEFAULT 'instagram', force boolean DEFAULT false) RETURNS void
+
+---- The public functions
+
+-- An update finds snowflake_advance, the only one of them with a body in quotes, among the public names.
+IF is_update THEN
+    PERFORM pg_catalog.set_config('search_path', earlier.public_path, true);
+END IF;
+
+CREATE OR REPLACE FUNCTION snowflake_advance(id bigint, layout snowflake_layout DEFAULT 'instagram',
+        force boolean DEFAULT false) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_internal, pg_temp
 AS $$
 DECLARE
@@ -437,12 +576,16 @@ BEGIN
     ELSIF NOT has_sequence_privilege(horizon(), 'UPDATE') THEN
         RAISE insufficient_privilege USING MESSAGE = 'permission denied for sequence snowflake_horizon';
     END IF;
+
     stamp_ms := to_ms(time_of(id, f));
     IF stamp_ms > clock_ms() + 86400000 AND NOT force THEN
-        RAISE invalid_parameter_value USING MESSAGE = format('id %s is stamped %s, more than a day ahead of the clock', id, to_time(stamp_ms)),
+        RAISE invalid_parameter_value USING
+            MESSAGE = format('id %s is stamped %s, more than a day ahead of the clock', id, to_time(stamp_ms)),
             HINT = 'Check the layout. To stamp every later id in this database after that time, pass force => true.';
     END IF;
 
+    -- The caller may not take the lock, so open_next() can overwrite the horizon.  Go on until a new word is past the
+    -- id's second, and the horizon is not behind open_ms.  In this layout, an id is its word.
     stamp_ms := stamp_ms / 1000 * 1000 + 999;
     WHILE new_id(0, fields('epoch=0, time=53, shard=0, sequence=10')) / 1024 <= stamp_ms
         OR pg_sequence_last_value('open_ms') > horizon_ms()
@@ -452,42 +595,148 @@ BEGIN
 END
 $$;
 
+IF is_update THEN
+    RAISE NOTICE 'the SQL edition of snowflake was updated from 1.1 to 1.2';
+    PERFORM pg_catalog.set_config('search_path', callers_path, true);
+    RETURN;
+END IF;
+
+-- Each of these uses its arguments once, so that it is inlined whatever they are.  A constant layout is then read once
+-- for the statement.
+CREATE FUNCTION next_id(shard smallint) RETURNS bigint
+    LANGUAGE sql
+    RETURN new_id(shard, fields('instagram'));
+
+CREATE FUNCTION next_id(shard integer, layout snowflake_layout DEFAULT 'instagram') RETURNS bigint
+    LANGUAGE sql
+    RETURN new_id(shard, fields(layout));
+
+CREATE FUNCTION next_id(shard double precision, layout snowflake_layout DEFAULT 'instagram') RETURNS bigint
+    LANGUAGE sql
+    RETURN new_id(whole(shard), fields(layout));
+
+CREATE FUNCTION next_ids(shard bigint, count bigint, layout snowflake_layout DEFAULT 'instagram') RETURNS SETOF bigint
+    LANGUAGE sql
+    RETURN new_ids(shard, count, fields(layout));
+
+CREATE FUNCTION current_shard() RETURNS integer
+    LANGUAGE sql STABLE PARALLEL RESTRICTED
+    RETURN shard_in(current_setting('snowflake.shard', true));
+
+CREATE FUNCTION get_ts(id bigint, layout snowflake_layout DEFAULT 'instagram') RETURNS timestamptz
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN time_of(id, fields(layout));
+
+CREATE FUNCTION get_shard(id bigint, layout snowflake_layout DEFAULT 'instagram') RETURNS integer
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN shard_of(id, fields(layout));
+
+CREATE FUNCTION get_sequence(id bigint, layout snowflake_layout DEFAULT 'instagram') RETURNS integer
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN sequence_of(id, fields(layout));
+
+CREATE FUNCTION decode_id(id bigint, layout snowflake_layout DEFAULT 'instagram') RETURNS decoded_id
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN decoded(id, fields(layout));
+
+CREATE FUNCTION make_id(ts timestamptz, shard bigint, sequence bigint, layout snowflake_layout DEFAULT 'instagram')
+    RETURNS bigint
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN packed(to_ms(ts), shard, sequence, fields(layout));
+
+CREATE FUNCTION make_shard(datacenter bigint, worker bigint, layout snowflake_layout DEFAULT 'twitter') RETURNS integer
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN joined(datacenter, worker, fields(layout));
+
+CREATE FUNCTION min_id(ts timestamptz, layout snowflake_layout DEFAULT 'instagram') RETURNS bigint
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN first_id(to_ms(ts), fields(layout));
+
+CREATE FUNCTION max_id(ts timestamptz, layout snowflake_layout DEFAULT 'instagram') RETURNS bigint
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN last_id(to_ms(ts), fields(layout));
+
 
 ---- What the functions of a bound schema call, in a dump from the extension
 
-CREATE FUNCTION bound_next_id(smallint, snowflake_layout) RETURNS bigint LANGUAGE sql RETURN next_id($1::integer, $2);
-CREATE FUNCTION bound_next_id(integer, snowflake_layout) RETURNS bigint LANGUAGE sql RETURN next_id($1, $2);
-CREATE FUNCTION bound_next_id(double precision, snowflake_layout) RETURNS bigint LANGUAGE sql RETURN next_id($1, $2);
-CREATE FUNCTION bound_next_ids(bigint, bigint, snowflake_layout) RETURNS SETOF bigint LANGUAGE sql RETURN next_ids($1, $2, $3);
-CREATE FUNCTION bound_get_ts(bigint, snowflake_layout) RETURNS timestamptz LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN get_ts($1, $2);
-CREATE FUNCTION bound_get_shard(bigint, snowflake_layout) RETURNS integer LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN get_shard($1, $2);
-CREATE FUNCTION bound_get_sequence(bigint, snowflake_layout) RETURNS integer LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN get_sequence($1, $2);
-CREATE FUNCTION bound_decode_id(bigint, snowflake_layout) RETURNS decoded_id LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN decode_id($1, $2);
-CREATE FUNCTION bound_make_id(timestamptz, bigint, bigint, snowflake_layout) RETURNS bigint LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN make_id($1, $2, $3, $4);
-CREATE FUNCTION bound_make_shard(bigint, bigint, snowflake_layout) RETURNS integer LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN make_shard($1, $2, $3);
-CREATE FUNCTION bound_min_id(timestamptz, snowflake_layout) RETURNS bigint LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN min_id($1, $2);
-CREATE FUNCTION bound_max_id(timestamptz, snowflake_layout) RETURNS bigint LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN max_id($1, $2);
-CREATE FUNCTION omitted_layout() RETURNS snowflake_layout LANGUAGE sql IMMUTABLE RETURN 'epoch=9999-01-01, time=1, shard=0, sequence=1';
-CREATE FUNCTION bound_snowflake_advance(bigint, snowflake_layout, boolean, snowflake_layout) RETURNS void LANGUAGE sql
+CREATE FUNCTION bound_next_id(smallint, snowflake_layout) RETURNS bigint
+    LANGUAGE sql
+    RETURN next_id($1::integer, $2);
+
+CREATE FUNCTION bound_next_id(integer, snowflake_layout) RETURNS bigint
+    LANGUAGE sql
+    RETURN next_id($1, $2);
+
+CREATE FUNCTION bound_next_id(double precision, snowflake_layout) RETURNS bigint
+    LANGUAGE sql
+    RETURN next_id($1, $2);
+
+CREATE FUNCTION bound_next_ids(bigint, bigint, snowflake_layout) RETURNS SETOF bigint
+    LANGUAGE sql
+    RETURN next_ids($1, $2, $3);
+
+CREATE FUNCTION bound_get_ts(bigint, snowflake_layout) RETURNS timestamptz
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN get_ts($1, $2);
+
+CREATE FUNCTION bound_get_shard(bigint, snowflake_layout) RETURNS integer
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN get_shard($1, $2);
+
+CREATE FUNCTION bound_get_sequence(bigint, snowflake_layout) RETURNS integer
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN get_sequence($1, $2);
+
+CREATE FUNCTION bound_decode_id(bigint, snowflake_layout) RETURNS decoded_id
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN decode_id($1, $2);
+
+CREATE FUNCTION bound_make_id(timestamptz, bigint, bigint, snowflake_layout) RETURNS bigint
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN make_id($1, $2, $3, $4);
+
+CREATE FUNCTION bound_make_shard(bigint, bigint, snowflake_layout) RETURNS integer
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN make_shard($1, $2, $3);
+
+CREATE FUNCTION bound_min_id(timestamptz, snowflake_layout) RETURNS bigint
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN min_id($1, $2);
+
+CREATE FUNCTION bound_max_id(timestamptz, snowflake_layout) RETURNS bigint
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN max_id($1, $2);
+
+CREATE FUNCTION omitted_layout() RETURNS snowflake_layout
+    LANGUAGE sql IMMUTABLE
+    RETURN 'epoch=9999-01-01, time=1, shard=0, sequence=1';
+
+CREATE FUNCTION bound_snowflake_advance(bigint, snowflake_layout, boolean, snowflake_layout) RETURNS void
+    LANGUAGE sql
     RETURN snowflake_advance($1, CASE $2 WHEN omitted_layout() THEN $4 ELSE $2 END, $3);
 
 
 ---- Rights, and the public names
 
--- Default privileges may have given more, or less.
-FOR role_name IN SELECT DISTINCT coalesce(nullif(a.grantee, 0)::regrole::text, 'PUBLIC')
-               FROM pg_default_acl, aclexplode(defaclacl) a WHERE a.grantee <> to_regrole(quote_ident(current_user))
+-- Default privileges may have given more than we want, or less.
+FOR role_name IN
+    SELECT DISTINCT coalesce(nullif(a.grantee, 0)::regrole::text, 'PUBLIC')
+    FROM pg_default_acl, aclexplode(defaclacl) a
+    WHERE a.grantee <> to_regrole(quote_ident(current_user))
 LOOP
-    EXECUTE format('REVOKE ALL ON SCHEMA snowflake_internal FROM %1$s; '
-                   'REVOKE ALL ON counter, open_ms, snowflake_horizon, opening_lock FROM %1$s', role_name);
+    EXECUTE format('REVOKE ALL ON SCHEMA snowflake_internal FROM %s', role_name);
+    EXECUTE format('REVOKE ALL ON counter, open_ms, snowflake_horizon, opening_lock FROM %s', role_name);
 END LOOP;
 EXECUTE format(grants, 'snowflake_horizon');
 GRANT USAGE ON TYPE snowflake_id, snowflake_layout, decoded_id TO PUBLIC;
 GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA snowflake_internal TO PUBLIC;
 
 FOR public_function IN
-    SELECT oid FROM pg_proc WHERE pronamespace = 'snowflake_internal'::regnamespace AND proname = ANY ('{next_id, next_ids, current_shard,
-        get_ts, get_shard, get_sequence, decode_id, make_id, make_shard, min_id, max_id, snowflake_advance}')
+    SELECT oid
+    FROM pg_proc
+    WHERE pronamespace = 'snowflake_internal'::regnamespace
+      AND proname IN ('next_id', 'next_ids', 'current_shard', 'get_ts', 'get_shard', 'get_sequence', 'decode_id',
+                      'make_id', 'make_shard', 'min_id', 'max_id', 'snowflake_advance')
 LOOP
     EXECUTE format('ALTER FUNCTION %s SET SCHEMA %I', public_function, home);
 END LOOP;

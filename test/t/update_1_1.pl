@@ -164,6 +164,7 @@ my $definitions = sub {
     return [ grep { !/^\\(?:un)?restrict/ } split /\n/, (run_command([ 'pg_dump', '--schema-only', '-T', 'photos', $server->connection(@_) ]))[0] ];
 };
 $server->refuses($install, qr/42501: must be owner/, 'SQL edition: another role cannot update it', %portable, user => 'guest');
+$server->refuses($install, qr/42501: must be owner/, 'SQL edition: nor can a superuser', db => 'portable');
 like(($server->attempt($install, %portable))[1], qr/NOTICE: .* updated from 1[.]1 to 1[.]2/, 'SQL edition: its owner can');
 is_deeply($definitions->(%portable), $definitions->(Snowflake::Portable::database($server, 'fresh_portable')), 'SQL edition: it equals a fresh one');
 $portable_witness->draw($server, 'SQL edition: ids are past those of 1.1', %portable, user => 'guest');
