@@ -1,4 +1,4 @@
--- The ids that were made before: whether they fit a layout, and which one to get past.
+-- The ids that were made before a job: which layout they have, whether they fit one, and which id to advance past.
 
 CREATE FUNCTION snowflake_internal.scan_ids(relid regclass, attname name, low bigint, high bigint)
     RETURNS bigint AS 'MODULE_PATHNAME', 'snowflake_scan_ids' LANGUAGE C;
@@ -14,11 +14,37 @@ CREATE FUNCTION snowflake_internal.check_permitted(shard integer)
 CREATE FUNCTION snowflake_internal.time_of(id bigint, layout @extschema@.snowflake_layout)
     RETURNS timestamptz LANGUAGE sql IMMUTABLE RETURN (bound_decode_id(id, layout)).ts;
 
-CREATE FUNCTION snowflake_internal.id_in(span interval, layout @extschema@.snowflake_layout)
+CREATE FUNCTION snowflake_internal.id_from_now(span interval, layout @extschema@.snowflake_layout)
     RETURNS bigint LANGUAGE sql RETURN last_id(clock_timestamp() + span, layout);
 
--- In a table and all below it.  With no column, the result is NULL only if there is no row.
--- It takes a query to reach rows that a foreign table, Citus or TimescaleDB keeps elsewhere.
+-- A column in a table and in each below it, with its DEFAULT or else its domain's.  OFFSET 0 keeps each look-up on
+-- its index, however many partitions there are.
+CREATE FUNCTION snowflake_internal.column_defaults(target oid, target_column name)
+    RETURNS TABLE (relid regclass, attnum smallint, default_oid oid, expression pg_node_tree,
+                   shard integer, layout @extschema@.snowflake_layout, calls_current_shard boolean)
+    LANGUAGE sql STABLE STRICT
+BEGIN ATOMIC
+    SELECT member, a.attnum, d.oid, expression, found.shard, found.layout, found.calls_current_shard
+    FROM hierarchy(target) member,
+        LATERAL (SELECT attnum, atttypid FROM pg_attribute
+                 WHERE attrelid = member AND attname = target_column OFFSET 0) a
+        LEFT JOIN LATERAL (SELECT oid, adbin FROM pg_attrdef
+                           WHERE adrelid = member AND adnum = a.attnum OFFSET 0) d ON true,
+        coalesce(d.adbin, (SELECT typdefaultbin FROM pg_type WHERE oid = a.atttypid)) expression,
+        inspect_default(expression) found;
+END;
+
+-- The layout of a column's DEFAULTs, or else of its table's bound schema, or NULL.
+CREATE FUNCTION snowflake_internal.column_layout(target oid, target_column name)
+    RETURNS @extschema@.snowflake_layout LANGUAGE sql STABLE STRICT
+    RETURN coalesce((SELECT layout
+                     FROM column_defaults(target, target_column)
+                     WHERE layout IS NOT NULL
+                     ORDER BY relid <> target, relid LIMIT 1),
+                    decoding_layout((SELECT relnamespace FROM pg_class WHERE oid = target)));
+
+-- The greatest id from "low" to "high", in a table and all below it.  With no column, the result is NULL only if
+-- there is no row.  It takes a query to reach rows that a foreign table, Citus or TimescaleDB keeps elsewhere.
 CREATE FUNCTION snowflake_internal.greatest_id(relid regclass, attname name, low bigint, high bigint)
     RETURNS bigint LANGUAGE plpgsql SET search_path FROM CURRENT SET row_security = off AS $$
 DECLARE
@@ -34,7 +60,7 @@ BEGIN
 
     PERFORM refuse_strangers(family(relid));
     tried := try(format(CASE WHEN attname IS NULL THEN 'SELECT 0 FROM %s LIMIT 1'
-                        ELSE 'SELECT max(%2$I) FROM %1$s WHERE %2$I BETWEEN %3$s AND %4$s' END,
+                             ELSE 'SELECT max(%2$I) FROM %1$s WHERE %2$I BETWEEN %3$s AND %4$s' END,
                         relid, attname, low, high));
     IF tried.failure IS NOT NULL THEN
         RAISE 'could not read %: %', relid, tried.failure USING ERRCODE = tried.state;
@@ -49,80 +75,84 @@ CREATE FUNCTION snowflake_internal.has_rows(relid regclass) RETURNS boolean LANG
 CREATE FUNCTION snowflake_internal.refuse_new_layout(subject text, in_use @extschema@.snowflake_layout)
     RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 BEGIN
-    RAISE object_not_in_prerequisite_state USING
-        MESSAGE = format('%s has rows, and uses another layout', subject),
-        DETAIL = format('It uses %L. Its ids would decode wrongly, and new ones could equal them.', in_use),
-        HINT = 'Leave the layout out to keep that one, or pass force => true to change it.';
+    RAISE '% has rows, and uses another layout', subject
+        USING ERRCODE = 'object_not_in_prerequisite_state',
+            DETAIL = format('It uses %L. Its ids would decode wrongly, and new ones could equal them.', in_use),
+            HINT = 'Leave the layout out to keep that one, or pass force => true to change it.';
 END
 $$;
 
 CREATE FUNCTION snowflake_internal.refuse_lead(subject text, owner regrole, stamp timestamptz)
     RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 BEGIN
-    RAISE insufficient_privilege USING
-        MESSAGE = format('%s is ahead of the clock, and role %s may not advance the ids', subject, owner),
-        DETAIL = format('Every new id in this database would be stamped after %s.', stamp),
-        HINT = 'Correct that id or the layout. If both are right, pass force => true.';
+    RAISE '% is ahead of the clock, and role % may not advance the ids', subject, owner
+        USING ERRCODE = 'insufficient_privilege',
+            DETAIL = format('Every new id in this database would be stamped after %s.', stamp),
+            HINT = 'Correct that id or the layout. If both are right, pass force => true.';
 END
 $$;
 
--- The id in a column to advance past.  If the owner of the table, or of one below it, may not
--- advance that far, it takes force.  In a table that is not the job's own, such ids are passed over.
-CREATE FUNCTION snowflake_internal.highest_id(relid regclass, attname name,
-        layout @extschema@.snowflake_layout, force boolean, is_own boolean)
+CREATE FUNCTION snowflake_internal.warn_of_lead(id bigint, layout @extschema@.snowflake_layout)
+    RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+BEGIN
+    IF id > id_from_now('5 seconds', layout) THEN
+        RAISE WARNING 'an old id is ahead of the clock, and every new id in this database will be stamped after it'
+            USING DETAIL = format('Id %s is stamped %s. A rollback does not undo the advance.',
+                                  id, time_of(id, layout)),
+                HINT = 'If that id or the layout is a mistake, correct it first, or afterwards run snowflake_rewind().';
+    END IF;
+END
+$$;
+
+-- The id in a column to advance past.  If the owner of the table, or of one below it, may not advance that far, it
+-- takes force.  In a table that is not the job's own, such ids are passed over.
+CREATE FUNCTION snowflake_internal.highest_id(relid regclass, attname name, layout @extschema@.snowflake_layout,
+        force boolean, is_own boolean)
     RETURNS bigint LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE
     lowest CONSTANT bigint := first_id('-infinity', layout);
-    holds CONSTANT text := format('column %s.%I holds ', relid, attname);
-    consequence CONSTANT text := 'New ids would be smaller, and could run into it one day.';
+    subject CONSTANT text := format('column %s.%I', relid, attname);
+    risk CONSTANT text := 'New ids would be smaller, and could run into it one day.';
     highest bigint := greatest_id(relid, attname, lowest, 9223372036854775807);
-    barred regrole;
+    barred_owner regrole;
 BEGIN
-    IF highest > id_in('1 day', layout) THEN
+    IF highest > id_from_now('1 day', layout) THEN
         IF NOT force THEN
-            RAISE invalid_parameter_value USING
-                MESSAGE = holds || highest || ', which decodes more than a day into the future', DETAIL = consequence,
-                HINT = 'Name the layout that made the existing ids, or one with an earlier epoch.';
+            RAISE '% holds %, which decodes more than a day into the future', subject, highest
+                USING ERRCODE = 'invalid_parameter_value', DETAIL = risk,
+                    HINT = 'Name the layout that made the existing ids, or one with an earlier epoch.';
         END IF;
-        RAISE WARNING '%, which decodes more than a day into the future', holds || highest USING DETAIL = consequence;
-        highest := greatest_id(relid, attname, lowest, id_in('1 day', layout));
+        RAISE WARNING '% holds %, which decodes more than a day into the future', subject, highest USING DETAIL = risk;
+        highest := greatest_id(relid, attname, lowest, id_from_now('1 day', layout));
     END IF;
 
-    SELECT owner INTO barred FROM hierarchy(relid) member, owner_of(member) owner
+    SELECT owner INTO barred_owner
+    FROM hierarchy(relid) member, owner_of(member) owner
     WHERE NOT may_move_ids(owner, time_of(highest, layout));
-    IF barred IS NULL OR force AND is_own THEN
+    IF barred_owner IS NULL OR force AND is_own THEN
         RETURN highest;
+    ELSIF is_own THEN
+        PERFORM refuse_lead(format('%s holds %s, which', subject, highest), barred_owner, time_of(highest, layout));
     END IF;
-    PERFORM refuse_lead(holds || highest || ', which', barred, time_of(highest, layout)) WHERE is_own;
-    RAISE WARNING '%, which is ahead of the clock, and is passed over', holds || highest USING DETAIL = consequence;
-    RETURN greatest_id(relid, attname, lowest, id_in('5 seconds', layout));
+    RAISE WARNING '% holds %, which is ahead of the clock, and is passed over', subject, highest USING DETAIL = risk;
+    RETURN greatest_id(relid, attname, lowest, id_from_now('5 seconds', layout));
 END
 $$;
 
-CREATE FUNCTION snowflake_internal.layout_hint(fresh_id bigint, stamp timestamptz,
-        layout @extschema@.snowflake_layout)
-    RETURNS text LANGUAGE sql
-BEGIN ATOMIC
-    SELECT coalesce(
-        ' It fits ' || string_agg(quote_literal(preset::text), ' and ') || '.',
-        ' If it has the widths of this one, its epoch is about ' || to_char(
-            clock_timestamp() AT TIME ZONE 'UTC' - (stamp - (layout_info(layout)).epoch),
-            'YYYY-MM-DD"T"HH24:MI:SS"Z."'))
-    FROM unnest('{instagram,twitter,discord,pgedge,tsid,sonyflake,mastodon,js53}'
-                ::@extschema@.snowflake_layout[]) preset
-    WHERE fresh_id BETWEEN id_in('-1 min', preset) AND id_in('1 min', preset);
-END;
+CREATE FUNCTION snowflake_internal.presets() RETURNS @extschema@.snowflake_layout[] LANGUAGE sql IMMUTABLE
+    RETURN '{instagram,twitter,discord,pgedge,tsid,sonyflake,mastodon,js53}'::@extschema@.snowflake_layout[];
 
--- An id that the old generator makes now, if that must be got past.  If it fails here, the
--- "stored" id stands in.  A generator that only counts fits any layout.
-CREATE FUNCTION snowflake_internal.sample_generator(call text, stored bigint,
-        layout @extschema@.snowflake_layout, force boolean)
+-- Calls an old generator, and returns its id if the new ones must get past that.  If the call fails here, the
+-- greatest stored id is judged instead.  A generator that only counts fits any layout.
+CREATE FUNCTION snowflake_internal.sample_generator(call text, stored_id bigint, layout @extschema@.snowflake_layout,
+        force boolean)
     RETURNS bigint LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE
     tried CONSTANT record := try(format('SELECT (%s)::bigint', call));
-    id CONSTANT bigint := coalesce(tried.result::bigint, stored);
+    id CONSTANT bigint := coalesce(tried.result::bigint, stored_id);
     owner CONSTANT regrole := quote_ident(current_user);
     stamp timestamptz;
+    guess text;
 BEGIN
     IF tried.failure IS NOT NULL THEN
         RAISE WARNING 'only the stored ids of % are checked, since calling it fails: %', call, tried.failure
@@ -136,32 +166,22 @@ BEGIN
         PERFORM refuse_lead(format('the id %s of %s', id, call), owner, stamp)
         WHERE NOT force AND NOT may_move_ids(owner, stamp);
         RETURN id;
-    ELSIF id NOT BETWEEN 0 AND 1::bigint << 40 AND NOT force THEN
-        RAISE invalid_parameter_value USING
-            MESSAGE = format('the ids of %s do not fit the layout %L', call, layout),
+    ELSIF force OR id IS NULL OR id BETWEEN 0 AND 1::bigint << 40 THEN
+        RETURN NULL;
+    END IF;
+
+    -- An id that was made just now gives its layout away.
+    SELECT coalesce(' It fits ' || string_agg(quote_literal(preset::text), ' and ') || '.',
+                    ' If it has the widths of this one, its epoch is about '
+                    || to_char(clock_timestamp() AT TIME ZONE 'UTC' - (stamp - (layout_info(layout)).epoch),
+                               'YYYY-MM-DD"T"HH24:MI:SS"Z."')) INTO guess
+    FROM unnest(presets()) preset
+    WHERE id BETWEEN id_from_now('-1 min', preset) AND id_from_now('1 min', preset)
+    HAVING tried.failure IS NULL;
+    RAISE 'the ids of % do not fit the layout %', call, quote_literal(layout::text)
+        USING ERRCODE = 'invalid_parameter_value',
             DETAIL = format('Its latest is %s, which %s.', id,
                             coalesce('decodes to ' || date(stamp), 'the layout cannot hold')),
-            HINT = concat('Name its layout, or pass force => true.',
-                          CASE WHEN tried.failure IS NULL THEN layout_hint(id, stamp, layout) END);
-    END IF;
-    RETURN NULL;
+            HINT = concat('Name its layout, or pass force => true.', guess);
 END
 $$;
-
-CREATE FUNCTION snowflake_internal.warn_of_lead(id bigint, layout @extschema@.snowflake_layout)
-    RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
-BEGIN
-    IF id > id_in('5 seconds', layout) THEN
-        RAISE WARNING 'an old id is ahead of the clock, and every new id in this database will be stamped after it' USING
-            DETAIL = format('Id %s is stamped %s. A rollback does not undo the advance.', id, time_of(id, layout)),
-            HINT = 'If that id or the layout is a mistake, correct it first, or afterwards run snowflake_rewind().';
-    END IF;
-END
-$$;
-
--- A shard that is left out stays so, and means current_shard(), unless that has no value and the
--- schema has a shard.
-CREATE FUNCTION snowflake_internal.shard_to_use(given bigint, namespace oid) RETURNS bigint
-    LANGUAGE sql STABLE
-    RETURN coalesce(CASE WHEN given = omitted_shard() AND own_shard() IS NULL
-                    THEN schema_shard(namespace) END, given);

@@ -1,5 +1,4 @@
--- snowflake_maintain_partitions.  It plans every change first, so that strong locks come late and
--- are held briefly.
+-- snowflake_maintain_partitions.  It plans every change first, so that strong locks come late and are held briefly.
 
 CREATE TYPE snowflake_internal.upkeep AS (
     target regclass,
@@ -7,94 +6,43 @@ CREATE TYPE snowflake_internal.upkeep AS (
     ahead interval,
     keep interval,
     time_zone text,
-    layout @extschema@.snowflake_layout,  -- NULL if it was left out
-    fallback @extschema@.snowflake_layout,
-    dry_run boolean
+    layout @extschema@.snowflake_layout,  -- NULL if it was left out, until carry_out() has chosen one
+    fallback_layout @extschema@.snowflake_layout,
+    dry_run boolean,
+    callers_limit_ms integer,  -- the caller's lock_timeout
+    -- carry_out() finds the rest, once it has its lock.
+    present timestamptz,
+    key name,
+    default_partition regclass,
+    referenced regclass[],  -- the other tables that this one's foreign keys refer to
+    referring regclass[]  -- and those that refer to this one
 );
 
-CREATE FUNCTION snowflake_internal.plan_upkeep(target regclass, step interval, ahead interval, keep interval,
-        time_zone text, layout @extschema@.snowflake_layout, dry_run boolean, fallback @extschema@.snowflake_layout)
-    RETURNS upkeep LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
-BEGIN
-    IF num_nulls(target, step, time_zone, layout, dry_run) > 0 THEN
-        RAISE null_value_not_allowed USING MESSAGE = 'table, step, time_zone, layout and dry_run must not be null';
-    END IF;
-    PERFORM check_calendar(step, ahead, keep, time_zone), check_owns(target);
-    IF id_range_key(target) IS NULL OR (SELECT relpersistence FROM pg_class WHERE oid = target) = 't' THEN
-        RAISE wrong_object_type USING MESSAGE =
-            format('%s is not a permanent table that is partitioned by range on one bigint column', target);
-    END IF;
-    PERFORM check_read_committed('partitions can only be maintained') WHERE NOT dry_run;
-    RETURN ROW(target, step, coalesce(ahead, step * 4), keep, time_zone, given(layout), fallback, dry_run);
-END
-$$;
-
--- run_job() undoes the settings that this makes.
-CREATE FUNCTION snowflake_internal.carry_out(job upkeep) RETURNS outcome
-    LANGUAGE plpgsql SET search_path FROM CURRENT SET jit = off SET DateStyle = 'ISO' AS $$
-DECLARE
-    callers_limit_ms CONSTANT integer := (SELECT setting FROM pg_settings WHERE name = 'lock_timeout');
-    -- Each holds a lock for every index, constraint and default until the commit.  This many fit a stock server.
-    max_drops CONSTANT integer := 100;
-    parent pg_class;
-    key name;
-    present timestamptz;
-    additions partition_change[];
-    drops partition_change[];
-    making_limit_ms integer;
-    dropping_limit_ms integer;
-    done text[];
-BEGIN
-    -- Calls take turns, and no insert waits for this lock.
-    PERFORM lock_table(job.target, 'SHARE UPDATE EXCLUSIVE', with_children => false) WHERE NOT job.dry_run;
-    PERFORM set_config('TimeZone', job.time_zone, true), limit_lock_waits(500, callers_limit_ms);
-    SELECT * INTO STRICT parent FROM pg_class WHERE oid = job.target;
-    key := id_range_key(job.target);
-    present := clock_timestamp();
-    job.layout := layout_to_partition(job.target, key, job.layout, job.fallback);
-    PERFORM id_of(present, 0, 0, job.layout);  -- has it begun, and not ended?
-
-    BEGIN
-        drops := ARRAY(SELECT d FROM plan_drops(parent, key, job.layout, job.step, present - job.keep) d LIMIT 1000);
-        PERFORM check_rows_fit(job.target, key, job.layout, present - job.keep, present + job.ahead + job.step)
-        WHERE drops <> '{}';
-    EXCEPTION WHEN OTHERS THEN
-        IF SQLSTATE = '55000' THEN
-            RAISE;  -- the layout is in doubt
-        END IF;
-        drops := '{}';
-        RAISE WARNING 'no partition is dropped, since one cannot be checked: %', SQLERRM USING ERRCODE = SQLSTATE;
-    END;
-    additions := ARRAY(SELECT a FROM plan_new_partitions(parent, key, job.layout, job.step, present, present + job.ahead) a);
-
-    IF job.dry_run THEN
-        done := ARRAY(SELECT unnest(statements) FROM unnest(additions || drops[:max_drops]));
-    ELSIF additions || drops <> '{}' THEN
-        -- The long waits come before any strong lock.  Dropping locks the parent until the commit, and so comes last.
-        making_limit_ms := displace_autovacuum(tables_beside(job.target, additions <> '{}'), callers_limit_ms);
-        dropping_limit_ms := displace_autovacuum(ARRAY(
-            SELECT unnest(array_remove(ARRAY[oid, reltoastrelid], 0))
-            FROM unnest(drops[:max_drops]) JOIN pg_class ON oid = dropped), callers_limit_ms);
-        PERFORM limit_lock_waits(making_limit_ms, callers_limit_ms);
-        done := make_partitions(job.target, additions);
-        PERFORM limit_lock_waits(greatest(making_limit_ms, dropping_limit_ms), callers_limit_ms);
-        IF drops <> '{}' THEN
-            done := done || drop_partitions(job.target, drops, max_drops);
-        END IF;
-    END IF;
-    RETURN ROW(done, NULL::timestamptz);
-END
-$$;
+CREATE TYPE snowflake_internal.partition_change AS (partition text, statements text[], dropped regclass);
 
 CREATE OR REPLACE FUNCTION snowflake_internal.bound_snowflake_maintain_partitions("table" regclass,
         step interval, ahead interval DEFAULT NULL, keep interval DEFAULT NULL, time_zone text DEFAULT 'UTC',
         layout @extschema@.snowflake_layout DEFAULT omitted_layout(), dry_run boolean DEFAULT false,
         bound_layout @extschema@.snowflake_layout DEFAULT NULL)
-    RETURNS SETOF text LANGUAGE sql
-BEGIN ATOMIC
-    SELECT unnest(run_job(job, owner_of(job.target), false, NULL))
-    FROM plan_upkeep("table", step, ahead, keep, time_zone, layout, dry_run, bound_layout) job;
-END;
+    RETURNS SETOF text LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+DECLARE
+    job upkeep;
+BEGIN
+    IF num_nulls("table", step, time_zone, layout, dry_run) > 0 THEN
+        RAISE 'table, step, time_zone, layout and dry_run must not be null' USING ERRCODE = 'null_value_not_allowed';
+    END IF;
+    PERFORM check_calendar(step, ahead, keep, time_zone), check_owns("table");
+    IF id_range_key("table") IS NULL OR (SELECT relpersistence FROM pg_class WHERE oid = "table") = 't' THEN
+        RAISE '% is not a permanent table that is partitioned by range on one bigint column', "table"
+            USING ERRCODE = 'wrong_object_type';
+    END IF;
+    PERFORM check_read_committed('partitions can only be maintained') WHERE NOT dry_run;
+
+    SELECT "table", step, coalesce(ahead, step * 4), keep, time_zone, given(layout), bound_layout, dry_run,
+        (SELECT setting::integer FROM pg_settings WHERE name = 'lock_timeout') INTO job;
+    RETURN QUERY SELECT unnest(run_job(job, owner_of("table"), false, NULL));
+END
+$$;
 
 CREATE OR REPLACE FUNCTION @extschema@.snowflake_maintain_partitions("table" regclass,
         step interval, ahead interval DEFAULT NULL, keep interval DEFAULT NULL, time_zone text DEFAULT 'UTC',
@@ -104,3 +52,92 @@ CREATE OR REPLACE FUNCTION @extschema@.snowflake_maintain_partitions("table" reg
 COMMENT ON FUNCTION @extschema@.snowflake_maintain_partitions(
         regclass, interval, interval, interval, text, @extschema@.snowflake_layout, boolean)
     IS 'makes the coming partitions by time of a table, and with keep drops old ones; returns the statements';
+
+-- It reads intervals as text, which keeps their fields and signs apart: as values, '1 mon' = '30 days'.
+CREATE FUNCTION snowflake_internal.check_calendar(step interval, ahead interval, keep interval, time_zone text)
+    RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT SET IntervalStyle = postgres AS $$
+DECLARE
+    units CONSTANT text := 'Spell out the unit: ''30'' is 30 seconds, and ''3M'' is 3 minutes.';
+BEGIN
+    IF step NOT BETWEEN '1 min' AND '100 years' OR step::text !~ '^(([0-9]+ (years?|mons?) ?)+|[0-9]+ days?|[0-9:]+)$'
+    THEN
+        RAISE 'step "%" is not valid', step
+            USING ERRCODE = 'invalid_parameter_value',
+                HINT = 'Give a whole number of months, of days or of seconds, from a minute to 100 years, '
+                       'such as ''3 months'', ''1 week'' or ''15 min''.';
+    ELSIF ahead::text ~ '-' THEN
+        RAISE 'ahead "%" must not be negative', ahead USING ERRCODE = 'invalid_parameter_value';
+    ELSIF keep::text ~ '-' OR keep = '0' OR keep > '1000 years' THEN
+        RAISE 'keep "%" must be above zero and at most 1000 years', keep
+            USING ERRCODE = 'invalid_parameter_value', HINT = 'To drop nothing, leave it out.';
+    ELSIF keep < least(step, '1 day') THEN
+        RAISE 'keep "%" is shorter than both a step and a day', keep
+            USING ERRCODE = 'invalid_parameter_value', HINT = units;
+    ELSIF ahead > '0' AND ahead < least(step, '1 hour') THEN
+        RAISE 'ahead "%" is shorter than both a step and an hour', ahead
+            USING ERRCODE = 'invalid_parameter_value', HINT = units;
+    ELSIF ahead > step * 1000 THEN
+        RAISE 'ahead "%" is more than 1000 steps of "%"', ahead, step USING ERRCODE = 'program_limit_exceeded';
+    ELSIF time_zone = 'UTC' THEN
+        RETURN;  -- the list of zones is slow to read
+    ELSIF NOT EXISTS (SELECT FROM pg_timezone_names WHERE lower(name COLLATE "C") = lower(time_zone COLLATE "C")) THEN
+        -- PostgreSQL would also take 'UTC+3', and put it west of Greenwich.
+        RAISE 'time zone "%" is not recognized', left(time_zone, 100)
+            USING ERRCODE = 'invalid_parameter_value',
+                HINT = 'Give a name from pg_timezone_names, such as ''Europe/Berlin''.';
+    END IF;
+END
+$$;
+
+-- run_job() undoes the settings that this makes.
+CREATE FUNCTION snowflake_internal.carry_out(job upkeep)
+    RETURNS outcome LANGUAGE plpgsql SET search_path FROM CURRENT SET jit = off SET DateStyle = 'ISO' AS $$
+DECLARE
+    -- A drop holds a lock for each index, constraint and default until the commit.  This many fit a stock server.
+    max_drops CONSTANT integer := 100;
+    additions partition_change[];
+    drops partition_change[];
+    making_limit_ms integer;
+    dropping_limit_ms integer;
+    statements text[];
+BEGIN
+    -- Calls take turns, and no insert waits for this lock.
+    PERFORM lock_table(job.target, 'SHARE UPDATE EXCLUSIVE', with_children => false) WHERE NOT job.dry_run;
+    PERFORM set_config('TimeZone', job.time_zone, true), limit_lock_waits(500, job.callers_limit_ms);
+    job.present := clock_timestamp();
+    job.key := id_range_key(job.target);
+    job.default_partition := (SELECT nullif(partdefid, 0) FROM pg_partitioned_table WHERE partrelid = job.target);
+    job.layout := layout_to_partition(job);
+    PERFORM id_of(job.present, 0, 0, job.layout);  -- fails if the layout has not begun, or has ended
+
+    -- Older tables come first, as a row is usually written after the one that it refers to.
+    SELECT array_agg(confrelid ORDER BY confrelid) FILTER (WHERE conrelid = own),
+        array_agg(conrelid ORDER BY conrelid) FILTER (WHERE confrelid = own) INTO job.referenced, job.referring
+    FROM pg_partition_ancestors(job.target) own, pg_constraint
+    WHERE contype = 'f' AND conparentid = 0 AND conrelid <> confrelid;
+
+    drops := plan_drops(job);
+    additions := plan_additions(job);
+    IF job.dry_run OR additions || drops = '{}' THEN
+        RETURN ROW(ARRAY(SELECT unnest(c.statements) FROM unnest(additions || drops[:max_drops]) c), NULL::timestamptz);
+    END IF;
+
+    -- The long waits come before any strong lock.  A drop needs the tables of foreign keys only if it must detach.
+    making_limit_ms := displace_autovacuum(job,
+        ARRAY(SELECT hierarchy(job.default_partition))
+        || ARRAY(SELECT hierarchy(unnest(job.referenced)) WHERE additions <> '{}' OR job.referring IS NOT NULL)
+        || job.referring);
+    dropping_limit_ms := displace_autovacuum(job,
+        ARRAY(SELECT unnest(array_remove(ARRAY[oid, reltoastrelid], 0))
+              FROM unnest(drops[:max_drops]) JOIN pg_class ON oid = dropped));
+
+    -- Dropping locks the parent until the commit, and so comes last.
+    PERFORM limit_lock_waits(making_limit_ms, job.callers_limit_ms);
+    statements := make_partitions(job, additions);
+    IF drops <> '{}' THEN
+        PERFORM limit_lock_waits(greatest(making_limit_ms, dropping_limit_ms), job.callers_limit_ms);
+        statements := statements || drop_partitions(job, drops, max_drops);
+    END IF;
+    RETURN ROW(statements, NULL::timestamptz);
+END
+$$;

@@ -14,25 +14,7 @@ DROP FUNCTION adoptable_column, apply_change, bind_functions, calendar_steps, ch
     try_fresh_ids, try_ids, uncommented, warn_of_lead, warn_of_suspects, warn_of_unbound;
 DROP TYPE partition_change;
 
-\ir ../../admin/job.sql
-\ir ../../admin/old_ids.sql
-\ir ../../admin/adopt/column.sql
-\ir ../../admin/adopt/sequences.sql
-\ir ../../admin/adopt/widening.sql
-\ir ../../admin/adopt/expressions.sql
-\ir ../../admin/adopt/triggers.sql
-\ir ../../admin/adopt/warnings.sql
-\ir ../../admin/adopt/adopt.sql
-\ir ../../admin/bind/functions.sql
-\ir ../../admin/bind/owners.sql
-\ir ../../admin/bind/tables.sql
-\ir ../../admin/bind/bind.sql
-\ir ../../admin/partitions/calendar.sql
-\ir ../../admin/partitions/layout.sql
-\ir ../../admin/partitions/locks.sql
-\ir ../../admin/partitions/making.sql
-\ir ../../admin/partitions/dropping.sql
-\ir ../../admin/partitions/maintain.sql
+\ir ../../admin/jobs.sql
 
 -- The public functions called these until now.
 DROP FUNCTION adopt, bind_schema, maintain_partitions, callers_path;
