@@ -1,23 +1,30 @@
 /*
  * job.c
- *		Runs an adoption, a binding or the upkeep of partitions, and then advances.
+ *		Runs an adoption, a binding or the upkeep of partitions as the owner, and then advances.
  *
  * Even planning a query on a table runs code that its owner chose.  So a job runs whole as that
- * owner.  The owner's code can still mislead the job, so nothing that comes back is trusted: the
- * statements are only shown, and the time to advance past is checked here.
+ * owner, whom the caller must be able to become, under the restrictions of REINDEX.  Unlike SET
+ * ROLE, those leave no way back to the caller's rights.  The owner's code still shares the
+ * caller's session, so it is also kept from three things there: settings; temporary objects, which
+ * the caller's names would find; and cursors, which hold the caller's rows.
  *
- * Anyone may call this with any job, but only for a role that they could become anyway.
+ * That code can still mislead the job, so nothing that comes back is trusted: the statements are
+ * only shown, and the time to advance past is checked here.
  */
 #include "postgres.h"
 
+#include "catalog/namespace.h"
+#include "catalog/pg_statistic_ext.h"
 #include "executor/executor.h"
+#include "executor/spi.h"
 #include "parser/parse_func.h"
+#include "utils/portal.h"
 
-#include "admin/call_as.h"
-#include "base/sql_values.h"
-#include "shards/citus.h"
 #include "base/clock.h"
 #include "base/compat.h"
+#include "base/own_relations.h"
+#include "base/sql_values.h"
+#include "generator/controls.h"
 #include "horizon/horizon.h"
 #include "horizon/store.h"
 
@@ -29,6 +36,127 @@
 PG_FUNCTION_INFO_V1(snowflake_run_job);
 PG_FUNCTION_INFO_V1(snowflake_may_move_ids);
 
+/* Statistics are left out: widening a temporary table makes them anew, and nothing calls them. */
+static List *
+temporary_objects(void)
+{
+	List *objects = NIL;
+	ListCell *cell;
+	Oid schema;
+	Oid toast_schema;
+
+	GetTempNamespaceState(&schema, &toast_schema);
+	foreach (cell, schema_members(schema))
+	{
+		const ObjectAddress *member = lfirst(cell);
+
+		if (member->classId != StatisticExtRelationId)
+			objects = lappend_oid(objects, member->objectId);
+	}
+	return objects;
+}
+
+static void
+name_the_role(void *name)
+{
+	errcontext(
+		"acting as the owner, role \"%s\", in a restricted operation with a fixed search_path",
+		(const char *) name);
+}
+
+/* The session's cursors that are open, and not running. */
+static List *
+waiting_cursors(void)
+{
+	MemoryContext outside = CurrentMemoryContext;
+	List *cursors = NIL;
+
+	SPI_connect();
+	(void) SPI_execute("SELECT name FROM pg_catalog.pg_cursor()", true, 0);
+	MemoryContextSwitchTo(outside);
+	for (uint64 i = 0; i < SPI_processed; i++)
+	{
+		Portal cursor =
+			SPI_cursor_find(SPI_getvalue(SPI_tuptable->vals[i], SPI_tuptable->tupdesc, 1));
+
+		if (cursor != NULL && cursor->status == PORTAL_READY)
+			cursors = lappend(cursors, cursor);
+	}
+	SPI_finish();
+	return cursors;
+}
+
+static void
+set_status(List *cursors, PortalStatus status)
+{
+	ListCell *cell;
+
+	foreach (cell, cursors)
+		((Portal) lfirst(cell))->status = status;
+}
+
+/* The server lets nobody read, move or close a cursor that it takes to be running. */
+static Datum
+call_apart_from(List *cursors, Oid function, Datum argument)
+{
+	volatile Datum result = 0;
+
+	set_status(cursors, PORTAL_ACTIVE);
+	PG_TRY();
+	{
+		result = OidFunctionCall1(function, argument);
+	}
+	PG_FINALLY();
+	{
+		set_status(cursors, PORTAL_READY);
+	}
+	PG_END_TRY();
+	return result;
+}
+
+static void
+check_may_become(Oid owner)
+{
+	if (!has_privs_of_role(GetUserId(), owner))
+		ereport(ERROR, (errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+						errmsg("must have the privileges of role \"%s\"",
+							   GetUserNameFromId(owner, false))));
+	compat_check_can_set_role(GetUserId(), owner);
+}
+
+/* The one change of role.  An abort restores the role and the settings by itself. */
+static Datum
+call_as(Oid owner, Oid function, Datum argument)
+{
+	ErrorContextCallback context = {.previous = error_context_stack,
+									.callback = name_the_role,
+									.arg = GetUserNameFromId(owner, false)};
+	List *temporaries = temporary_objects();
+	int settings_level;
+	int restrictions;
+	Oid caller;
+	Datum result;
+
+	check_may_become(owner);
+	error_context_stack = &context;
+	GetUserIdAndSecContext(&caller, &restrictions);
+	SetUserIdAndSecContext(owner, restrictions | SECURITY_LOCAL_USERID_CHANGE |
+									  SECURITY_RESTRICTED_OPERATION);
+	settings_level = NewGUCNestLevel();
+	result = call_apart_from(waiting_cursors(), function, argument);
+	AtEOXact_GUC(false, settings_level);
+	SetUserIdAndSecContext(caller, restrictions);
+
+	CommandCounterIncrement();
+	if (list_difference_oid(temporary_objects(), temporaries) != NIL)
+		ereport(ERROR,
+				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				 errmsg("cannot create a temporary object within security-restricted operation")));
+	error_context_stack = context.previous;
+	return result;
+}
+
+/* A time that the horizon has passed already moves nothing. */
 static bool
 may_move_ids(Oid role, int64 stamp_ms)
 {
@@ -51,27 +179,16 @@ refuse_advance(int64 stamp_ms)
 					errmsg("refusing to advance the ids to %s", time_ms_to_cstring(stamp_ms))));
 }
 
-static void
-advance(Oid function, int64 stamp_ms)
-{
-	int64 lead_ms = stamp_ms - clock_now_ms();
-
-	check_can_write(function);
-	horizon_check_right();
-	if (lead_ms > MAX_UNFORCED_ADVANCE_MS)
-		refuse_advance(stamp_ms);
-	horizon_advance(stamp_ms);
-	if (lead_ms >= -MAX_UNFORCED_ADVANCE_MS)
-		citus_advance_other_nodes(stamp_ms);
-}
-
 static int64
 stamp_or_none(Datum time, bool isnull)
 {
 	return isnull ? NO_ADVANCE : timestamp_to_ms(DatumGetTimestampTz(time));
 }
 
-/* Calls the carry_out() for the job's type.  Advancing is last, as no rollback undoes it. */
+/*
+ * Calls the carry_out() for the job's type.  Anyone may pass any job, since it runs only as a role
+ * that they could become anyway.  Advancing comes last, as no rollback undoes it.
+ */
 Datum
 snowflake_run_job(PG_FUNCTION_ARGS)
 {
@@ -93,7 +210,9 @@ snowflake_run_job(PG_FUNCTION_ARGS)
 	if (!force && !may_move_ids(owner, stamp_ms))
 		refuse_advance(stamp_ms);
 	stamp_ms = Max(stamp_ms, stamp_or_none(PG_GETARG_DATUM(3), PG_ARGISNULL(3)));
+	if (stamp_ms > clock_now_ms() + MAX_UNFORCED_ADVANCE_MS)
+		refuse_advance(stamp_ms);
 	if (stamp_ms != NO_ADVANCE)
-		advance(fcinfo->flinfo->fn_oid, stamp_ms);
+		advance_everywhere(fcinfo->flinfo->fn_oid, stamp_ms);
 	return GetAttributeByName(outcome, "statements", &fcinfo->isnull);
 }
