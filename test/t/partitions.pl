@@ -187,7 +187,8 @@ my $linked = <<~"SQL";
 my $add_line = 'INSERT INTO lines SELECT max(id) FROM ev';
 
 # No wait is cut short, so a wrong order shows as a deadlock, which the call is the first to notice.
-$_->sql(q{SET deadlock_timeout = '3s'}) for $session, $writer;
+$session->sql(q{SET deadlock_timeout = '3s'});
+$writer->sql(q{SET deadlock_timeout = '30s'});
 $session->sql(<<~'SQL');
     BEGIN;
     CREATE TEMP TABLE saved AS SELECT pg_get_functiondef('snowflake_internal.limit_lock_waits'::regproc);
