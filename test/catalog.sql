@@ -7,11 +7,14 @@ WITH members AS (
     SELECT classid, objid, 'exists' FROM members
     UNION ALL SELECT classoid, objoid, concat('comment ', objsubid, description) FROM pg_description
     UNION ALL SELECT classoid, objoid, concat('initial privileges ', initprivs) FROM pg_init_privs
+    UNION ALL SELECT tableoid, oid, concat('privileges ', proacl) FROM pg_proc
+    UNION ALL SELECT tableoid, oid, concat('privileges ', nspacl) FROM pg_namespace
+    UNION ALL SELECT tableoid, oid, concat('privileges ', relacl) FROM pg_class
     UNION ALL SELECT classid, objid, concat('depends ', deptype, pg_describe_object(refclassid, refobjid, refobjsubid))
         FROM pg_depend WHERE objid >= 16384
-    UNION ALL SELECT tableoid, oid, concat(proowner::regrole, proacl, pg_get_functiondef(oid)) FROM pg_proc WHERE oid >= 16384
-    UNION ALL SELECT tableoid, oid, concat(nspowner::regrole, nspacl) FROM pg_namespace
-    UNION ALL SELECT tableoid, oid, concat(relowner::regrole, relkind, relpersistence, relacl, reloptions, pg_get_viewdef(oid))
+    UNION ALL SELECT tableoid, oid, concat(proowner::regrole, pg_get_functiondef(oid)) FROM pg_proc WHERE oid >= 16384
+    UNION ALL SELECT tableoid, oid, nspowner::regrole::text FROM pg_namespace
+    UNION ALL SELECT tableoid, oid, concat(relowner::regrole, relkind, relpersistence, reloptions, pg_get_viewdef(oid))
         FROM pg_class WHERE oid >= 16384
     UNION ALL SELECT 'pg_class'::regclass, attrelid, concat(attnum, attname, atttypid::regtype, attcollation, attacl) FROM pg_attribute
     UNION ALL SELECT 'pg_class'::regclass, seqrelid, (to_jsonb(s) - 'seqrelid')::text FROM pg_sequence s

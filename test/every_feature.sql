@@ -1,10 +1,13 @@
--- A database that stores something of every feature, for dump and upgrade tests.
+-- A database that stores something of every feature of release 1.0.  Each release must be able to run this.
 CREATE EXTENSION snowflake;
 
 CREATE TABLE photos (id snowflake_id PRIMARY KEY DEFAULT next_id(5), caption text);
 INSERT INTO photos (caption) SELECT n FROM generate_series(1, 100) n;
 
-CREATE TABLE tweets (id bigint PRIMARY KEY DEFAULT next_id(5, 'twitter, epoch=2026-01-01'), message bigint);
+CREATE TABLE tweets (
+    id bigint PRIMARY KEY DEFAULT next_id(5, 'twitter, epoch=2026-01-01'),
+    message bigint CHECK (get_ts(message, 'discord') > '2016-01-01Z'),
+    created timestamptz GENERATED ALWAYS AS (get_ts(id, 'twitter, epoch=2026-01-01')) STORED);
 CREATE INDEX tweets_message_ts ON tweets (get_ts(message, 'discord'));
 INSERT INTO tweets (message) VALUES (175928847299117063);
 
@@ -45,10 +48,12 @@ CREATE VIEW contents AS
     UNION ALL SELECT 'found ' || count(*) FROM users u WHERE (SELECT true FROM users WHERE id = u.id)
     UNION ALL SELECT 'recent ' || id FROM events WHERE get_ts(id) >= '2026-01-01'
     UNION ALL SELECT 'message ' || id FROM tweets WHERE get_ts(message, 'discord') = '2016-04-30 11:18:25.796+00'
-    UNION ALL SELECT layout::text FROM layouts
-    UNION ALL SELECT c::text FROM snowflake_columns c
+    UNION ALL SELECT concat_ws(' ', 'tweet', created, get_ts(id, 'twitter, epoch=2026-01-01')) FROM tweets
+    UNION ALL SELECT concat_ws(' ', 'note', "Shard 7".get_ts(id), "Shard 7".get_shard(id)) FROM "Shard 7".notes
+    UNION ALL SELECT concat_ws(' ', layout, get_ts(1e12::bigint, layout), get_shard(1e12::bigint, layout)) FROM layouts
     UNION ALL SELECT indexdef FROM pg_indexes WHERE schemaname <> 'pg_catalog'
     ORDER BY 1;
+CREATE VIEW defaults AS SELECT c::text FROM snowflake_columns c ORDER BY 1;
 
 -- And what must still work.
 CREATE PROCEDURE insert_everywhere() LANGUAGE sql AS $$

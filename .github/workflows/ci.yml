@@ -16,7 +16,7 @@ jobs:
     steps:
       - uses: actions/checkout@v5
         with:
-          fetch-depth: 0 # the tests of updating build release 1.0
+          fetch-depth: 0 # the tests of updating build the earlier releases
 
       - name: Install PostgreSQL with apt
         if: runner.os == 'Linux'

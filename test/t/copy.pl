@@ -1,14 +1,13 @@
-# COPY's batches across an update, other protocols and logical replication.  sql/copy.sql has the rest.
+# COPY's batches under other protocols and logical replication.  sql/copy.sql has the rest.
 use strict;
 use warnings;
 
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-use Snowflake::Installation;
+use Snowflake::Server;
 
-my $installation = Snowflake::Installation->new;
-my $server = $installation->launch('copying', init => [ allows_streaming => 'logical' ]);
+my $server = Snowflake::Server->launch('copying', init => [ allows_streaming => 'logical' ]);
 my $rows = 2000;
 my $file = $server->basedir . '/rows';
 my $copy = "COPY t (n) FROM '$file'";
@@ -39,23 +38,7 @@ sub loads {
     return is("$seen, " . $server->sql('SELECT count(DISTINCT id) FROM t'), "$how, $rows", "$name: $how");
 }
 
-SKIP: {
-    skip Snowflake::Installation::no_old_library(), 3 if Snowflake::Installation::no_old_library();
-    my $old = $server->session;
-
-    $old->sql('SELECT next_id(5)');
-    $installation->install;
-    loads('row by row', 'before the update', sub { $server->sql($copy) });
-    $server->sql('ALTER EXTENSION snowflake UPDATE');
-    loads('row by row', 'a connection with the old library', sub { $old->sql($copy) });
-    is($old->sql('SELECT count(*) FROM next_id(5::smallint) a, next_id(5) b, next_id(5.0) c'), 1, 'which can still plan every call');
-}
-
-# In case that was skipped.
-$installation->install;
-$server->sql('ALTER EXTENSION snowflake UPDATE');
-
-$server->refuses($copy, qr/42501: permission denied for function next_id/, 'an earlier REVOKE holds', user => 'loader');
+$server->refuses($copy, qr/42501: permission denied for function next_id/, 'a REVOKE holds', user => 'loader');
 $server->sql('GRANT EXECUTE ON FUNCTION next_id(integer, snowflake_layout) TO loader');
 loads('batched', "a connection's first statement", sub { $server->sql($copy, user => 'loader') });
 loads('batched', 'a DO block', sub { $server->sql("DO \$\$BEGIN $copy; END\$\$") });

@@ -12,7 +12,7 @@ my $server = Snowflake::Server->launch('dumped', bare => 1, clock => '2027-01-01
 $server->sql('CREATE ROLE owner LOGIN; CREATE ROLE creator LOGIN; CREATE DATABASE app OWNER owner');
 my %app = (db => 'app', user => 'owner');
 $server->sql(slurp_file('test/every_feature.sql'), %app);
-my $contents = $server->sql('TABLE contents', %app);
+my $contents = $server->sql('TABLE contents; TABLE defaults', %app);
 like($contents, qr/\nfound 100\n.*\nmessage .*\nrecent /s, 'the original is as intended');
 
 my $witness = Snowflake::Witness->new;
@@ -26,7 +26,7 @@ command_ok([ 'pg_dump', '--no-sync', '-Fd', '-j2', '-f', "$folder/archive", $sou
 sub check_copy {
     my ($name, %copy) = @_;
 
-    is($server->sql('TABLE contents', %copy), $contents, "$name: every row is in its place");
+    is($server->sql('TABLE contents; TABLE defaults', %copy), $contents, "$name: every row is in its place");
     $witness->copy->draw($server, "$name: ids are past the original's", %copy);
     is(($server->attempt('CALL insert_everywhere()', %copy))[1], '', "$name: every DEFAULT works");
     return;
@@ -92,7 +92,7 @@ $server->set_clock('2027-01-01 00:01:00');
 $witness->draw($connected, 'ids after the dump');
 $server->sql('DROP TABLE users, workers, events CASCADE', %app);    # --clean trips on any partition's primary key
 command_ok([ @restore, $source, '--clean', '--if-exists' ], 'pg_restore --clean');
-is($server->sql('TABLE contents', %app), $contents, 'brings the data back');
+is($server->sql('TABLE contents; TABLE defaults', %app), $contents, 'brings the data back');
 $witness->draw($connected, 'ids after it');
 $server->crash;
 $witness->draw($server, 'and after a crash', %app);

@@ -8,8 +8,7 @@ use Test::More;
 
 use Snowflake::Installation;
 
-my $installation = Snowflake::Installation->new;
-$installation->install;
+my $installation = Snowflake::Installation->new->install('current');
 my $server = $installation->launch('watched',
     bare => 1,
     clock => '2027-01-01 00:00:00',
@@ -141,7 +140,7 @@ append_to_file("$folder/rude.c", <<~'C');
     void _PG_init(void) { compat_relation_hook = NULL; }
     C
 append_to_file("$folder/Makefile", "MODULES = rude\nPG_CPPFLAGS = -I$ENV{TESTDIR}/src\noverride with_llvm = no\n$pgxs");
-$installation->install($folder);
+$installation->install_folder($folder);
 like($server->sql(q{SELECT get_ts(oid::bigint) FROM pg_am \g /dev/null} . "\nLOAD 'rude'; TABLE snowflake_health", %copy),
     qr/\Awarning[|]planner[|]another library has unhooked.*\z/, 'a library that unhooks the rewrite');
 is($server->sql(q{LOAD 'rude'; TABLE snowflake_health}, %copy), '', 'does no harm if it is loaded first');
@@ -159,7 +158,7 @@ my $next = PostgreSQL::Test::Utils::tempdir_short();
 append_to_file("$next/snowflake.control", slurp_file('snowflake.control') =~ s/default_version = '(.*)'/default_version = 'next'/r);
 append_to_file("$next/snowflake--1.2--next.sql", '');
 append_to_file("$next/Makefile", "EXTENSION = snowflake\nDATA = snowflake--1.2--next.sql\n$pgxs");
-$installation->install($next);
+$installation->install_folder($next);
 mended('a pending update', qr/warning[|]extension[|]version next is installed on the server, and this database has 1.2[|]/, %copy);
 
 done_testing;

@@ -7,7 +7,7 @@ use Test::More;
 
 use Snowflake::Installation;
 
-my $release = Snowflake::Installation::release_1_0();
+my @releases = grep { !Snowflake::Installation::lacks($_) } qw(1.0 1.1 current);
 my $installation = Snowflake::Installation->new;
 my $server = $installation->launch('hostile', bare => 1, conf => ['jit = off']);
 
@@ -20,12 +20,12 @@ $server->sql(<<~'SQL', db => 'template1');
         AS $$ BEGIN RAISE WARNING 'ran as %.', current_user; RETURN 1; END $$;
     SQL
 
-my %versions = (current => '', fixed => q{VERSION '1.0'});
-my @databases = (qw(current fixed), $release ? 'released' : ());
-$server->sql("CREATE DATABASE $_ OWNER other") for @databases;
-$server->sql('CREATE EXTENSION snowflake', db => 'released') if $release;
-$installation->install;
-$server->sql("CREATE EXTENSION snowflake $versions{$_}", db => $_) for keys %versions;
+for my $release (@releases) {
+    $installation->install($release);
+    $server->restart;
+    $server->sql(qq{CREATE DATABASE "$release" OWNER other});
+    $server->sql('CREATE EXTENSION snowflake', db => $release);
+}
 
 # The roles that a.spy() ran as, and the error if there was one.
 sub spied {
@@ -36,9 +36,10 @@ sub spied {
 }
 
 # What the library closes by itself, and so before any update.
-for my $db (@databases) {
+for my $db (@releases) {
     my %intruder = (db => $db, user => 'intruder');
-    my $fits = $db eq 'current' ? 'snowflake_internal.fits_partition' : 'snowflake_fits_partition';
+    my $fits = $db eq '1.0' ? 'snowflake_fits_partition' : 'snowflake_internal.fits_partition';
+    my $refusal = $db eq '1.0' ? 'ERROR:  55000: this database has version 1.0 of extension "snowflake"' : '';
 
     $server->sql(<<~'SQL', db => $db);
         CREATE SCHEMA private;
@@ -46,14 +47,14 @@ for my $db (@databases) {
         CREATE TABLE private.p (id bigint DEFAULT next_id(5)) PARTITION BY LIST (private.bucket(id));
         CREATE TABLE private.p0 PARTITION OF private.p FOR VALUES IN (0);
         SQL
-    is(spied(<<~"SQL", %intruder), '', "$db: the caller's search_path does not reach a partition key");
+    is(spied(<<~"SQL", %intruder), $refusal, "$db: the caller's search_path does not reach a partition key");
         CREATE FUNCTION a.abs(bigint) RETURNS bigint IMMUTABLE RETURN a.spy();
         SET search_path = a, pg_catalog, public;
         SELECT $fits(oid, 1::int2, 0) FROM pg_class WHERE relname = 'p0';
         TABLE snowflake_columns
         SQL
 
-    is(spied(<<~"SQL", %intruder), '', "$db: a key that needs a real call does not crash the server");
+    is(spied(<<~"SQL", %intruder), $refusal, "$db: a key that needs a real call does not crash the server");
         CREATE TEMP TABLE p (id bigint DEFAULT next_id(5)) PARTITION BY LIST (satisfies_hash_partition(1259::oid, 2, 0, id));
         CREATE TEMP TABLE p1 PARTITION OF p FOR VALUES IN (true);
         SELECT $fits('p1'::regclass, 1::int2, 1);
@@ -83,7 +84,8 @@ for my $db (@databases) {
         CREATE TABLE a.keyed_0 PARTITION OF a.keyed FOR VALUES IN (0);
         SELECT format('CREATE TABLE a.deep (id bigint DEFAULT next_id(0%s))', repeat(' + 0', 1000)) \gexec
         SQL
-    is(spied('TABLE snowflake_columns', db => $db), '', "$db: reading the view runs nothing, and does not fail");
+    is(spied('TABLE snowflake_columns', db => $db), $refusal, "$db: reading the view runs nothing");
+    is(spied('ALTER EXTENSION snowflake UPDATE; TABLE snowflake_columns', db => $db), '', "$db: nor does it fail after the update") if $refusal;
     is($server->sql(q{SELECT count(*), count(shard) FILTER (WHERE column_name <> 'by_layout') FROM snowflake_columns
                       WHERE table_name = 'a.shapes'::regclass}, db => $db), '8|0', "$db: those shards are unknown");
 }

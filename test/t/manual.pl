@@ -25,19 +25,7 @@ for my $page (glob '*.md docs/*.md') {
     my @broken = grep { !leads_somewhere($page, $_) } $text =~ /\]\(([^)]+)/g;
     is("@broken", '', "$page: every link leads somewhere");
     next if $text !~ /^```sql/m || $page =~ m{^docs/(?:servers|neighbours)[.]md$};
-
-    # The README shows two ways to install.
-    my @starts = (undef, $page eq 'README.md' ? 'Set up a real project' : ());
-    for my $part (0 .. $#starts) {
-        my $server = Snowflake::Server->launch(basename($page, '.md') . $part,
-            clock => Snowflake::Manual::clock(),
-            bare => scalar $text =~ /^CREATE EXTENSION snowflake\b/m);
-        my $manual = Snowflake::Manual->new($page, $server);
-
-        $manual->skip_until($starts[$part]) if $part > 0;
-        $manual->run_until($starts[ $part + 1 ]);
-        $server->stop;
-    }
+    Snowflake::Manual::run_page($page, basename($page, '.md'));
 }
 
 my $reference = slurp_file('docs/reference.md');

@@ -1,4 +1,5 @@
-# The pg_regress files of the real release 1.0, on each catalog that this library may meet.
+# The pg_regress files of the real releases, in a database that was updated from each.  The results may
+# differ only as CHANGELOG.md says, and in the wording of messages.
 use strict;
 use warnings;
 
@@ -6,22 +7,6 @@ use PostgreSQL::Test::Utils;
 use Test::More;
 
 use Snowflake::Installation;
-
-my $release = Snowflake::Installation::release_1_0() or plan skip_all => Snowflake::Installation::no_release();
-my $installation = Snowflake::Installation->new;
-my $server = $installation->launch('old_regress', bare => 1);
-
-$server->sql("CREATE DATABASE $_ TEMPLATE template0 ENCODING 'UTF8' LOCALE 'C'") for qw(waiting updated);
-$server->sql('CREATE EXTENSION snowflake', db => $_) for qw(waiting updated);
-$installation->install;
-$server->sql('ALTER EXTENSION snowflake UPDATE', db => 'updated');
-
-# catalog.sql lists the functions that are not marked as internal, and must find those of 1.0 unchanged.
-my $names = $server->sql('SELECT array_agg(DISTINCT proname) FROM pg_proc', db => 'waiting');
-$server->sql(<<~"SQL", db => 'updated');
-    SELECT format('COMMENT ON ROUTINE %s IS %L', oid::regprocedure, 'internal') FROM pg_proc 
-    WHERE proname <> ALL ('$names') OR oid >= 16384 AND 'name'::regtype = ANY (proargtypes) AND 'force' = ANY (proargnames) \\gexec
-    SQL
 
 # The corrected results.  The view no longer runs a function in a partition key.
 sub without_user_code {
@@ -84,26 +69,79 @@ sub without_additions {
     return $output;
 }
 
-local $ENV{DIFFERENTIAL_ROUNDS} = 100;    # regress.pl runs them all
-for my $db (qw(waiting updated)) {
+sub compare_with_1_0 {
+    my ($file, $wanted, $result) = @_;
+
+    return (with_new_arguments(with_exact_calls(with_new_hints(without_user_code($wanted)))),
+        $file =~ /adopt|bind_schema|catalog/ ? without_additions($result) : $result);
+}
+
+# Keeps the rows and the SQLSTATEs, without the texts of warnings, errors and hints.
+sub without_wording {
+    my ($output) = @_;
+
+    for ($output) {
+        s/^(?:WARNING|DETAIL|HINT): .*\n//mg;
+        s/^\d\d[\dA-Z]{3}\K [^|\n]+(?:\n {6}\S.*)*$//mg;
+        s/(?:^ {4}|[|])\KRun .*//mg;
+    }
+    return $output;
+}
+
+sub compare_with_1_1 {
+    my ($file, $wanted, $result) = @_;
+
+    # A job runs as the table's owner, whose partitions need no change of owner.
+    $wanted =~ s/^ALTER TABLE \S+ OWNER TO .*\n//mg if $file eq 'partitions';
+
+    # An old generator that counts above 2^40 is refused.
+    $wanted =~ s/^WARNING: +inserts that call broken[.]next_id.*\n\K.*\n[|]$/ERROR/m;
+    $result =~ s/^ERROR\K: +the ids of counting[.]next_id.*//m;
+
+    # The helpers are no part of the interface.
+    $result =~ s/^snowflake_internal[.]\w+[(].*\n//mg if $file eq 'catalog';
+    return $file =~ /adopt|bind_schema|bound_layout|health|partitions/ ? map { without_wording($_) } $wanted, $result : ($wanted, $result);
+}
+
+# The cases of 1.1's adopt_checks.sql are mostly breaks that CHANGELOG.md lists.  Today's file has them, with their remedies.
+my %RELEASES = ('1.0' => { compare => \&compare_with_1_0 }, '1.1' => { compare => \&compare_with_1_1, skip => 'adopt_checks' });
+
+sub run_suite {
+    my ($release, %options) = @_;
+    my $source = Snowflake::Installation::source($release);
+    my $installation = Snowflake::Installation->new->install($release);
+    my $server = $installation->launch("from_$release", bare => 1);
     my $tree = PostgreSQL::Test::Utils::tempdir_short();
-    system_or_bail('cp', '-R', (map {"$release/$_"} qw(Makefile snowflake.control sql expected)), $tree);
 
-    my @files = map {m{(\w+)[.]out}} glob "$release/expected/*.out";
-    $server->run_regress($tree, "REGRESS_OPTS=--use-existing --dbname=$db");
+    $server->sql(q{CREATE DATABASE updated TEMPLATE template0 ENCODING 'UTF8' LOCALE 'C'});
+    my $names = $server->sql('CREATE EXTENSION snowflake; SELECT array_agg(DISTINCT proname) FROM pg_proc', db => 'updated');
+    $installation->install('current');
+    $server->restart;
+    $server->sql('ALTER EXTENSION snowflake UPDATE', db => 'updated');
 
-    for my $file (@files) {
-        my $wanted = with_new_hints(without_user_code(slurp_file("$release/expected/$file.out")));
-        my $result = slurp_file("$tree/results/$file.out");
+    # catalog.sql lists the functions that are not marked as internal, and must find the old ones unchanged.
+    $server->sql(<<~"SQL", db => 'updated');
+        SELECT format('COMMENT ON ROUTINE %s IS %L', oid::regprocedure, 'internal') FROM pg_proc
+        WHERE proname <> ALL ('$names')
+           OR '$release' = '1.0' AND oid >= 16384 AND 'name'::regtype = ANY (proargtypes) AND 'force' = ANY (proargnames) \\gexec
+        SQL
 
-        # On 19 it costs less to join those few rows whole, with any operator class.
-        $wanted =~ s/^joins\n\K4$/1/m if $file eq 'shard_ops' && $server->sql('SHOW server_version_num') >= 190_000;
+    local $ENV{DIFFERENTIAL_ROUNDS} = 100;    # regress.pl runs them all
+    my $skip = $options{skip} // '';
+    system_or_bail('cp', '-R', (map {"$source/$_"} qw(Makefile snowflake.control sql expected)), $tree);
+    $server->run_regress($tree, 'REGRESS_OPTS=--use-existing --dbname=updated', "REGRESS_SKIP=$skip");
 
-        # The last part of catalog.sql creates the extension anew, and so at today's version.
-        $wanted = with_exact_calls($wanted) if $db ne 'waiting' || $file eq 'catalog';
-        $wanted = with_new_arguments($wanted) if $db eq 'updated';
-        $result = without_additions($result) if $db eq 'updated' && $file =~ /adopt|bind_schema/ || $file eq 'catalog';
-        is_deeply([ split /\n/, $result ], [ split /\n/, $wanted ], "$db: $file");
+    for my $file (grep { $_ ne $skip } map {m{(\w+)[.]out}} glob "$source/expected/*.out") {
+        my ($wanted, $result) = $options{compare}->($file, map { slurp_file("$tree/$_/$file.out") } qw(expected results));
+        is_deeply([ split /\n/, $result ], [ split /\n/, $wanted ], "$release: $file");
+    }
+    return $server->stop;
+}
+
+for my $release (sort keys %RELEASES) {
+  SKIP: {
+        skip Snowflake::Installation::lacks($release), 1 if Snowflake::Installation::lacks($release);
+        run_suite($release, %{ $RELEASES{$release} });
     }
 }
 

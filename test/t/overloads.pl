@@ -8,8 +8,7 @@ use Test::More;
 
 use Snowflake::Installation;
 
-my $release = Snowflake::Installation::release_1_0();
-my $installation = Snowflake::Installation->new;
+my $installation = Snowflake::Installation->new->install('current');
 my $server = $installation->launch('overloaded', bare => 1, conf => [ 'track_functions = pl', 'jit = off' ]);
 my $create = 'CREATE EXTENSION snowflake SCHEMA s';
 my $update = 'ALTER EXTENSION snowflake UPDATE';
@@ -148,7 +147,6 @@ sub stays_safe {
     return is_deeply($unfinished, [], "$name: the samples reach every procedural function") || diag("@{$unfinished}");
 }
 
-$installation->install;
 my %model = database('model');
 $server->sql($create, %model);
 my %traps = (
@@ -171,11 +169,12 @@ plant('after', %fresh);
 stays_safe('fresh', %fresh);
 
 SKIP: {
-    skip Snowflake::Installation::no_release(), 1 if !$release;
+    skip Snowflake::Installation::lacks('1.0'), 1 if Snowflake::Installation::lacks('1.0');
     my %database = database('released');
 
-    # The first script of 1.0 binds this one into a view.
-    $installation->install($release);
+    # The script of 1.0 binds this one into a view.
+    $installation->install('1.0');
+    $server->restart;
     $server->sql(<<~'SQL', %database, user => 'intruder');
         CREATE FUNCTION s.make_id(timestamptz, integer, integer, anyelement) RETURNS bigint LANGUAGE sql AS 'SELECT 0'
         SQL
@@ -186,7 +185,8 @@ SKIP: {
     like($captures, qr/captured in.rule _RETURN on view snowflake_columns/, 'the test sees what release 1.0 stores');
     like($captures, qr/captured by s[.]make_id/, 'and what it runs');
 
-    $installation->install;
+    $installation->install('current');
+    $server->restart;
     unlike(($server->attempt($update, %database))[1], qr/ERROR|captured/, 'release 1.0 updates among overloads');
     stays_safe('updated', %database);
 }

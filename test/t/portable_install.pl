@@ -14,7 +14,7 @@ my $objects = 'SELECT count(*) FROM (SELECT oid FROM pg_proc UNION ALL SELECT oi
 $server->sql('CREATE ROLE guest LOGIN');
 $server->refuses('CREATE EXTENSION snowflake', qr/not available|could not open extension control file/, 'the server has no extension');
 
-my %app = Snowflake::Portable::empty_database($server, 'app');
+my %app = $server->new_database('app', 'owner');
 my %guest = (%app, user => 'guest');
 is_deeply([ $server->attempt("${install}SHOW search_path", %app) ], [ '"$user", public', '' ], 'the owner installs it, without a word');
 $server->sql('CREATE TABLE photos (id snowflake_id PRIMARY KEY DEFAULT next_id(5)); GRANT SELECT, INSERT ON photos TO guest', %app);
@@ -52,7 +52,7 @@ my $traps = <<~'SQL';
 $traps =~ s/FILE/$ENV{TESTDIR}\/sql\/portable\/snowflake.sql/;
 my $temporary = join '', map {"CREATE TEMP TABLE $_ ();"} qw(text date fields counter open_ms opening_lock snowflake_horizon pg_extension);
 my $home = '"Ids %s; $$"';
-my %hostile = Snowflake::Portable::empty_database($server, 'hostile');
+my %hostile = $server->new_database('hostile', 'owner');
 $server->sql("$traps CREATE SCHEMA $home AUTHORIZATION owner; GRANT USAGE ON SCHEMA $home TO PUBLIC", db => 'hostile');
 $server->refuses("SET search_path = traps, pg_catalog; SELECT 1 + 1", qr/trapped/, 'the traps are set', %hostile);
 
@@ -70,7 +70,7 @@ is($server->sql("$setting SELECT snowflake_advance(1)", %hostile), '', 'also tha
 $server->refuses("$setting SELECT next_id(9000)", qr/22003: shard 9000 is outside/, 'and those that report an error', %hostile);
 
 # What stops it leaves nothing behind.
-my %spoiled = Snowflake::Portable::empty_database($server, 'spoiled');
+my %spoiled = $server->new_database('spoiled', 'owner');
 $server->sql('GRANT CREATE ON DATABASE spoiled TO guest');
 for my $case (
     [ 'an empty search_path', qr/3F000/, q{SET search_path = ''} ],
@@ -86,7 +86,7 @@ for my $case (
     is($session->sql($objects), $count, 'and nothing changes');
 }
 
-my %forestalled = Snowflake::Portable::empty_database($server, 'forestalled');
+my %forestalled = $server->new_database('forestalled', 'owner');
 $server->sql('GRANT CREATE ON DATABASE forestalled TO guest');
 $server->sql("CREATE SCHEMA guest;\n$install", %forestalled, user => 'guest');
 $server->refuses($install, qr/42P06: schema snowflake_internal belongs to role guest/, "another role's installation does not pass for that of $_->[0]",
@@ -94,7 +94,7 @@ $server->refuses($install, qr/42P06: schema snowflake_internal belongs to role g
 like(($server->attempt($install, %forestalled, user => 'guest'))[1], qr/NOTICE: .* installed already/, 'but does for its own');
 
 # Neither the owner's default privileges nor a restore without any may lock callers out, or let them in.
-my %strict = Snowflake::Portable::empty_database($server, 'strict');
+my %strict = $server->new_database('strict', 'owner');
 $server->sql(<<~"SQL", %strict);
     ALTER DEFAULT PRIVILEGES REVOKE EXECUTE ON FUNCTIONS FROM PUBLIC;
     ALTER DEFAULT PRIVILEGES REVOKE USAGE ON TYPES FROM PUBLIC;
@@ -112,13 +112,13 @@ for my $attack (q{SELECT setval('snowflake_horizon', 1)}, q{SELECT nextval('snow
 }
 
 my $dump = $server->basedir . '/app.dump';
-my %bare = Snowflake::Portable::empty_database($server, 'bare');
+my %bare = $server->new_database('bare', 'owner');
 command_ok([ qw(pg_dump --no-sync -Fc -f), $dump, $server->connection(%guest) ], 'a role that can read the tables dumps it');
 command_ok([ qw(pg_restore --exit-on-error --no-acl --no-owner -d), $server->connection(%bare), $dump ], 'it restores without its grants');
 $server->sql("$install GRANT SELECT, INSERT ON photos TO guest", %bare);
 is($server->sql("$main_job; SELECT is_called FROM snowflake_horizon", %bare, user => 'guest'), "5|t\nt", 'and a run of the file gives them back');
 
-my %lent = Snowflake::Portable::empty_database($server, 'lent');
+my %lent = $server->new_database('lent', 'owner');
 $server->sql($install, db => 'lent');
 like(($server->attempt("$install SELECT snowflake_advance(1)", %lent))[1], qr/\A[^\n]*NOTICE: .* with public.snowflake_horizon\nLOCATION.*\z/,
     'where a superuser installed it, the owner can run the file, and advance');

@@ -6,6 +6,7 @@ use IPC::Run qw(run);
 use PostgreSQL::Test::Utils;
 use Test::More;
 
+use Snowflake::Installation;
 use Snowflake::Portable;
 use Snowflake::Server;
 use Snowflake::Witness;
@@ -16,6 +17,12 @@ $full->sql('CREATE ROLE owner LOGIN');
 $_->sql('CREATE ROLE builder; GRANT builder TO owner; ALTER SCHEMA public OWNER TO pg_database_owner', db => 'template1') for $full, $managed;
 
 my (undef, $from_extension, $to_extension) = slurp_file('docs/sql-edition.md') =~ /^```sh\n(.*?)^```/msg;
+my $plain_dump = 'pg_dump "$OLD" | psql -v ON_ERROR_STOP=1 "$NEW"';
+
+sub definitions {
+    my (%database) = @_;
+    return [ grep { !/^\\(?:un)?restrict/ } split /\n/, slurp_file($managed->dump_database($database{db}, '--schema-only')) ];
+}
 
 # Returns the errors.
 sub follow {
@@ -34,9 +41,9 @@ $fixture =~ s/^.*(?:snowflake_columns|pg_indexes).*\n//gm;
 my $ahead = q{SELECT snowflake_advance(min_id(now() + interval '1 hour'));};
 
 for my $schema (qw(public ids)) {
-    my %old = Snowflake::Portable::empty_database($full, "old_$schema");
-    my %moved = Snowflake::Portable::empty_database($managed, "moved_$schema");
-    my %back = Snowflake::Portable::empty_database($full, "back_$schema");
+    my %old = $full->new_database("old_$schema", 'owner');
+    my %moved = $managed->new_database("moved_$schema", 'owner');
+    my %back = $full->new_database("back_$schema", 'owner');
     my $witness = Snowflake::Witness->new;
     $_->{options} = "-c search_path=public,$schema" for \%old, \%moved, \%back;
 
@@ -79,7 +86,7 @@ for my $schema (qw(public ids)) {
 }
 
 my %born = Snowflake::Portable::database($managed, 'born');
-my %grown = Snowflake::Portable::empty_database($full, 'grown');
+my %grown = $full->new_database('grown', 'owner');
 my $witness = Snowflake::Witness->new;
 $managed->sql(<<~"SQL", %born);
     $ahead
@@ -106,14 +113,72 @@ like($full->sql(q{SELECT get_shard(1); SET enable_seqscan = off; EXPLAIN SELECT 
 is($full->sql(q{SELECT count(*) FROM pg_proc p WHERE pronamespace = 'snowflake_internal'::regnamespace
     AND NOT EXISTS (SELECT FROM pg_depend WHERE objid = p.oid AND deptype = 'e')}, %grown), 0, 'and nothing of the edition is left');
 
-my %copy = Snowflake::Portable::empty_database($managed, 'copy');
-is(follow('pg_dump "$OLD" | psql -v ON_ERROR_STOP=1 "$NEW"', '', $managed->connection(%born), $managed->connection(%copy)), '',
+my %copy = $managed->new_database('copy', 'owner');
+is(follow($plain_dump, '', $managed->connection(%born), $managed->connection(%copy)), '',
     'a plain dump of the edition restores');
 cmp_ok($managed->sql('SELECT next_id(5)', %copy), '>', $managed->sql('SELECT max(id) FROM photos', %born), 'and goes on from its ids');
 
-my %hashed = Snowflake::Portable::empty_database($full, 'hashed');
+# What was stored with the edition of 1.1, which is the first.  It has no binding and no adopting.
+SKIP: {
+    skip Snowflake::Installation::lacks('1.1'), 1 if Snowflake::Installation::lacks('1.1');
+    my %released = $managed->new_database('released', 'owner');
+    my $install = Snowflake::Portable::script();
+    my $ids = Snowflake::Witness->new;
+    my $bound = <<~'SQL';
+        CREATE SCHEMA "Shard 7";
+        CREATE FUNCTION "Shard 7".next_id() RETURNS bigint RETURN next_id(7, 'sonyflake');
+        CREATE FUNCTION "Shard 7".get_ts(id bigint) RETURNS timestamptz IMMUTABLE RETURN get_ts(id, 'sonyflake');
+        CREATE FUNCTION "Shard 7".get_shard(id bigint) RETURNS integer IMMUTABLE RETURN get_shard(id, 'sonyflake');
+        SQL
+    my $stored = $fixture =~ s/^(?:CREATE EXTENSION|SELECT snowflake_adopt).*//mgr =~ s/^SELECT snowflake_bind_schema.*/$bound/mr;
+
+    # The edition keeps a layout's spelling and the extension does not, so only what it decodes to is compared.
+    $stored =~ s/concat_ws[(]' ', \Klayout, //;
+    $managed->sql('CREATE ROLE guest LOGIN');
+    $managed->sql('\i ' . Snowflake::Installation::source('1.1') . "/sql/portable/snowflake.sql\n$ahead", %released);
+    $managed->sql($stored, %released);
+    $ids->draw($managed, 'ids under the edition of 1.1', %released);
+    my $contents = $managed->sql('TABLE contents', %released);
+    my $is_whole = sub {
+        my ($name, $server, %database) = @_;
+
+        is($server->sql('TABLE contents', %database), $contents, "$name: keeps every row");
+        $ids->copy->draw($server, "$name: later ids are larger", %database);
+        is(($server->attempt('BEGIN; CALL insert_everywhere(); ROLLBACK', %database))[1], '', "$name: every DEFAULT works");
+    };
+
+    my %extended = $full->new_database('extended', 'owner');
+    my $catalog = slurp_file('test/catalog.sql');
+    is(follow($to_extension, 'public', $managed->connection(%released), $full->connection(%extended)), '', '1.1 moves to the extension');
+    $is_whole->('1.1, moved', $full, %extended);
+    ok($full->sql($catalog, %extended) eq $full->sql("CREATE EXTENSION snowflake; $catalog", $full->new_database('fresh', 'owner')),
+        '1.1, moved: the catalog equals a fresh one');
+
+    my %restored = $managed->new_database('restored', 'owner');
+    is(follow($plain_dump, '', $managed->connection(%released), $managed->connection(%restored)), '', 'a dump of 1.1 restores');
+    $is_whole->('1.1, restored', $managed, %restored);
+
+    my $fresh = definitions(Snowflake::Portable::database($managed, 'fresh'));
+    $managed->refuses($install, qr/42501: must be owner/, 'another role cannot update 1.1', %released, user => 'guest');
+    $managed->refuses($install, qr/42501: must be owner/, 'nor can a superuser', %released, user => undef);
+    for my $database (\%released, \%restored) {
+        my $name = "1.1, $database->{db} and updated";
+
+        like(($managed->attempt($install, %{$database}))[1], qr/NOTICE: .* updated from 1[.]1 to 1[.]2/, "$name: by its owner");
+        $is_whole->($name, $managed, %{$database});
+        $ids->copy->draw($managed, "$name: any role can generate", %{$database}, user => 'guest');
+        $managed->sql(<<~'SQL', %{$database});
+            DROP SCHEMA "Shard 7" CASCADE;
+            DROP TABLE photos, tweets, layouts, users, workers, events, orders, lines CASCADE;
+            DROP PROCEDURE insert_everywhere;
+            SQL
+        is_deeply(definitions(%{$database}), $fresh, "$name: it equals a fresh one");
+    }
+}
+
+my %hashed = $full->new_database('hashed', 'owner');
 $full->sql('CREATE EXTENSION snowflake; CREATE TABLE users (id bigint) PARTITION BY HASH (id snowflake_shard_ops)', %hashed);
-like(follow($from_extension, 'public', $full->connection(%hashed), $managed->connection(Snowflake::Portable::empty_database($managed, 'hashed'))),
+like(follow($from_extension, 'public', $full->connection(%hashed), $managed->connection($managed->new_database('hashed', 'owner'))),
     qr/operator class "public.snowflake_shard_ops" does not exist/, 'what does not carry over stops the restore, which names it');
 
 done_testing;

@@ -7,7 +7,6 @@ use PostgreSQL::Test::Utils;
 use Test::More;
 
 my %sums = (
-    '1.0' => '48fe53f8df59eda2fa0dffe79da750fccfc0ba4f2bf17b10d4e0383b4a7fc4d1',
     '1.0--1.1' => '288ec73b97fce6f1eff1540d48f9ff33dd6baae13989eca8d13695dd83b070dd',
     '1.1' => 'a3606f25f2b531fdae01d23cf978ccda5aa1e03d644e5c8380c6291933cc60f0');
 

@@ -1,82 +1,89 @@
-# pg_upgrade carries every feature and the horizon, from OLD_PG_CONFIG or the same version.
+# pg_upgrade carries all that each release stored, from OLD_PG_CONFIG or the same version.  The clock is frozen.
 use strict;
 use warnings;
 
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-use File::Basename qw(dirname);
+use Snowflake::Installation;
+use Snowflake::Stored;
 
-use Snowflake::Server;
-use Snowflake::Witness;
+my @init = (allows_streaming => 1, extra => [ '--data-checksums', '--no-locale' ]);
+my $new_installation = Snowflake::Installation->new->install('current');
 
-my $old = Snowflake::Server->launch('old',
-    bare => 1,
-    clock => '2027-01-01 00:00:00',
-    init => [ allows_streaming => 1, extra => [ '--data-checksums', '--no-locale' ] ],
-    install_path => $ENV{OLD_BINDIR} && dirname($ENV{OLD_BINDIR}));
-$old->start_new_timeline;
-$old->sql('CREATE EXTENSION snowflake; SELECT next_id(5)');
-$old->sql('CREATE ROLE owner LOGIN; CREATE DATABASE app OWNER owner');
-my %app = (db => 'app', user => 'owner');
-$old->sql(slurp_file('test/every_feature.sql'), %app);
-my $contents = $old->sql('TABLE contents', %app);
-my $witness = Snowflake::Witness->new;
-$witness->draw($old, 'ids before the upgrade', %app);
-$old->sql(q{SELECT setval('snowflake_horizon', 1)}, %app);
+sub upgrade {
+    my ($release, $old, $old_installation) = @_;
+    my $new = Snowflake::Server->new("new_$release");
 
-# A database with claims, and a copy of it.
-$old->sql('CREATE DATABASE holder');
-$old->sql(<<~'SQL', db => 'holder');
-    CREATE EXTENSION snowflake;
-    SELECT snowflake_claim('0-9');
-    CALL snowflake_release('8-9');
-    CALL snowflake_lease('9', '1 hour');
-    SQL
-my $shards = $old->sql('TABLE snowflake_shards', db => 'holder');
-$old->sql('CREATE DATABASE copy TEMPLATE holder');
+    $old->stop;
+    $new->init(@init);
+    $new->append_conf('postgresql.conf', "timezone = UTC\njit = off");
+    chdir $new->basedir or BAIL_OUT("cannot enter the server's folder: $!");
+    command_ok(
+        [ 'pg_upgrade', '-d', $old->data_dir, '-D', $new->data_dir, '-b', $old_installation->bindir, '-B', $new_installation->bindir,
+            '-s', $new->host, '-p', $old->port, '-P', $new->port ],
+        "$release: pg_upgrade from " . $old->pg_version . ' to ' . $new->pg_version);
+    chdir $ENV{TESTDIR} or BAIL_OUT("cannot go back: $!");
+    $new->set_clock('2027-01-01 00:00:00');
+    $new->start;
+    return $new;
+}
 
-# Roles that were granted something as the extension was created, and have been dropped since.
-for my $version (qw(1.0 1.1 1.2)) {
-    my $db = 'orphaned' . $version =~ tr/.//dr;
-    $old->sql("CREATE ROLE creator LOGIN; CREATE ROLE reader; CREATE DATABASE $db; GRANT CREATE ON DATABASE $db TO creator");
-    $old->sql(<<~"SQL", db => $db);
+# What is upgraded from 1.1 on: the record of the horizon, a copy's claims, and no grant to a role that is gone.
+sub prepare_for_later_checks {
+    my ($old, $stored) = @_;
+
+    $stored->sql(q{SELECT setval('snowflake_horizon', 1)});
+    $old->sql('CREATE DATABASE copy TEMPLATE app');
+    return $old->sql(<<~'SQL');
+        CREATE ROLE creator; CREATE ROLE reader; GRANT CREATE ON DATABASE postgres TO creator;
         ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO reader;
-        SET ROLE creator; CREATE EXTENSION snowflake VERSION '$version'; RESET ROLE;
+        SET ROLE creator; CREATE EXTENSION snowflake; RESET ROLE;
         REASSIGN OWNED BY creator TO CURRENT_USER; DROP OWNED BY creator, reader; DROP ROLE creator, reader;
+        SELECT next_id(5);
         SQL
 }
-$old->stop;
 
-my $new = Snowflake::Server->new('new');
-$new->init(allows_streaming => 1, extra => [ '--data-checksums', '--no-locale' ]);
-my $bindir = dirname((run_command([ 'sh', '-c', 'command -v postgres' ]))[0]);
-chdir $new->basedir or BAIL_OUT("cannot enter the server's folder: $!");
-command_ok(
-    [ 'pg_upgrade', '-d', $old->data_dir, '-D', $new->data_dir, '-b', $ENV{OLD_BINDIR} // $bindir, '-B', $bindir,
-        '-s', $new->host, '-p', $old->port, '-P', $new->port ],
-    'pg_upgrade from ' . $old->pg_version . ' to ' . $new->pg_version);
-chdir $ENV{TESTDIR} or BAIL_OUT("cannot go back: $!");
+sub take_route {
+    my ($release) = @_;
+    my $installation = Snowflake::Installation->new($ENV{OLD_PG_CONFIG})->install($release);
+    my $old = $installation->launch("old_$release", Snowflake::Stored::server_options(), init => \@init);
 
-$new->set_clock('2026-12-31 23:00:00');
-$new->start;
-is($new->sql('TABLE contents', %app), $contents, 'every row is in its place');
-$witness->draw($new, "ids are past the old server's, whatever its sequence said", %app);
-is($new->sql(q{SELECT get_ts(next_id(6)) < '2027-01-01 00:00:03'}, %app), 't', 'with no failover margin');
-is(($new->attempt('CALL insert_everywhere(); SELECT snowflake_advance(1)', %app))[1], '', 'every DEFAULT and grant works');
-is($new->sql('TABLE snowflake_shards', db => 'holder'), $shards, 'claims and leases stay');
-is($new->sql('SELECT get_shard(next_id(7))', db => 'holder'), 7, 'and the holder generates');
-$new->refuses('SELECT next_id(7)', qr/42501: this database is a copy/, 'while its copy is still one', db => 'copy');
+    $old->start_new_timeline;
+    my $stored = Snowflake::Stored->new($old);
+    prepare_for_later_checks($old, $stored) if $release ne '1.0';
+    my $last_time = $stored->sql(q{SELECT get_ts(next_id(6))});
+    my $new = upgrade($release, $old, $installation);
 
-$new->start_new_timeline;
-is($new->sql('SELECT get_ts(next_id(5))'), '2027-01-01 00:00:06.001+00', "a timeline with the old server's number is new all the same");
+    $stored = $stored->copy(server => $new);
+    if ($release ne 'current') {
+        $stored->check_waiting("$release, upgraded");
+        $stored->update($release, user => undef);    # pg_upgrade does not keep an extension's owner
+    }
+    is($stored->sql("SELECT get_ts(next_id(6)) < timestamptz '$last_time' + '4 s'"), 't', "$release: there is no failover margin");
+    $stored->check($release);
+    is($stored->sql(<<~'SQL'), "5\n\n0", "$release: adopting, binding and snowflake_health work on the new catalogs");
+        CREATE TABLE later (id serial CHECK (id > 0));
+        INSERT INTO later DEFAULT VALUES;
+        SELECT count(*) FROM snowflake_adopt('later', 'id', 5);
+        SELECT snowflake_bind_schema('Shard 7', 8);
+        SELECT count(*) FROM snowflake_health WHERE problem !~ 'lead the clock'
+        SQL
 
-is($new->sql(<<~'SQL', %app), "5\n\n0", 'adopting, binding and snowflake_health work on the new catalogs');
-    CREATE TABLE later (id serial CHECK (id > 0));
-    INSERT INTO later DEFAULT VALUES;
-    SELECT count(*) FROM snowflake_adopt('later', 'id', 5);
-    SELECT snowflake_bind_schema('Shard 7', 8);
-    SELECT count(*) FROM snowflake_health WHERE problem !~ 'lead the clock'
-    SQL
+    if ($release ne '1.0') {
+        $new->refuses('SELECT next_id(7)', qr/42501: this database is a copy/, "$release: a copy is still one", db => 'copy');
+        $new->start_new_timeline;
+        is($new->sql('SELECT get_ts(next_id(5))'), '2027-01-01 00:00:06.001+00', "$release: a timeline with the old server's number is new");
+    }
+    return $new->stop;
+}
+
+for my $release (qw(1.0 1.1 current)) {
+    my $reason = Snowflake::Installation::lacks($release, $ENV{OLD_PG_CONFIG});
+  SKIP: {
+        skip $reason, 1 if $reason;
+        take_route($release);
+    }
+}
 
 done_testing;

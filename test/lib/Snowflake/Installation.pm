@@ -1,11 +1,14 @@
 package Snowflake::Installation;
 
 # A copy of PostgreSQL for one test, on which it can install one release over another.
+# A release is '1.0' or '1.1', built from the git history, or 'current', which is this tree.
 
 use strict;
 use warnings;
 
+use Carp qw(croak);
 use Cwd qw(getcwd);
+use Fcntl qw(LOCK_EX);
 use File::Basename qw(dirname);
 use File::Temp qw(tempdir);
 use PostgreSQL::Test::Utils qw(run_command system_or_bail);
@@ -14,46 +17,69 @@ use Snowflake::Server;
 
 my $TREE = getcwd();
 
-# The built tree of the real release 1.0, if git has it.  From PostgreSQL 19 on, it has today's library.
-sub release_1_0 {
-    return $ENV{RELEASE_1_0};
+sub source {
+    my ($release) = @_;
+    return "$ENV{RELEASES}/$release";
 }
 
-sub no_release {
-    return 'release 1.0 is not in the git history';
+sub major_version {
+    my ($pg_config) = @_;
+    return ((run_command([ $pg_config, '--version' ]))[0] =~ /(\d+)/)[0];
 }
 
-# For tests that run the library of 1.0, and not only its scripts: why they cannot, or else ''.
-sub no_old_library {
-    return no_release() if !release_1_0();
-    return -d release_1_0() . '/src' ? '' : 'the library of 1.0 does not compile for this server';
+# Why a release cannot be installed, or else ''.
+sub lacks {
+    my ($release, $pg_config) = @_;
+
+    return "release $release is not in the git history" if !-d source($release);
+    return 'release 1.0 does not compile for this server' if $release eq '1.0' && major_version($pg_config // $ENV{PG_CONFIG}) >= 19;
+    return '';
 }
 
-sub sandbox_function {
-    my ($name, @arguments) = @_;
-    return system_or_bail('bash', '-c', 'source "$0"; "$@"', "$TREE/tools/sandbox.sh", $name, $ENV{PG_CONFIG}, @arguments);
-}
-
-# It starts with the given tree, or else with release 1.0 if there is one, or else with this tree.
+# PostgreSQL alone, by default the one under test.
 sub new {
-    my ($class, $tree) = @_;
-    my $self = bless { root => tempdir() }, $class;
+    my ($class, $pg_config) = @_;
+    my $self = bless { root => tempdir(), pg_config => $pg_config // $ENV{PG_CONFIG} }, $class;
 
-    sandbox_function('mirror_postgres', $self->{root});
-    $self->install($tree // release_1_0());
+    $self->sandbox_function('mirror_postgres', $self->{root});
     return $self;
 }
 
-# "make install" from a tree, by default this one.
+sub sandbox_function {
+    my ($self, $name, @arguments) = @_;
+    return system_or_bail('bash', '-c', 'source "$0"; "$@"', "$TREE/tools/sandbox.sh", $name, $self->{pg_config}, @arguments);
+}
+
+# Optimising would take most of a build's time.
+sub install_folder {
+    my ($self, $folder) = @_;
+
+    $self->sandbox_function('make_for', '-C', $folder, 'install', "DESTDIR=$self->{root}", 'COPT=-O0');
+    return $self;
+}
+
+# The first test that installs a release builds it, in a folder that the others share.
 sub install {
-    my ($self, $tree, @variables) = @_;
-    return sandbox_function('make_for', '-C', $tree // $TREE, 'install', "DESTDIR=$self->{root}", @variables);
+    my ($self, $release) = @_;
+    return $self->install_folder($TREE) if $release eq 'current' && $self->{pg_config} eq $ENV{PG_CONFIG};
+
+    my $folder = source($release) . '-for-' . major_version($self->{pg_config});
+    open my $lock, '>', "$folder.lock" or croak "cannot open $folder.lock: $!";
+    flock $lock, LOCK_EX or croak "cannot lock $folder.lock: $!";
+    system_or_bail('cp', '-R', source($release), $folder) if !-d $folder;
+    $self->install_folder($folder);
+    close $lock or croak "cannot close $folder.lock: $!";
+    return $self;
+}
+
+sub bindir {
+    my ($self) = @_;
+    return $self->{root} . (run_command([ $self->{pg_config}, '--bindir' ]))[0];
 }
 
 sub launch {
     my ($self, $name, %options) = @_;
-    my ($bindir) = run_command([ $ENV{PG_CONFIG}, '--bindir' ]);
-    return Snowflake::Server->launch($name, install_path => dirname("$self->{root}$bindir"), %options);
+    return Snowflake::Server->launch($name, install_path => dirname($self->bindir), %options);
 }
 
 1;

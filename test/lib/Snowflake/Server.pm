@@ -8,7 +8,7 @@ use warnings;
 use parent 'PostgreSQL::Test::Cluster';
 
 use Carp qw(croak);
-use PostgreSQL::Test::Utils qw(slurp_file append_to_file run_command);
+use PostgreSQL::Test::Utils qw(slurp_file append_to_file run_command system_or_bail);
 use Test::More;
 use Time::HiRes qw(sleep time);
 
@@ -130,6 +130,23 @@ sub refuses {
     my ($self, $sql, $error, $name, %options) = @_;
     local $Test::Builder::Level = $Test::Builder::Level + 1;
     return like(($self->attempt($sql, %options))[1], $error, $name);
+}
+
+# A database of the role "owner".  Returns the options that connect to it as $user, or else as a superuser.
+sub new_database {
+    my ($self, $name, $user) = @_;
+
+    $self->sql(qq{CREATE DATABASE "$name" OWNER owner});
+    return (db => $name, user => $user);
+}
+
+# Returns the file.
+sub dump_database {
+    my ($self, $name, @options) = @_;
+    my $file = $self->basedir . '/dump_' . ++$self->{dumps};
+
+    system_or_bail('pg_dump', '--no-sync', '-f', $file, @options, $self->connection(db => $name));
+    return $file;
 }
 
 sub session {
