@@ -1,4 +1,6 @@
 -- COPY inserts in batches under our DEFAULT, and every row still gets an id of its own.
+-- src/planner/copy_batching.c relies on details of the server.  On one where they have changed, "batched" below
+-- turns into "row by row", or the test of inlining finds no ids.
 \i sql/session.psql
 SET client_min_messages = warning;
 CREATE SCHEMA copying;

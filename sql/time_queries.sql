@@ -67,7 +67,7 @@ SET max_parallel_workers_per_gather = 0;
 SET random_page_cost = 1.1;
 SET jit = off;
 
--- Sorting ties reads a few rows ahead.
+-- Where another key breaks the ties, a few rows are read ahead, and one from each partition.
 SELECT everywhere(query) FROM unnest(ARRAY[
     'SELECT n FROM # ORDER BY created DESC LIMIT 20', 'SELECT * FROM # ORDER BY created LIMIT 20',
     'SELECT * FROM # ORDER BY created DESC, id DESC LIMIT 20', 'SELECT n FROM # ORDER BY created DESC, n LIMIT 20',
@@ -153,7 +153,7 @@ SELECT estimated_rows('SELECT FROM of_plain a JOIN of_plain b ON a.n = b.n AND a
        estimated_rows('SELECT FROM of_plain a JOIN of_plain b ON a.n = b.n AND a.created::date > b.created::date') = 8640 / 3;
 SELECT line ~ 'Filter: \(+get_ts' FROM scans('SELECT FROM plain a JOIN recent b ON a.n = b.n AND get_ts(a.id)::date > current_date - b.n') line WHERE line ~ 'Join Filter';
 
--- A day in the session's zone is priced as its range of ids is, so that it gets the same kind of plan.
+-- A day in the session's zone is priced as its range of ids, and the condition that stays as a filter.
 CREATE FUNCTION cost(query text) RETURNS float8 LANGUAGE plpgsql AS $$
 DECLARE
     plan json;
@@ -163,7 +163,7 @@ BEGIN
 END
 $$;
 SELECT cost($$SELECT * FROM plain WHERE get_ts(id)::date BETWEEN '2026-02-10' AND '2026-02-19'$$)
-     / cost($$SELECT * FROM plain WHERE id >= min_id('2026-02-10') AND id < min_id('2026-02-20')$$) BETWEEN 0.98 AND 1.02;
+     / cost($$SELECT * FROM plain WHERE id >= min_id('2026-02-10') AND id < min_id('2026-02-20')$$) BETWEEN 1 AND 2;
 
 -- A generic plan serves any parameters, zone and set of abbreviations.  Far partitions are not even planned.
 SET plan_cache_mode = force_generic_plan;
@@ -173,6 +173,7 @@ PREPARE the_day AS SELECT min(get_ts(id)), count(*) FROM parted WHERE get_ts(id)
 PREPARE in_ist AS SELECT count(*) FROM parted WHERE get_ts(id) AT TIME ZONE 'IST' < '2026-02-02';
 SELECT reads($$EXECUTE page('2026-03-01', 0)$$), reads($$EXECUTE day_of('2026-03-01')$$), reads('EXECUTE the_day');
 SELECT substring(line FROM 'part_\d|Removed.*') FROM scans($$SELECT * FROM parted WHERE get_ts(id)::date = '2026-02-15'$$) line WHERE line ~ 'Scan|Removed';
+SELECT count(*) AS constant_bounds FROM scans($$SELECT * FROM parted WHERE get_ts(id)::date = '2026-02-15'$$) line WHERE line ~ '[<>]= \d';
 EXECUTE the_day;
 EXECUTE in_ist;
 SET timezone = 'UTC+150';
@@ -187,6 +188,17 @@ BEGIN;
 INSERT INTO plain VALUES (-5);
 SELECT count(*) FROM (SELECT FROM of_plain WHERE (created, id) < ('2026-02-01', 0) LIMIT 5) page;
 SELECT count(*) FROM of_plain WHERE created::date < '2026-02-01';
+SAVEPOINT bounded;
+CREATE TABLE part_0 PARTITION OF parted FOR VALUES FROM (-10) TO (10);
+INSERT INTO parted VALUES (-5);
+SELECT count(*) FROM of_parted WHERE created < '2026-02-01';
+ALTER TABLE parted DETACH PARTITION part_0;
+ALTER TABLE parted ATTACH PARTITION part_0 FOR VALUES FROM (MINVALUE) TO (10);
+SELECT count(*) FROM of_parted WHERE created < '2026-02-01';
+ALTER TABLE parted DETACH PARTITION part_0;
+ALTER TABLE parted ATTACH PARTITION part_0 DEFAULT;
+SELECT count(*) FROM of_parted WHERE created < '2026-02-01';
+ROLLBACK TO bounded;
 SELECT query || ': ' || split_part(try(query), E'\n', 1) FROM unnest(ARRAY[
     'SELECT id FROM plain ORDER BY get_ts(id) LIMIT 1', 'SELECT id FROM of_plain ORDER BY created, id OFFSET 1 LIMIT 1',
     'SELECT id FROM of_union ORDER BY created LIMIT 1', 'SELECT id FROM union_of ORDER BY created LIMIT 1',
@@ -220,14 +232,30 @@ SELECT format('%s: %s, %s', query, reads(replace(query, '#', 'plain')), reads(re
     'SELECT max(get_ts(id)) FROM # WHERE n % 1000 = 1',
     'SELECT a.n FROM # a JOIN stored b USING (id) WHERE a.n % 1000 = 1 ORDER BY get_ts(a.id) DESC LIMIT 1']) query;
 SELECT source, estimated_rows(format($$SELECT * FROM %s WHERE created BETWEEN '2026-02-05' AND '2026-02-15'$$, source)) BETWEEN 1400 AND 1480,
-       estimated_rows(format($$SELECT FROM %s, (VALUES (1), (2)) v WHERE extract(year FROM created) = 2026$$, source)) BETWEEN 17000 AND 17300
+       estimated_rows(format($$SELECT FROM %s WHERE extract(year FROM created) = 2026$$, source))
+         = estimated_rows(format($$SELECT FROM %s WHERE extract(hour FROM created) = 20$$, source))
 FROM unnest('{of_plain,of_parted}'::text[]) source;
+-- The key gets the range of a condition that stays as it is written, and partitions are pruned by it.
+SELECT format('%s: %s, %s', query, reads(replace(query, '#', 'plain')), reads(replace(query, '#', 'parted'))) FROM unnest(ARRAY[
+    $$SELECT n FROM # WHERE get_ts(id)::date = '2026-02-15'$$,
+    $$SELECT n FROM # WHERE get_ts(id) = (SELECT timestamptz '2026-02-15')$$,
+    $$SELECT n FROM # WHERE get_ts(id) = '2026-02-15' OR id = min_id('2026-02-16') + 1024$$,
+    $$SELECT n FROM # WHERE get_ts(id) < '2026-02-10' ORDER BY get_ts(id) DESC, n LIMIT 3$$]) query;
 CREATE INDEX stored_few ON stored ((n % 1000), created) INCLUDE (n);
 SET enable_seqscan = off;
 SELECT reads('SELECT max(created) FROM stored'), try('SELECT created FROM stored ORDER BY created, n LIMIT ALL'),
        reads('SELECT created FROM stored WHERE n % 1000 = 1 ORDER BY created, n');
 RESET enable_seqscan;
 DROP INDEX plain_n_time, parted_n_time, plain_few, parted_few, stored_few;
+
+-- An index that has the id further on serves ties too.  A list of values for a later column must not break its order.
+CREATE TABLE by_author AS SELECT n % 3 AS author, n % 2 AS kind, id, n FROM plain;
+CREATE INDEX ON by_author (author, id DESC, kind);
+ANALYZE by_author;
+SELECT reads('SELECT n FROM by_author WHERE 1 = author ORDER BY get_ts(id) DESC, n LIMIT 3');
+SET enable_sort = off;
+SELECT ARRAY(SELECT n FROM by_author WHERE author = 1 AND kind IN (0, 1) ORDER BY get_ts(id), n LIMIT 4);
+RESET enable_sort;
 
 -- A change to another table does not make us read the catalogs again.
 SELECT reads($$SELECT * FROM of_parted WHERE created = '2026-03-01'$$);

@@ -14,7 +14,6 @@
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/plancat.h"
-#include "optimizer/planmain.h"
 #include "optimizer/restrictinfo.h"
 #include "storage/lwlock.h"
 #include "storage/shmem.h"
@@ -243,33 +242,6 @@ compat_parent_rel(const PlannerInfo *root, const RelOptInfo *rel)
 		root->append_rel_array != NULL ? root->append_rel_array[rel->relid] : NULL;
 
 	return link != NULL ? root->simple_rel_array[link->parent_relid] : NULL;
-#endif
-}
-
-/* Has the columns in a clause carried up to the join of these relations. */
-static inline void
-compat_need_columns(PlannerInfo *root, Node *clause, Relids join)
-{
-	List *columns = pull_var_clause(clause, PVC_INCLUDE_PLACEHOLDERS);
-
-#if PG_VERSION_NUM >= 160000
-	add_vars_to_targetlist(root, columns, join);
-#else
-	add_vars_to_targetlist(root, columns, join, false);
-#endif
-}
-
-/*
- * Has the planner keep paths in this order, in a query without window functions.  From 19 on it
- * keeps those that some clause asks for, so this poses as the order of a window.
- */
-static inline void
-compat_look_for_order(PlannerInfo *root, List *pathkeys)
-{
-	Assert(!root->parse->hasWindowFuncs);
-	root->query_pathkeys = pathkeys;
-#if PG_VERSION_NUM >= 190000
-	root->window_pathkeys = pathkeys;
 #endif
 }
 

@@ -2,32 +2,31 @@
  * copy_batching.c
  *		Letting COPY insert in batches under a DEFAULT that calls next_id().
  *
- * COPY inserts row by row if a DEFAULT is volatile, in case that reads the table.  It
- * excepts only nextval(), but it simplifies the DEFAULT first.  There, we turn
- * next_id(arguments) into COALESCE(call_in_copy(key, next_id, arguments), NextValueExpr).
- * call_in_copy() is declared STABLE and never returns NULL.  The NextValueExpr is never
- * reached, but makes the whole volatile to every test in the server except COPY's.
+ * COPY inserts row by row if a DEFAULT is volatile, in case that reads the table.  It excepts only
+ * nextval(), and gives an extension no way to ask for the same, so this file holds a trick.  When
+ * COPY simplifies the DEFAULT, next_id(arguments) becomes COALESCE(call_in_copy(key, next_id,
+ * arguments), NextValueExpr).  call_in_copy() is declared STABLE and never returns NULL.  The
+ * NextValueExpr is never reached, but makes the whole volatile to every test except COPY's.
+ * sql/copy.sql fails on a server where either half of that no longer holds.
  */
 #include "postgres.h"
 
+#include "catalog/objectaccess.h"
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
+#include "nodes/supportnodes.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
 #include "base/compat.h"
-#include "planner/calls.h"
-#include "planner/copy_batching.h"
+#include "planner/own_calls.h"
+
+PG_FUNCTION_INFO_V1(snowflake_next_id_support);
+PG_FUNCTION_INFO_V1(snowflake_call_in_copy);
 
 /* Its address is the key.  Early minor releases let SQL pass NULL for the type "internal". */
 static const char key;
-
-bool
-copy_batching_is_key(Datum value)
-{
-	return value == PointerGetDatum(&key);
-}
 
 /*
  * BeginCopyFrom() simplifies the defaults in a memory context of this name.  Triggers,
@@ -82,18 +81,53 @@ batchable_call(Oid call_in_copy, const FuncExpr *call)
 }
 
 /* NULL leaves the call as it is, and the server then checks the right to it as ever. */
-Expr *
-copy_batching_simplify(const SupportRequestSimplify *request, Oid support_function)
+Datum
+snowflake_next_id_support(PG_FUNCTION_ARGS)
 {
-	Oid function = request->fcall->funcid;
+	const SupportRequestSimplify *request = (SupportRequestSimplify *) PG_GETARG_POINTER(0);
 	Oid call_in_copy;
 
-	if (!is_starting_copy(request) || own_function(function) != OWN_NEXT_ID ||
-		!compat_may_execute(function, GetUserId()))
-		return NULL;
+	if (!IsA(request, SupportRequestSimplify) || !is_starting_copy(request) ||
+		own_function(request->fcall->funcid) != OWN_NEXT_ID ||
+		!compat_may_execute(request->fcall->funcid, GetUserId()))
+		PG_RETURN_POINTER(NULL);
 
-	call_in_copy = find_call_in_copy(support_function);
+	call_in_copy = find_call_in_copy(fcinfo->flinfo->fn_oid);
 	if (!OidIsValid(call_in_copy) || !compat_may_execute(call_in_copy, GetUserId()))
-		return NULL;
-	return batchable_call(call_in_copy, request->fcall);
+		PG_RETURN_POINTER(NULL);
+	PG_RETURN_POINTER(batchable_call(call_in_copy, request->fcall));
+}
+
+/* What the executor does before a call.  The expression may be older than a REVOKE. */
+static pg_noinline FmgrInfo *
+prepare_call(Oid function, MemoryContext context)
+{
+	FmgrInfo *prepared;
+
+	if (!compat_may_execute(function, GetUserId()))
+		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_FUNCTION, get_func_name(function));
+	InvokeFunctionExecuteHook(function);
+
+	prepared = MemoryContextAlloc(context, sizeof(FmgrInfo));
+	fmgr_info_cxt(function, prepared, context);
+	return prepared;
+}
+
+/* Takes the key, the OID of a next_id(), and the arguments for that. */
+Datum
+snowflake_call_in_copy(PG_FUNCTION_ARGS)
+{
+	LOCAL_FCINFO(call, 2);
+	FmgrInfo *self = fcinfo->flinfo;
+
+	if (unlikely(PG_ARGISNULL(0) || PG_GETARG_DATUM(0) != PointerGetDatum(&key)))
+		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+						errmsg("call_in_copy() cannot be called from SQL")));
+	if (unlikely(self->fn_extra == NULL))
+		self->fn_extra = prepare_call(PG_GETARG_OID(1), self->fn_mcxt);
+
+	InitFunctionCallInfoData(*call, self->fn_extra, 2, InvalidOid, NULL, NULL);
+	call->args[0] = fcinfo->args[2];
+	call->args[1] = fcinfo->args[3];
+	return FunctionCallInvoke(call);
 }

@@ -1,132 +1,381 @@
 /*
  * hooks.c
- *		Where the planner calls us.
+ *		Where the planner calls us, and where the ranges of ids are added.  Read the README first.
  *
- * The hooks see every query.  Each passes the call on, and does nothing more unless the gate has
- * found that the query involves us.  All the rest of our planning is reached from here.
+ * The hooks see every query, and do nothing unless it involves our functions.  If it does:
  *
- * Without preload, planner_hook would miss a connection's first query.  But the planner
- * calls get_ts()'s support function, or looks up a partition key's hash function, before
- * it reaches any of the hooks below.  Either loads the library.
+ *	- when the planner first meets a table, the quals and the order that bear on it are rewritten;
+ *	- when it has made a table's paths, the indexes on the id are offered what stayed as written;
+ *	- when the plan is complete, it is made to depend on the partitions that it relies on.
  */
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
 #include "executor/spi.h"
-#include "miscadmin.h"
+#include "lib/ilist.h"
+#include "nodes/nodeFuncs.h"
+#include "nodes/supportnodes.h"
 #include "optimizer/paths.h"
 #include "optimizer/planner.h"
 #include "parser/analyze.h"
+#include "utils/memutils.h"
 
 #include "base/compat.h"
-#include "planner/gate.h"
+#include "base/settings.h"
 #include "planner/hooks.h"
-#include "planner/shard_prune.h"
-#include "planner/table_facts.h"
-#include "planner/time_estimate.h"
-#include "planner/time_order.h"
-#include "planner/time_range.h"
-#include "planner/time_rewrite.h"
+#include "planner/order.h"
+#include "planner/ranges.h"
+#include "planner/pruning.h"
+
+PG_FUNCTION_INFO_V1(snowflake_get_ts_support);
+PG_FUNCTION_INFO_V1(snowflake_next_ids_support);
+
+/* A query that involves us, with all its subqueries.  This lasts as long as the planner's memory.
+ */
+typedef struct OwnQuery
+{
+	const PlannerGlobal *planning;
+	List *rewritten; /* the range table entries that we have seen to */
+	QueryNotes notes;
+	dlist_node link;
+	MemoryContextCallback on_reset;
+} OwnQuery;
+
+static dlist_head own_queries = DLIST_STATIC_INIT(own_queries);
 
 static post_parse_analyze_hook_type previous_parse_hook;
 static CompatRelationHook previous_relation_hook;
 static set_rel_pathlist_hook_type previous_paths_hook;
-static set_join_pathlist_hook_type previous_join_hook;
 static create_upper_paths_hook_type previous_upper_hook;
 
 static bool hooks_are_set;
 static bool hook_was_called;
 
-/* Is this the first arm of the UNION ALL that is a table, and so reaches the hook? */
 static bool
-is_first_table_arm(PlannerInfo *root, const RelOptInfo *parent, const RelOptInfo *child)
+is_generated_time(const PlannerInfo *root, const Var *column)
+{
+	const RangeTblEntry *entry;
+
+	if (column->vartype != TIMESTAMPTZOID || column->varlevelsup != 0 ||
+		(Index) column->varno >= (Index) root->simple_rel_array_size)
+		return false;
+	entry = root->simple_rte_array[column->varno];
+	return entry != NULL && entry->rtekind == RTE_RELATION &&
+		   table_generates_time(entry->relid, column->varattno);
+}
+
+static bool
+involves_us(Node *node, PlannerInfo *root)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Var))
+		return is_generated_time(root, (Var *) node);
+	if (IsA(node, FuncExpr))
+	{
+		OwnFunction function = own_function(((FuncExpr *) node)->funcid);
+
+		if (function == OWN_GET_TS || function == OWN_GET_SHARD)
+			return true;
+	}
+	return expression_tree_walker(node, involves_us, root);
+}
+
+/*
+ * Does this level of the query call get_ts() or get_shard(), or read a generated time, where that
+ * could matter?  By now views are expanded and SQL functions inlined, so one walk tells.  A
+ * subquery that was not pulled up is examined when it is planned.
+ */
+static bool
+level_involves_us(PlannerInfo *root)
 {
 	ListCell *cell;
 
-	foreach (cell, root->append_rel_list)
-	{
-		const AppendRelInfo *arm = lfirst_node(AppendRelInfo, cell);
+	foreach (cell, root->parse->rtable)
+		if (involves_us((Node *) lfirst_node(RangeTblEntry, cell)->securityQuals, root))
+			return true;
+	return involves_us((Node *) root->parse->jointree, root) ||
+		   involves_us((Node *) root->append_rel_list, root) ||
+		   (root->parse->sortClause != NIL && involves_us((Node *) root->processed_tlist, root));
+}
 
-		if (arm->parent_relid == parent->relid &&
-			root->simple_rte_array[arm->child_relid]->rtekind == RTE_RELATION)
-			return arm->child_relid == child->relid;
-	}
+/* A level may have thousands of partitions and arms, and one look at it is enough. */
+static bool
+was_examined(const PlannerInfo *root, const RelOptInfo *table)
+{
+	if (table->reloptkind == RELOPT_BASEREL)
+		return false; /* this one may have loaded the library */
+	for (Index relid = table->relid - 1; relid > 0; relid--)
+		if (root->simple_rel_array[relid] != NULL &&
+			root->simple_rel_array[relid]->rtekind == RTE_RELATION)
+			return true;
 	return false;
 }
 
-/* A UNION ALL is no table, so the hook first hears of it through an arm. */
 static void
-on_child(PlannerInfo *root, RelOptInfo *child)
+forget_query(void *query)
 {
-	RelOptInfo *parent = compat_parent_rel(root, child);
+	dlist_delete(&((OwnQuery *) query)->link);
+}
 
-	if (parent == NULL)
-		return;
-	if (parent->rtekind == RTE_SUBQUERY)
+static OwnQuery *
+remember_query(const PlannerInfo *root)
+{
+	MemoryContext memory = GetMemoryChunkContext(root->glob);
+	OwnQuery *query = MemoryContextAlloc(memory, sizeof(OwnQuery));
+
+	elog(DEBUG1, "snowflake takes part in planning this query");
+	*query = (OwnQuery){.planning = root->glob, .on_reset = {.func = forget_query, .arg = query}};
+	MemoryContextRegisterResetCallback(memory, &query->on_reset);
+	dlist_push_head(&own_queries, &query->link);
+	return query;
+}
+
+/* NULL, unless the query has been found to involve us. */
+static OwnQuery *
+find_own_query(const PlannerInfo *root)
+{
+	dlist_iter each;
+
+	dlist_foreach(each, &own_queries)
 	{
-		if (!is_first_table_arm(root, parent, child))
-			return;
-		time_rewrite_union(root, parent);
+		OwnQuery *query = dlist_container(OwnQuery, link, each.cur);
+
+		if (query->planning == root->glob)
+			return query;
 	}
-	if (parent->reloptkind == RELOPT_BASEREL)
-		time_order_for_children(root, parent);
-	if (parent->part_scheme != NULL && !root->simple_rte_array[child->relid]->inh)
-		range_forget_pruning(parent);
-	shard_prune(root, parent, child);
+	return NULL;
+}
+
+static TimeSearch
+search_in(OwnQuery *query, PlannerInfo *root, const RelOptInfo *rel)
+{
+	return (TimeSearch){.root = root, .relid = rel->relid, .rel = rel, .notes = &query->notes};
+}
+
+/* The planner meets a table again if it starts over after removing a join, and a union at each arm.
+ */
+static bool
+is_first_meeting(OwnQuery *query, const PlannerInfo *root, const RelOptInfo *rel)
+{
+	RangeTblEntry *entry = root->simple_rte_array[rel->relid];
+
+	if (list_member_ptr(query->rewritten, entry))
+		return false;
+	query->rewritten = lappend(query->rewritten, entry);
+	return true;
+}
+
+/*
+ * The quals are simplified, but have yet to be given their places and security levels, used for
+ * pruning, or estimated.  So the planner treats a range as if the user had written it there.
+ */
+static void
+rewrite_join_tree(TimeSearch *search, Node *node)
+{
+	Node **quals;
+	ListCell *cell;
+
+	check_stack_depth();
+	if (IsA(node, FromExpr))
+	{
+		quals = &((FromExpr *) node)->quals;
+		foreach (cell, ((FromExpr *) node)->fromlist)
+			rewrite_join_tree(search, lfirst(cell));
+	}
+	else if (IsA(node, JoinExpr))
+	{
+		quals = &((JoinExpr *) node)->quals;
+		rewrite_join_tree(search, ((JoinExpr *) node)->larg);
+		rewrite_join_tree(search, ((JoinExpr *) node)->rarg);
+	}
+	else
+		return;
+
+	if (*quals != NULL && IsA(*quals, List))
+		*quals = (Node *) ranges_rewrite(search, (List *) *quals);
+}
+
+/* Each list keeps its place, and so its security level. */
+static void
+rewrite_policies(TimeSearch *search)
+{
+	ListCell *cell;
+
+	foreach (cell, search->root->simple_rte_array[search->relid]->securityQuals)
+		lfirst(cell) = ranges_rewrite(search, lfirst(cell));
+}
+
+/* The restriction that is trusted least.  What is derived from the list gets its security level. */
+static const RestrictInfo *
+least_trusted(List *restrictions)
+{
+	const RestrictInfo *found = NULL;
+	ListCell *cell;
+
+	foreach (cell, restrictions)
+	{
+		const RestrictInfo *restriction = lfirst(cell);
+
+		if (!restriction->pseudoconstant &&
+			(found == NULL || restriction->security_level > found->security_level))
+			found = restriction;
+	}
+	return found;
+}
+
+static List *
+restrictions_like(PlannerInfo *root, List *quals, const RestrictInfo *model)
+{
+	List *restrictions = NIL;
+	ListCell *cell;
+
+	foreach (cell, quals)
+		restrictions = lappend(restrictions, compat_restriction_like(root, lfirst(cell), model));
+	return restrictions;
+}
+
+/*
+ * A UNION ALL is no table, so we first hear of it through an arm.  Its quals have left the join
+ * tree by then, but that arm and the later ones have yet to copy them.  It has no policies of its
+ * own.
+ */
+static void
+rewrite_union(TimeSearch *search, RelOptInfo *rel)
+{
+	List *quals = extract_actual_clauses(rel->baserestrictinfo, false);
+	List *rewritten = ranges_rewrite(search, quals);
+	List *restrictions;
+	ListCell *cell;
+
+	if (rewritten == quals)
+		return;
+	restrictions = restrictions_like(search->root, rewritten, least_trusted(rel->baserestrictinfo));
+	foreach (cell, rel->baserestrictinfo)
+		if (lfirst_node(RestrictInfo, cell)->pseudoconstant)
+			restrictions = lappend(restrictions, lfirst(cell));
+	rel->baserestrictinfo = restrictions;
 }
 
 static void
 on_relation_info(PlannerInfo *root, COMPAT_RELATION_PARAMETERS(rel))
 {
+	OwnQuery *query;
+	RelOptInfo *parent;
+	TimeSearch search;
+
 	hook_was_called = true;
 	if (previous_relation_hook != NULL)
 		previous_relation_hook(root, COMPAT_RELATION_ARGUMENTS(rel));
 	if (rel->rtekind != RTE_RELATION)
 		return;
-	gate_examine(root, rel);
-	if (gate_own_query(root) == NULL)
+	query = find_own_query(root);
+	if (query == NULL && settings.enable_time_rewrite && !was_examined(root, rel) &&
+		level_involves_us(root))
+		query = remember_query(root);
+	if (query == NULL)
 		return;
 
-	if (rel->reloptkind == RELOPT_BASEREL)
-		time_rewrite_table(root, rel);
-	else
-		on_child(root, rel);
+	search = search_in(query, root, rel);
+	parent = compat_parent_rel(root, rel);
+	if (rel->reloptkind == RELOPT_BASEREL && is_first_meeting(query, root, rel))
+	{
+		rewrite_join_tree(&search, (Node *) root->parse->jointree);
+		rewrite_policies(&search);
+		order_rewrite(&search);
+	}
+	else if (parent != NULL && parent->rtekind == RTE_SUBQUERY)
+	{
+		TimeSearch in_union = search_in(query, root, parent);
+
+		rewrite_policies(&search);
+		if (is_first_meeting(query, root, parent))
+			rewrite_union(&in_union, parent);
+	}
+	else if (parent != NULL &&
+			 root->simple_rte_array[parent->relid]->relkind == RELKIND_PARTITIONED_TABLE)
+	{
+		/* A partition is about to copy its parent's quals, which have been rewritten. */
+		prune_by_shard(root, parent, rel);
+		if (root->simple_rte_array[rel->relid]->relkind == RELKIND_RELATION)
+			pruning_withhold_bounds(&query->notes, parent);
+		else
+			pruning_restore_bounds(&query->notes, parent);
+	}
+}
+
+static List *
+implied_restrictions(TimeSearch *search, List *restrictions)
+{
+	List *ranges = ranges_implied_by(search, extract_actual_clauses(restrictions, false));
+
+	return restrictions_like(search->root, ranges, least_trusted(restrictions));
+}
+
+/*
+ * Adds the index paths that the table would have, if each condition that stayed as written had its
+ * range beside it.  The ranges are then taken away again.  So they are only ever index conditions,
+ * the table's estimate is untouched, and every path still tests the conditions themselves.
+ */
+static void
+add_index_paths(TimeSearch *search, RelOptInfo *rel)
+{
+	List *own = rel->baserestrictinfo;
+	List *joins = rel->joininfo;
+	List *own_ranges = implied_restrictions(search, own);
+	List *join_ranges = NIL;
+	bool has_ranges;
+	ListCell *cell;
+
+	foreach (cell, joins)
+		join_ranges =
+			list_concat(join_ranges, implied_restrictions(search, list_make1(lfirst(cell))));
+	has_ranges = own_ranges != NIL || join_ranges != NIL;
+
+	if (has_ranges)
+	{
+		rel->baserestrictinfo = list_concat_copy(own, own_ranges);
+		rel->joininfo = list_concat_copy(joins, join_ranges);
+		check_index_predicates(search->root, rel);
+		create_index_paths(search->root, rel);
+	}
+	order_add_index_paths(search, rel);
+	if (has_ranges)
+	{
+		rel->baserestrictinfo = own;
+		rel->joininfo = joins;
+		check_index_predicates(search->root, rel);
+	}
 }
 
 static void
 on_relation_paths(PlannerInfo *root, RelOptInfo *rel, Index relid, RangeTblEntry *entry)
 {
+	OwnQuery *query = find_own_query(root);
+
+	if (query != NULL && entry->inh)
+		pruning_restore_bounds(&query->notes, rel);
+
+	/* We go first, so that another hook finds our paths among the planner's own. */
+	if (query != NULL && rel->indexlist != NIL && !entry->inh && entry->tablesample == NULL &&
+		!IS_DUMMY_REL(rel))
+	{
+		TimeSearch search = search_in(query, root, rel);
+
+		add_index_paths(&search, rel);
+	}
 	if (previous_paths_hook != NULL)
 		previous_paths_hook(root, rel, relid, entry);
-	if (gate_own_query(root) == NULL || IS_DUMMY_REL(rel))
-		return;
-
-	time_estimate_correct(root, rel);
-	time_order_for_table(root, rel);
-}
-
-static void
-on_join_paths(PlannerInfo *root, RelOptInfo *join, RelOptInfo *outer, RelOptInfo *inner,
-			  JoinType type, JoinPathExtraData *extra)
-{
-	if (previous_join_hook != NULL)
-		previous_join_hook(root, join, outer, inner, type, extra);
-	if (gate_own_query(root) == NULL)
-		return;
-
-	time_order_for_join(root, join);
 }
 
 static void
 on_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, RelOptInfo *output,
 			   void *extra)
 {
-	const OwnQuery *query = gate_own_query(root);
+	const OwnQuery *query = find_own_query(root);
 
-	/* We go first, as another hook may free the input's paths. */
-	if (query != NULL && stage == UPPERREL_ORDERED)
-		time_order_finish(root, input, output);
 	if (query != NULL && stage == UPPERREL_FINAL && root->parent_root == NULL)
-		table_depend_on_children(root->glob, query->generating_alike);
+		table_depend_on_children(root->glob, query->notes.parents_relied_on);
 	if (previous_upper_hook != NULL)
 		previous_upper_hook(root, stage, input, output, extra);
 }
@@ -139,8 +388,6 @@ set_hooks(void)
 	compat_relation_hook = on_relation_info;
 	previous_paths_hook = set_rel_pathlist_hook;
 	set_rel_pathlist_hook = on_relation_paths;
-	previous_join_hook = set_join_pathlist_hook;
-	set_join_pathlist_hook = on_join_paths;
 	previous_upper_hook = create_upper_paths_hook;
 	create_upper_paths_hook = on_upper_paths;
 }
@@ -176,4 +423,37 @@ planner_hooks_are_called(void)
 	SPI_execute("SELECT FROM pg_catalog.pg_am", true, 1);
 	SPI_finish();
 	return hook_was_called;
+}
+
+void
+planner_relation_changed(Oid relation)
+{
+	table_forget(relation);
+}
+
+/*
+ * Without preload, planner_hook would miss a connection's first query.  But the planner calls this
+ * function, or looks up a partition key's hash function, before it reaches any of our hooks. Either
+ * loads the library, and that is all that this is for.
+ */
+Datum
+snowflake_get_ts_support(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_POINTER(NULL);
+}
+
+/* Tells the planner that next_ids() returns "count" rows. */
+Datum
+snowflake_next_ids_support(PG_FUNCTION_ARGS)
+{
+	SupportRequestRows *request = (SupportRequestRows *) PG_GETARG_POINTER(0);
+	Node *count;
+
+	if (!IsA(request, SupportRequestRows) || !IsA(request->node, FuncExpr))
+		PG_RETURN_POINTER(NULL);
+	count = estimate_expression_value(request->root, lsecond(((FuncExpr *) request->node)->args));
+	if (!is_constant(count))
+		PG_RETURN_POINTER(NULL);
+	request->rows = (double) DatumGetInt64(((Const *) count)->constvalue);
+	PG_RETURN_POINTER(request);
 }

@@ -47,8 +47,9 @@ my %forms = (
     test => [
         ('{time} <op> {instant}') x 6, '{instant} <op> {time}', '{time} BETWEEN {instant} AND {instant}',
         '{time} IN ({instant}, {instant})', '{time}::date <op> <time>::date', '({time}, [id]) <op> (<time>, <id>)',
-        '{time} IS NULL', '{id} IS NOT NULL', '{id} <op> <id>', '{int} <op> <int>', 'get_shard([id]) = <int>',
-        'get_shard([id]) IN (<int>, <int>)', ('({test} AND {test})', '({test} OR {test})') x 2, 'NOT ({test})' ],
+        '{time} IS NULL', '{id} IS NOT NULL', '{id} <op> <id>', '{int} <op> <int>', '[int] IN (<int>, <int>)',
+        'get_shard([id]) = <int>', 'get_shard([id]) IN (<int>, <int>)',
+        ('({test} AND {test})', '({test} OR {test})') x 2, 'NOT ({test})' ],
     order => [
         '{time} <direction>', '{time}, [id]', '{time} DESC, [id] DESC', '{time} <direction>, [id] <direction>',
         '[int], {time} <direction>', '{id} <direction>', '{id}, {time}' ]);
@@ -257,7 +258,7 @@ sub create_table {
     my $columns = join ', ', shuffled("id $id_type", 'n integer', $at, 'gone text');
     my @indexes = (
         chance(0.9) ? pick('id', 'id', 'id DESC') : (),
-        chance(0.25) ? pick('n, id', 'at', 'get_ts(id)') : ());
+        chance(0.25) ? pick('n, id', 'id, n', 'at', 'get_ts(id)', 'n, get_ts(id)') : ());
 
     return "CREATE TABLE $name ($columns) $options", "ALTER TABLE $name DROP gone",
       map {"CREATE INDEX ON $name ($_)"} @indexes;

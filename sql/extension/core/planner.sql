@@ -1,23 +1,34 @@
--- What the time rewrite puts into plans.  They stay out of snowflake_internal, because
+-- The functions that the planner puts into plans.  src/planner/README says how they are used.
+
+-- The bounds of a bare comparison of the time.  They stay out of snowflake_internal, because
 -- postgres_fdw sends their names to servers that may have 1.0.
 
-CREATE FUNCTION @extschema@.snowflake_lower_bound(ts timestamptz, inclusive boolean, layout @extschema@.snowflake_layout) RETURNS bigint
+CREATE FUNCTION @extschema@.snowflake_lower_bound(
+    ts timestamptz, inclusive boolean, layout @extschema@.snowflake_layout)
+    RETURNS bigint
     AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
-CREATE FUNCTION @extschema@.snowflake_upper_bound(ts timestamptz, inclusive boolean, layout @extschema@.snowflake_layout) RETURNS bigint
-    AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
-CREATE FUNCTION @extschema@.snowflake_instant(date) RETURNS timestamptz
-    AS 'MODULE_PATHNAME', 'snowflake_date_instant' LANGUAGE C STABLE STRICT PARALLEL SAFE;
-CREATE FUNCTION @extschema@.snowflake_instant(timestamp) RETURNS timestamptz
-    AS 'MODULE_PATHNAME', 'snowflake_timestamp_instant' LANGUAGE C STABLE STRICT PARALLEL SAFE;
 COMMENT ON FUNCTION @extschema@.snowflake_lower_bound(timestamptz, boolean, @extschema@.snowflake_layout)
     IS 'internal: the first id stamped at or after a time, or NULL';
+
+CREATE FUNCTION @extschema@.snowflake_upper_bound(
+    ts timestamptz, inclusive boolean, layout @extschema@.snowflake_layout)
+    RETURNS bigint
+    AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
 COMMENT ON FUNCTION @extschema@.snowflake_upper_bound(timestamptz, boolean, @extschema@.snowflake_layout)
     IS 'internal: the last id stamped at or before a time, or NULL';
-COMMENT ON FUNCTION @extschema@.snowflake_instant(date) IS 'internal: a cast to timestamptz that cannot overflow';
-COMMENT ON FUNCTION @extschema@.snowflake_instant(timestamp) IS 'internal: a cast to timestamptz that cannot overflow';
 
--- What the time rewrite puts into plans for a chain of functions; src/planner/time_steps.c reads
--- the formula.  They are STABLE, so postgres_fdw never sends them to a server that may lack them.
+CREATE FUNCTION @extschema@.snowflake_instant(date) RETURNS timestamptz
+    AS 'MODULE_PATHNAME', 'snowflake_date_instant' LANGUAGE C STABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION @extschema@.snowflake_instant(date)
+    IS 'internal: a cast to timestamptz that cannot overflow';
+
+CREATE FUNCTION @extschema@.snowflake_instant(timestamp) RETURNS timestamptz
+    AS 'MODULE_PATHNAME', 'snowflake_timestamp_instant' LANGUAGE C STABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION @extschema@.snowflake_instant(timestamp)
+    IS 'internal: a cast to timestamptz that cannot overflow';
+
+-- The bounds of any other test of the time, which is passed as a formula such as 'local day ='.
+-- They are STABLE, so postgres_fdw never sends them to a server that may lack them.
 
 CREATE FUNCTION snowflake_internal.match_support(internal) RETURNS internal
     AS 'MODULE_PATHNAME', 'snowflake_match_support' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
@@ -27,33 +38,45 @@ CREATE FUNCTION snowflake_internal.range_decides_support(internal) RETURNS inter
     AS 'MODULE_PATHNAME', 'snowflake_range_decides_support' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
 COMMENT ON FUNCTION snowflake_internal.range_decides_support IS 'planner support for range_decides';
 
-CREATE FUNCTION snowflake_internal.first_match(layout @extschema@.snowflake_layout, formula text, VARIADIC operands "any")
-    RETURNS bigint AS 'MODULE_PATHNAME', 'snowflake_first_match' LANGUAGE C STABLE PARALLEL SAFE
+CREATE FUNCTION snowflake_internal.first_match(
+    layout @extschema@.snowflake_layout, formula text, VARIADIC operands "any")
+    RETURNS bigint
+    AS 'MODULE_PATHNAME', 'snowflake_first_match' LANGUAGE C STABLE PARALLEL SAFE
     SUPPORT snowflake_internal.match_support;
-COMMENT ON FUNCTION snowflake_internal.first_match IS 'internal: no smaller id passes this test of its time; NULL if none does';
+COMMENT ON FUNCTION snowflake_internal.first_match
+    IS 'internal: no smaller id passes this test of its time; NULL if none does';
 
-CREATE FUNCTION snowflake_internal.last_match(layout @extschema@.snowflake_layout, formula text, VARIADIC operands "any")
-    RETURNS bigint AS 'MODULE_PATHNAME', 'snowflake_last_match' LANGUAGE C STABLE PARALLEL SAFE
+CREATE FUNCTION snowflake_internal.last_match(
+    layout @extschema@.snowflake_layout, formula text, VARIADIC operands "any")
+    RETURNS bigint
+    AS 'MODULE_PATHNAME', 'snowflake_last_match' LANGUAGE C STABLE PARALLEL SAFE
     SUPPORT snowflake_internal.match_support;
-COMMENT ON FUNCTION snowflake_internal.last_match IS 'internal: no greater id passes this test of its time; NULL if none does';
+COMMENT ON FUNCTION snowflake_internal.last_match
+    IS 'internal: no greater id passes this test of its time; NULL if none does';
 
-CREATE FUNCTION snowflake_internal.range_decides(id bigint, layout @extschema@.snowflake_layout, formula text, VARIADIC operands "any")
-    RETURNS boolean AS 'MODULE_PATHNAME', 'snowflake_range_decides' LANGUAGE C STABLE PARALLEL SAFE
+CREATE FUNCTION snowflake_internal.range_decides(
+    id bigint, layout @extschema@.snowflake_layout, formula text, VARIADIC operands "any")
+    RETURNS boolean
+    AS 'MODULE_PATHNAME', 'snowflake_range_decides' LANGUAGE C STABLE PARALLEL SAFE
     SUPPORT snowflake_internal.range_decides_support;
-COMMENT ON FUNCTION snowflake_internal.range_decides IS 'internal: false for the ids from first_match to last_match that may yet fail the test';
+COMMENT ON FUNCTION snowflake_internal.range_decides
+    IS 'internal: false for the ids from first_match to last_match that may yet fail the test';
 
--- Letting COPY insert in batches under a DEFAULT that calls next_id.  copy_batching.c says how.
+-- COPY inserts in batches only if no DEFAULT is volatile.  So for COPY alone, the support function
+-- of next_id puts the STABLE call_in_copy in its place.
 
--- A connection that still runs the library of 1.0 calls this too.  So it has a symbol of
--- that library, which there answers only requests about functions that return sets.
 CREATE FUNCTION snowflake_internal.next_id_support(internal) RETURNS internal
-    AS 'MODULE_PATHNAME', 'snowflake_next_ids_support' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+    AS 'MODULE_PATHNAME', 'snowflake_next_id_support' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
 COMMENT ON FUNCTION snowflake_internal.next_id_support IS 'internal: planner support for next_id';
 
-CREATE FUNCTION snowflake_internal.call_in_copy(key internal, next_id oid, shard anyelement, layout anycompatible) RETURNS bigint
+CREATE FUNCTION snowflake_internal.call_in_copy(key internal, next_id oid, shard anyelement, layout anycompatible)
+    RETURNS bigint
     AS 'MODULE_PATHNAME', 'snowflake_call_in_copy' LANGUAGE C STABLE PARALLEL UNSAFE;
 COMMENT ON FUNCTION snowflake_internal.call_in_copy IS 'internal: calls next_id for COPY, and for nobody else';
 
-ALTER FUNCTION @extschema@.next_id(smallint) SUPPORT snowflake_internal.next_id_support;
-ALTER FUNCTION @extschema@.next_id(integer, @extschema@.snowflake_layout) SUPPORT snowflake_internal.next_id_support;
-ALTER FUNCTION @extschema@.next_id(double precision, @extschema@.snowflake_layout) SUPPORT snowflake_internal.next_id_support;
+ALTER FUNCTION @extschema@.next_id(smallint)
+    SUPPORT snowflake_internal.next_id_support;
+ALTER FUNCTION @extschema@.next_id(integer, @extschema@.snowflake_layout)
+    SUPPORT snowflake_internal.next_id_support;
+ALTER FUNCTION @extschema@.next_id(double precision, @extschema@.snowflake_layout)
+    SUPPORT snowflake_internal.next_id_support;

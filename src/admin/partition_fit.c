@@ -1,11 +1,11 @@
 /*
  * partition_fit.c
- *		Does the shard of an id rule it out of a partition, and which times does one take?
+ *		Does the shard of an id rule it out of a partition, and which ids does one take?
  *
- * Merely loading a partition key into the relation cache runs the functions in it.
- * So this reads the catalogs, and opens no table.  It judges a key by its first
- * column, if that is hashed by one of our classes or is an integer that known.c can
- * work out from get_shard().  Any other key may take any shard.
+ * Merely loading a partition key into the relation cache runs the functions in it.  So this reads
+ * the catalogs, and opens no table.  It judges a key by its first column, if that is hashed by one
+ * of our classes or is an integer that can be worked out from get_shard().  Any other key may take
+ * any shard.  The SQL functions tell only what anyone can read, so they check no right.
  */
 #include "postgres.h"
 
@@ -22,10 +22,11 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
-#include "planner/catalog.h"
+#include "admin/stored_expressions.h"
 #include "base/sql_values.h"
-#include "planner/known.h"
-#include "planner/partition_fit.h"
+
+PG_FUNCTION_INFO_V1(snowflake_fits_partition);
+PG_FUNCTION_INFO_V1(snowflake_partition_span);
 
 /* The first column of a table's partition key. */
 typedef struct KeyColumn
@@ -42,7 +43,7 @@ static bool
 read_key(Oid table, KeyColumn *key)
 {
 	List *expressions =
-		(List *) catalog_node(PARTRELID, table, Anum_pg_partitioned_table_partexprs);
+		(List *) stored_tree_of(PARTRELID, table, Anum_pg_partitioned_table_partexprs);
 	HeapTuple row = SearchSysCache1(PARTRELID, ObjectIdGetDatum(table));
 	bool isnull;
 	Datum classes;
@@ -64,11 +65,11 @@ read_key(Oid table, KeyColumn *key)
 static PartitionBoundSpec *
 read_bound(Oid partition)
 {
-	return (PartitionBoundSpec *) catalog_node(RELOID, partition, Anum_pg_class_relpartbound);
+	return (PartitionBoundSpec *) stored_tree_of(RELOID, partition, Anum_pg_class_relpartbound);
 }
 
 static bool
-hash_excludes(const PartitionBoundSpec *bound, const KeyColumn *key, Scope scope)
+hash_excludes(const PartitionBoundSpec *bound, const KeyColumn *key, Bindings bindings)
 {
 	Oid function =
 		get_opfamily_proc(key->family, key->family_type, key->family_type, HASHEXTENDED_PROC);
@@ -78,9 +79,9 @@ hash_excludes(const PartitionBoundSpec *bound, const KeyColumn *key, Scope scope
 
 	if (!key->is_whole_key)
 		return false;
-	if (key->column == scope.id_column && own_function(function) == OWN_SHARD_HASH)
-		hashed = Int64GetDatum(scope.id);
-	else if (function == F_HASHINT4EXTENDED && known_integer(key->expression, scope, &value))
+	if (key->column == bindings.id_column && own_function(function) == OWN_SHARD_HASH)
+		hashed = Int64GetDatum(bindings.id);
+	else if (function == F_HASHINT4EXTENDED && integer_value(key->expression, bindings, &value))
 		hashed = Int32GetDatum(value);
 	else
 		return false;
@@ -140,17 +141,17 @@ static bool
 level_excludes(Oid parent, Oid partition, const char *column, int64 id)
 {
 	const PartitionBoundSpec *bound = read_bound(partition);
-	Scope scope = {.id_column = get_attnum(parent, column), .id = id};
+	Bindings bindings = {.id_column = get_attnum(parent, column), .id = id};
 	KeyColumn key;
 	int32 value;
 
-	if (bound == NULL || scope.id_column == InvalidAttrNumber || !read_key(parent, &key))
+	if (bound == NULL || bindings.id_column == InvalidAttrNumber || !read_key(parent, &key))
 		return false;
 	if (bound->strategy == PARTITION_STRATEGY_HASH)
-		return hash_excludes(bound, &key, scope);
+		return hash_excludes(bound, &key, bindings);
 
 	if (key.family != INTEGER_BTREE_FAM_OID || key.family_type != INT4OID ||
-		!known_integer(key.expression, scope, &value))
+		!integer_value(key.expression, bindings, &value))
 		return false;
 	if (bound->is_default)
 		return key.is_whole_key && sibling_holds(parent, &key, value);
@@ -158,7 +159,7 @@ level_excludes(Oid parent, Oid partition, const char *column, int64 id)
 }
 
 /* Anything may be passed: what is no column of a partition excludes nothing. */
-bool
+static bool
 partition_excludes_id(Oid partition, AttrNumber column, int64 id)
 {
 	const char *name = get_attname(partition, column, true);
@@ -194,7 +195,7 @@ last_id_before(List *datums, const Layout *layout, int64_t *id)
 }
 
 /* False unless it is a range of the column or of its get_ts(), and some id is in it. */
-bool
+static bool
 partition_id_span(Oid partition, const char *column, IdRange *span)
 {
 	const PartitionBoundSpec *bound = read_bound(partition);
@@ -209,7 +210,7 @@ partition_id_span(Oid partition, const char *column, IdRange *span)
 		return false;
 	id_column = get_attnum(linitial_oid(ancestors), column);
 	if (key.column == InvalidAttrNumber)
-		layout = known_time_layout(key.expression, id_column);
+		layout = time_of_column_layout(key.expression, id_column);
 	if (key.column == InvalidAttrNumber ? layout == NULL
 										: key.column != id_column || key.family_type != INT8OID)
 		return false;
@@ -223,4 +224,22 @@ partition_id_span(Oid partition, const char *column, IdRange *span)
 		return false;
 	span->first = before + 1;
 	return true;
+}
+
+Datum
+snowflake_fits_partition(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_BOOL(
+		!partition_excludes_id(PG_GETARG_OID(0), PG_GETARG_INT16(1), PG_GETARG_INT64(2)));
+}
+
+Datum
+snowflake_partition_span(PG_FUNCTION_ARGS)
+{
+	IdRange span;
+
+	if (!partition_id_span(PG_GETARG_OID(0), NameStr(*PG_GETARG_NAME(1)), &span))
+		PG_RETURN_NULL();
+	return record_result(fcinfo, (Datum[]){Int64GetDatum(span.first), Int64GetDatum(span.last)},
+						 (bool[]){false, false});
 }

@@ -1,9 +1,12 @@
 /*
- * shard_prune.c
- *		Lets a condition on get_shard(id) leave out the partitions of other shards.
+ * pruning.c
+ *		Leaving out the partitions of other shards and other times.
  *
- * PostgreSQL prunes hash partitions only for whole keys.  But under our operator classes
- * one id of a shard shows where they all go, if the id's other bits make no difference.
+ * PostgreSQL prunes hash partitions only for whole keys.  But under our operator classes one id of
+ * a shard shows where they all go, so a condition on get_shard(id) can prune too.
+ *
+ * By time it prunes for itself, given a range of ids.  But some bounds are there for that alone, as
+ * other quals imply them.  A partition that copied those would estimate and test them for nothing.
  */
 #include "postgres.h"
 
@@ -19,10 +22,16 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
-#include "planner/catalog.h"
 #include "base/sql_values.h"
-#include "planner/calls.h"
-#include "planner/shard_prune.h"
+#include "planner/own_calls.h"
+#include "planner/pruning.h"
+
+/* A partitioned table that has bounds which are only for pruning. */
+typedef struct PrunedTable
+{
+	const RelOptInfo *rel;
+	List *restrictions; /* with those */
+} PrunedTable;
 
 typedef struct Partition
 {
@@ -61,8 +70,8 @@ deciding_layout(Partition *partition, Node *node)
 
 	layout = DatumGetLayout(argument->constvalue);
 	if (partition->bound == NULL)
-		partition->bound = (PartitionBoundSpec *) catalog_node(RELOID, partition->table,
-															   Anum_pg_class_relpartbound);
+		partition->bound = (PartitionBoundSpec *) stored_tree_of(RELOID, partition->table,
+																 Anum_pg_class_relpartbound);
 	if (partition->bound == NULL)
 		return NULL; /* it is being detached */
 	for (uint64 bit = 1; bit != 0; bit <<= 1)
@@ -138,8 +147,9 @@ excludes(Partition *partition, Node *qual)
 	return is_orclause(qual);
 }
 
+/* For a partition that the planner has just met. */
 void
-shard_prune(PlannerInfo *root, const RelOptInfo *parent, RelOptInfo *child)
+prune_by_shard(PlannerInfo *root, const RelOptInfo *parent, RelOptInfo *child)
 {
 	Partition partition = {root->simple_rte_array[child->relid]->relid, parent, NULL};
 	PartitionScheme scheme = parent->part_scheme;
@@ -151,4 +161,47 @@ shard_prune(PlannerInfo *root, const RelOptInfo *parent, RelOptInfo *child)
 	foreach (cell, parent->baserestrictinfo)
 		if (excludes(&partition, (Node *) lfirst_node(RestrictInfo, cell)->clause))
 			mark_dummy_rel(child);
+}
+
+static const PrunedTable *
+find_pruned_table(const QueryNotes *notes, const RelOptInfo *rel)
+{
+	ListCell *cell;
+
+	foreach (cell, notes->pruned_tables)
+		if (((PrunedTable *) lfirst(cell))->rel == rel)
+			return lfirst(cell);
+	return NULL;
+}
+
+/* Call this when the partitions have been chosen, and one is about to copy the parent's quals. */
+void
+pruning_withhold_bounds(QueryNotes *notes, RelOptInfo *parent)
+{
+	List *needed = NIL;
+	ListCell *cell;
+
+	if (notes->pruning_bounds == NIL)
+		return;
+	if (find_pruned_table(notes, parent) == NULL)
+	{
+		PrunedTable *table = palloc(sizeof(PrunedTable));
+
+		*table = (PrunedTable){parent, parent->baserestrictinfo};
+		notes->pruned_tables = lappend(notes->pruned_tables, table);
+	}
+	foreach (cell, parent->baserestrictinfo)
+		if (!list_member_ptr(notes->pruning_bounds, lfirst_node(RestrictInfo, cell)->clause))
+			needed = lappend(needed, lfirst(cell));
+	parent->baserestrictinfo = needed;
+}
+
+/* They are needed again for a partition that has its own, and to prune when the query starts. */
+void
+pruning_restore_bounds(const QueryNotes *notes, RelOptInfo *parent)
+{
+	const PrunedTable *table = find_pruned_table(notes, parent);
+
+	if (table != NULL)
+		parent->baserestrictinfo = table->restrictions;
 }

@@ -1,18 +1,22 @@
 /*
- * calls.c
- *		The one place that says whether a function is ours.
+ * own_calls.c
+ *		The one place that says whether a function is ours, and what a stored call passes to it.
  *
- * A name proves nothing, since others may create functions in our schema.  But only a
- * superuser can create one in C, so we go by the C symbol.  A "wrapper" is a SQL
- * function around one of ours, as in a bound schema; its body is read, and never run.
- * It may call ours through an "alias", which only passes its arguments on.
+ * A name proves nothing, since others may create functions in our schema.  But only a superuser
+ * can create one in C, so we go by the C symbol.  A "wrapper" is a SQL function around one of
+ * ours, as in a bound schema.  It may call ours through an "alias", which only passes its
+ * arguments on.  Any role may have written what is read here, and the reader may be a superuser,
+ * so nothing is ever evaluated: even the server's constant folding could run the writer's code.
  */
 #include "postgres.h"
 
+#include "access/detoast.h"
 #include "access/htup_details.h"
 #include "access/transam.h"
 #include "catalog/pg_language.h"
 #include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
+#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "utils/builtins.h"
@@ -20,19 +24,18 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
-#include "planner/catalog.h"
-#include "planner/calls.h"
+#include "base/sql_values.h"
+#include "id/layout_text.h"
+#include "planner/own_calls.h"
 
-/* However many functions an expression calls, one search reads no more bodies than this. */
+/*
+ * The server stores trees that are too deep to walk, and large enough to use up a reader's memory.
+ * One role's table must not break a view for the others, so we read only small trees, and only so
+ * many functions' bodies for one expression.
+ */
+#define MAX_TREE_BYTES 100000
+#define MAX_TREE_DEPTH 50
 #define MAX_BODIES 16
-
-typedef struct CallSearch
-{
-	OwnFunction wanted;
-	const FuncExpr *wrapper; /* the one whose body is being searched */
-	int bodies_read;
-	OwnCall *found;
-} CallSearch;
 
 static const struct
 {
@@ -50,14 +53,62 @@ static const struct
 	{"snowflake_shard_hash_int4", OWN_SHARD_HASH},
 	{"snowflake_twitter_shard_hash_int8", OWN_SHARD_HASH},
 	{"snowflake_twitter_shard_hash_int4", OWN_SHARD_HASH},
-	{"snowflake_lower_bound", OWN_TIME_BOUND},
-	{"snowflake_upper_bound", OWN_TIME_BOUND},
-	{"snowflake_date_instant", OWN_TIME_BOUND},
-	{"snowflake_timestamp_instant", OWN_TIME_BOUND},
-	{"snowflake_first_match", OWN_TIME_BOUND},
-	{"snowflake_last_match", OWN_TIME_BOUND},
-	{"snowflake_range_decides", OWN_TIME_BOUND},
+	{"snowflake_lower_bound", OWN_BOUND},
+	{"snowflake_upper_bound", OWN_BOUND},
+	{"snowflake_date_instant", OWN_BOUND},
+	{"snowflake_timestamp_instant", OWN_BOUND},
+	{"snowflake_first_match", OWN_BOUND},
+	{"snowflake_last_match", OWN_BOUND},
+	{"snowflake_range_decides", OWN_RANGE_DECIDES},
 };
+
+/* Each node is in braces, and a backslash escapes those that are part of a name. */
+static bool
+is_shallow(const char *tree)
+{
+	int depth = 0;
+
+	for (; *tree != '\0' && depth <= MAX_TREE_DEPTH; tree++)
+	{
+		if (*tree == '\\' && tree[1] != '\0')
+			tree++;
+		else if (*tree == '{')
+			depth++;
+		else if (*tree == '}')
+			depth--;
+	}
+	return depth <= MAX_TREE_DEPTH;
+}
+
+/* The tree in a value of type pg_node_tree, or NULL if it is too large. */
+Node *
+stored_tree(Datum stored)
+{
+	char *tree;
+
+	if (toast_raw_datum_size(stored) > MAX_TREE_BYTES)
+		return NULL;
+	tree = TextDatumGetCString(stored);
+	return is_shallow(tree) ? stringToNode(tree) : NULL;
+}
+
+/* The tree in a catalog's column.  NULL if there is none, it is too large, or the object is gone.
+ */
+Node *
+stored_tree_of(int cache, Oid object, AttrNumber column)
+{
+	HeapTuple row = SearchSysCache1(cache, ObjectIdGetDatum(object));
+	bool isnull;
+	Datum stored;
+	Node *tree;
+
+	if (!HeapTupleIsValid(row))
+		return NULL;
+	stored = SysCacheGetAttr(cache, row, column, &isnull);
+	tree = isnull ? NULL : stored_tree(stored);
+	ReleaseSysCache(row);
+	return tree;
+}
 
 OwnFunction
 own_function(Oid function)
@@ -86,17 +137,6 @@ own_function(Oid function)
 	return found;
 }
 
-/* One of the functions that the time rewrite calls, or InvalidOid. */
-Oid
-own_time_bound(Oid schema, const char *name, const Oid *types, int count)
-{
-	Oid function =
-		GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum(name),
-						PointerGetDatum(buildoidvector(types, count)), ObjectIdGetDatum(schema));
-
-	return own_function(function) == OWN_TIME_BOUND ? function : InvalidOid;
-}
-
 /* Of a call whose arguments are in order.  NULL if the function has no such parameter. */
 Node *
 call_argument(const FuncExpr *call, int position)
@@ -120,7 +160,7 @@ with_arguments_in_order(const FuncExpr *call)
 	if (!HeapTupleIsValid(row))
 		return NULL;
 	defaults = SysCacheGetAttr(PROCOID, row, Anum_pg_proc_proargdefaults, &has_none);
-	if (has_none || catalog_tree(defaults) != NULL)
+	if (has_none || stored_tree(defaults) != NULL)
 	{
 		ordered = copyObject((FuncExpr *) call);
 		ordered->args = expand_function_arguments(ordered->args, false, call->funcresulttype, row);
@@ -130,7 +170,7 @@ with_arguments_in_order(const FuncExpr *call)
 }
 
 /* The parsed body, if this calls a user's function that is written with RETURN or BEGIN ATOMIC. */
-static Node *
+Node *
 wrapper_body(CallSearch *search, const Node *node)
 {
 	Node *body;
@@ -138,7 +178,7 @@ wrapper_body(CallSearch *search, const Node *node)
 	if (!IsA(node, FuncExpr) || ((const FuncExpr *) node)->funcid < FirstNormalObjectId ||
 		search->bodies_read == MAX_BODIES)
 		return NULL;
-	body = catalog_node(PROCOID, ((const FuncExpr *) node)->funcid, Anum_pg_proc_prosqlbody);
+	body = stored_tree_of(PROCOID, ((const FuncExpr *) node)->funcid, Anum_pg_proc_prosqlbody);
 	if (body != NULL)
 		search->bodies_read++;
 	return body;
@@ -184,8 +224,8 @@ is_call_of_alias(CallSearch *search, const FuncExpr *call)
 }
 
 /* Fills in the result, if this is the wanted call.  Only a wrapper may make it through an alias. */
-static bool
-take_call(CallSearch *search, const Node *node)
+bool
+take_own_call(CallSearch *search, const Node *node)
 {
 	const FuncExpr *call = (const FuncExpr *) node;
 	OwnCall *found = search->found;
@@ -207,82 +247,78 @@ own_call_is(Node *expression, OwnFunction wanted, OwnCall *found)
 
 	if (expression == NULL || !IsA(expression, FuncExpr))
 		return false;
-	if (take_call(&search, expression))
+	if (take_own_call(&search, expression))
 		return true;
 	search.wrapper = (FuncExpr *) expression;
-	return take_call(&search,
-					 (Node *) returned_call(wrapper_body(&search, expression), expression));
+	return take_own_call(&search,
+						 (Node *) returned_call(wrapper_body(&search, expression), expression));
 }
 
-static bool
-search_for_call(Node *node, CallSearch *search)
+/*
+ * Looks through relabelling, and from a parameter in a wrapper's body to what the wrapper was
+ * passed.  That is outside the wrapper, so *wrapper then becomes NULL.
+ */
+Node *
+resolve_argument(Node *node, const FuncExpr **wrapper)
 {
-	if (node == NULL)
-		return false;
-	if (IsA(node, Query))
-		return query_tree_walker((Query *) node, search_for_call, search, 0);
-	if (take_call(search, node))
-		return true;
-	if (IsA(node, FuncExpr) && search->wrapper == NULL)
+	while (node != NULL)
 	{
-		search->wrapper = (FuncExpr *) node;
-		if (search_for_call(wrapper_body(search, node), search))
-			return true;
-		search->wrapper = NULL;
+		if (IsA(node, RelabelType))
+			node = (Node *) ((RelabelType *) node)->arg;
+		else if (IsA(node, Param) && ((Param *) node)->paramkind == PARAM_EXTERN &&
+				 *wrapper != NULL)
+		{
+			node = call_argument(*wrapper, ((Param *) node)->paramid - 1);
+			*wrapper = NULL;
+		}
+		else
+			break;
 	}
-	return expression_tree_walker(node, search_for_call, search);
+	return node;
 }
 
-/* Find the first such call anywhere in the expression, or one wrapper down. */
-bool
-own_call_within(Node *expression, OwnFunction wanted, OwnCall *found)
+/* A dump from the SQL edition has each layout as text with a cast. */
+static const Layout *
+layout_in_text(const Const *constant)
 {
-	return search_for_call(expression, &(CallSearch){.wanted = wanted, .found = found});
+	Layout *layout = palloc0(sizeof(Layout));
+	Problem problem;
+
+	if (constant->consttype != TEXTOID ||
+		!layout_parse(span_of(TextDatumGetCString(constant->constvalue)), layout, &problem))
+		return NULL;
+	return layout;
 }
 
-/* Lists the calls that could generate something, but not those in their arguments. */
-static bool
-list_volatile_calls(Node *node, List **calls)
+/* NULL unless it is a constant.  A form of a function that takes no layout uses the default. */
+const Layout *
+layout_argument(Node *argument, const FuncExpr *wrapper)
 {
-	HeapTuple row;
-	bool is_volatile;
+	Node *node = resolve_argument(argument, &wrapper);
 
-	if (node == NULL)
-		return false;
-	if (IsA(node, Query))
-		return query_tree_walker((Query *) node, list_volatile_calls, calls, 0);
-	if (!IsA(node, FuncExpr))
-		return expression_tree_walker(node, list_volatile_calls, calls);
-
-	row = SearchSysCache1(PROCOID, ObjectIdGetDatum(((FuncExpr *) node)->funcid));
-	if (!HeapTupleIsValid(row))
-		return false;
-	is_volatile = ((Form_pg_proc) GETSTRUCT(row))->provolatile == PROVOLATILE_VOLATILE;
-	ReleaseSysCache(row);
-	if (!is_volatile)
-		return expression_tree_walker(node, list_volatile_calls, calls);
-	*calls = lappend(*calls, node);
-	return false;
+	if (argument == NULL)
+		return layout_default;
+	if (node != NULL && IsA(node, CoerceViaIO) && is_constant((Node *) ((CoerceViaIO *) node)->arg))
+		return layout_in_text((Const *) ((CoerceViaIO *) node)->arg);
+	return is_constant(node) ? DatumGetLayout(((Const *) node)->constvalue) : NULL;
 }
 
-static Node *
-only_volatile_call(Node *expression)
+/* For an expression that the planner has not simplified: is it get_ts() of a column? */
+TimeOfId
+stored_time_of_id(Node *expression)
 {
-	List *calls = NIL;
+	OwnCall get_ts;
+	const Layout *layout;
+	Node *id;
 
-	(void) list_volatile_calls(expression, &calls);
-	return list_length(calls) == 1 ? linitial(calls) : NULL;
-}
+	if (!own_call_is(expression, OWN_GET_TS, &get_ts) || list_length(get_ts.call->args) != 2)
+		return (TimeOfId){0};
+	layout = layout_argument(call_argument(get_ts.call, 1), get_ts.wrapper);
+	id = resolve_argument(call_argument(get_ts.call, 0), &get_ts.wrapper);
+	if (layout == NULL || id == NULL || !IsA(id, Var))
+		return (TimeOfId){0};
 
-/* Is next_id(), here or one wrapper down, all that the expression can get an id from? */
-bool
-own_call_generates(Node *expression, OwnCall *found)
-{
-	CallSearch search = {.wanted = OWN_NEXT_ID, .found = found};
-	Node *source = only_volatile_call(expression);
-
-	if (source == NULL || take_call(&search, source))
-		return source != NULL;
-	search.wrapper = (FuncExpr *) source;
-	return take_call(&search, only_volatile_call(wrapper_body(&search, source)));
+	return (TimeOfId){.id = (Var *) id,
+					  .layout = makeConst(exprType(call_argument(get_ts.call, 1)), -1, InvalidOid,
+										  sizeof(Layout), PointerGetDatum(layout), false, false)};
 }

@@ -1,19 +1,19 @@
 /*
- * time_chain.h
+ * conditions.h
  *		Recognising a condition on the time of an id.
  */
-#ifndef SNOWFLAKE_TIME_CHAIN_H
-#define SNOWFLAKE_TIME_CHAIN_H
+#ifndef SNOWFLAKE_CONDITIONS_H
+#define SNOWFLAKE_CONDITIONS_H
 
 #include "lib/stringinfo.h"
 
-#include "planner/time_source.h"
+#include "planner/time_of_id.h"
 
 typedef struct Condition
 {
-	IdTime id_time;
-	Node *subject;		  /* the expression that is tested */
-	StringInfoData words; /* and operands: a formula, as time_steps.c reads it */
+	TimeOfId time;
+	Node *subject;		  /* what is tested: the time, within a chain of functions */
+	StringInfoData words; /* and operands: a Formula, as bounds.h describes it */
 	List *operands;
 	int link_count; /* of functions around the time */
 	int step_count;
@@ -22,7 +22,7 @@ typedef struct Condition
 	bool is_weaker;		/* the formula lets more pass than the condition does */
 } Condition;
 
-extern bool condition_match(IdTimeSearch *search, Node *qual, Condition *condition);
+extern bool condition_match(TimeSearch *search, Node *qual, Condition *condition);
 extern Expr *condition_as_equalities(Node *qual);
 
 #endif

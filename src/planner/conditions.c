@@ -1,9 +1,11 @@
 /*
- * time_chain.c
- *		Recognising a condition on the time of an id.
+ * conditions.c
+ *		Recognising a condition on the time of an id, and writing it down as a formula.
  *
- * The time may be wrapped in any chain of the functions in the table below.  Each is made of
- * steps that keep or reverse order, or nearly so, and that time_steps.c can undo.
+ * A condition is a comparison, an IN list, a range's containment or a row comparison.  Its subject
+ * is the time, wrapped in any chain of the functions in the table below.  Each of those is made
+ * of steps that keep or reverse order, or nearly so, and that undo_steps.c can undo.  Only the
+ * server's own functions and operators are recognised, since we must know what they compute.
  */
 #include "postgres.h"
 
@@ -20,9 +22,8 @@
 #include "utils/typcache.h"
 
 #include "base/compat.h"
-#include "planner/calendar.h"
-#include "planner/time_chain.h"
-#include "planner/time_steps.h"
+#include "planner/bounds.h"
+#include "planner/conditions.h"
 
 /* A longer IN list is only bounded by its least and greatest values. */
 #define MAX_EQUALITIES 100
@@ -124,13 +125,13 @@ add_steps(Condition *condition, const char *steps, List *args)
 }
 
 static bool
-match_chain(IdTimeSearch *search, Node *node, Condition *condition, int depth)
+match_chain(TimeSearch *search, Node *node, Condition *condition, int depth)
 {
 	Oid function;
 	List *args;
 
-	node = id_time_unwrap(search, node);
-	if (id_time_find(search, node, &condition->id_time))
+	node = time_of_id_unwrap(search, node);
+	if (time_of_id_find(search, node, &condition->time))
 	{
 		initStringInfo(&condition->words);
 		return true;
@@ -153,7 +154,7 @@ match_chain(IdTimeSearch *search, Node *node, Condition *condition, int depth)
 }
 
 static bool
-match_subject(IdTimeSearch *search, Node *subject, Condition *condition)
+match_subject(TimeSearch *search, Node *subject, Condition *condition)
 {
 	/* Left as "less", the strategy says that the chain keeps order. */
 	*condition = (Condition){.subject = subject, .strategy = BTLessStrategyNumber};
@@ -188,7 +189,7 @@ strategy_of(Oid op, Node *subject)
 }
 
 static bool
-match_comparison(IdTimeSearch *search, Oid op, Node *left, Node *right, Condition *condition)
+match_comparison(TimeSearch *search, Oid op, Node *left, Node *right, Condition *condition)
 {
 	bool on_left = match_subject(search, left, condition);
 	Node *value = on_left ? right : left;
@@ -207,7 +208,7 @@ match_comparison(IdTimeSearch *search, Oid op, Node *left, Node *right, Conditio
 }
 
 static bool
-match_range(IdTimeSearch *search, Node *subject, Node *range, Condition *condition)
+match_range(TimeSearch *search, Node *subject, Node *range, Condition *condition)
 {
 	Oid type = base_type(range);
 
@@ -219,7 +220,7 @@ match_range(IdTimeSearch *search, Node *subject, Node *range, Condition *conditi
 }
 
 static bool
-match_array(IdTimeSearch *search, const ScalarArrayOpExpr *qual, Condition *condition)
+match_array(TimeSearch *search, const ScalarArrayOpExpr *qual, Condition *condition)
 {
 	Node *array = lsecond(qual->args);
 
@@ -234,7 +235,7 @@ match_array(IdTimeSearch *search, const ScalarArrayOpExpr *qual, Condition *cond
 
 /* Paging by (get_ts(id), id) is a range of ids.  Of any other row, only the time is of use. */
 static bool
-match_row(IdTimeSearch *search, const RowCompareExpr *qual, Condition *condition)
+match_row(TimeSearch *search, const RowCompareExpr *qual, Condition *condition)
 {
 	bool on_left;
 	Node *id;
@@ -249,7 +250,7 @@ match_row(IdTimeSearch *search, const RowCompareExpr *qual, Condition *condition
 	condition->is_comparison = false;
 
 	if (condition->step_count == 0 && list_length(qual->opnos) == 2 &&
-		equal(id, condition->id_time.id) &&
+		time_of_id_is_of(&condition->time, id) &&
 		strategy_of(lsecond_oid(qual->opnos), id) != InvalidStrategy)
 	{
 		if (base_type(tie) != INT8OID)
@@ -267,7 +268,7 @@ match_row(IdTimeSearch *search, const RowCompareExpr *qual, Condition *condition
 }
 
 static bool
-match_shape(IdTimeSearch *search, Node *qual, Condition *condition)
+match_shape(TimeSearch *search, Node *qual, Condition *condition)
 {
 	const OpExpr *op = (OpExpr *) qual;
 
@@ -289,7 +290,7 @@ match_shape(IdTimeSearch *search, Node *qual, Condition *condition)
  * an equality is left alone, since it could be a hash or merge join.
  */
 bool
-condition_match(IdTimeSearch *search, Node *qual, Condition *condition)
+condition_match(TimeSearch *search, Node *qual, Condition *condition)
 {
 	Node *operands;
 	Relids relations;

@@ -1,0 +1,422 @@
+/*
+ * stored_expressions.c
+ *		What a DEFAULT, a function's body or a partition key computes, found without running it.
+ *
+ * Adopting and the views ask which shard and layout an expression uses.  The reader may be a
+ * superuser, and the server's constant folding would run the writer's code: even a built-in
+ *operator can reach a cast of theirs.  So we work out only a constant, a numeric cast, integer
+ *arithmetic, make_shard(), current_shard() and get_shard().  The rest is unknown, as is whatever
+ *would fail. The SQL functions tell only what anyone can read in the catalogs, so they check no
+ *right.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+
+#include "admin/stored_expressions.h"
+#include "base/clock.h"
+#include "base/sql_values.h"
+#include "shards/holdings.h"
+
+PG_FUNCTION_INFO_V1(snowflake_read_default);
+PG_FUNCTION_INFO_V1(snowflake_inspect_default);
+PG_FUNCTION_INFO_V1(snowflake_layout_constant);
+PG_FUNCTION_INFO_V1(snowflake_rival_layout);
+PG_FUNCTION_INFO_V1(snowflake_expression_uses);
+
+#define PG_GETARG_TREE(n) stored_tree(PG_GETARG_DATUM(n))
+
+typedef struct LayoutSearch
+{
+	Oid type;				/* of a layout */
+	AttrNumber column;		/* for a rival: whose get_ts() to look at, */
+	const Layout *expected; /* and what it should use */
+	const Layout *found;
+} LayoutSearch;
+
+typedef struct Uses
+{
+	ArrayBuildState *columns;
+	ArrayBuildState *functions;
+} Uses;
+
+/* Only whole numbers that fit an integer are known, so no cast ever has to round. */
+static bool
+as_integer(float8 number, int32 *value)
+{
+	if (!FLOAT8_FITS_IN_INT32(number))
+		return false;
+	*value = (int32) number;
+	return *value == number;
+}
+
+static bool
+constant_value(const Const *constant, int32 *value)
+{
+	Datum datum = constant->constvalue;
+
+	switch (constant->consttype)
+	{
+		case INT2OID:
+			return as_integer(DatumGetInt16(datum), value);
+		case INT4OID:
+			return as_integer(DatumGetInt32(datum), value);
+		case INT8OID:
+			return as_integer((float8) DatumGetInt64(datum), value);
+		case FLOAT8OID:
+			return as_integer(DatumGetFloat8(datum), value);
+		case NUMERICOID:
+			return as_integer(
+				DatumGetFloat8(DirectFunctionCall1(numeric_float8_no_overflow, datum)), value);
+		default:
+			return false;
+	}
+}
+
+static bool
+arithmetic_value(const OpExpr *op, Bindings bindings, int32 *value)
+{
+	int32 a;
+	int32 b;
+
+	if (list_length(op->args) != 2 || !integer_value(linitial(op->args), bindings, &a) ||
+		!integer_value(lsecond(op->args), bindings, &b))
+		return false;
+
+	switch (op->opfuncid)
+	{
+		case F_INT4PL:
+			return as_integer((float8) a + b, value);
+		case F_INT4MI:
+			return as_integer((float8) a - b, value);
+		case F_INT4MUL:
+			return as_integer((float8) a * b, value);
+		case F_INT4DIV:
+			*value = b > 0 ? a / b : 0;
+			return b > 0;
+		case F_INT4MOD:
+			*value = b > 0 ? a % b : 0;
+			return b > 0;
+		default:
+			return false;
+	}
+}
+
+static bool
+is_number_type(Oid type)
+{
+	return type == INT2OID || type == INT4OID || type == INT8OID || type == FLOAT8OID ||
+		   type == NUMERICOID;
+}
+
+/* Nobody but a superuser can create a cast between two of these types. */
+static bool
+is_numeric_cast(const FuncExpr *call)
+{
+	return (call->funcformat == COERCE_EXPLICIT_CAST || call->funcformat == COERCE_IMPLICIT_CAST) &&
+		   list_length(call->args) == 1 && is_number_type(call->funcresulttype) &&
+		   is_number_type(exprType(linitial(call->args)));
+}
+
+static bool
+make_shard_value(const FuncExpr *call, Bindings bindings, int32 *shard)
+{
+	const Layout *layout = layout_argument(call_argument(call, 2), bindings.wrapper);
+	int32 datacenter;
+	int32 worker;
+
+	if (layout == NULL || layout->datacenter_bits == 0 ||
+		!integer_value(call_argument(call, 0), bindings, &datacenter) ||
+		!integer_value(call_argument(call, 1), bindings, &worker) || datacenter < 0 ||
+		datacenter > layout_max_datacenter(layout) || worker < 0 ||
+		worker > layout_max_worker(layout))
+		return false;
+	*shard = layout_make_shard(layout, datacenter, worker);
+	return true;
+}
+
+static bool
+get_shard_value(const FuncExpr *call, Bindings bindings, int32 *shard)
+{
+	const Layout *layout = layout_argument(call_argument(call, 1), bindings.wrapper);
+	Node *id = resolve_argument(call_argument(call, 0), &bindings.wrapper);
+
+	if (layout == NULL || id == NULL || !IsA(id, Var) || bindings.id_column == InvalidAttrNumber ||
+		((Var *) id)->varattno != bindings.id_column || !layout_holds_id(layout, bindings.id))
+		return false;
+	*shard = layout_shard(layout, bindings.id);
+	return true;
+}
+
+static bool
+call_value(FuncExpr *call, Bindings bindings, int32 *value)
+{
+	OwnCall own;
+
+	if (is_numeric_cast(call))
+		return integer_value(linitial(call->args), bindings, value) &&
+			   (call->funcresulttype != INT2OID || *value == (int16) *value);
+	if (own_function(call->funcid) == OWN_MAKE_SHARD)
+		return own_call_is((Node *) call, OWN_MAKE_SHARD, &own) &&
+			   make_shard_value(own.call, bindings, value);
+	if (own_function(call->funcid) == OWN_CURRENT_SHARD)
+	{
+		*value = holdings_own_shard();
+		return *value != NO_SHARD;
+	}
+	if (bindings.wrapper != NULL || !own_call_is((Node *) call, OWN_GET_SHARD, &own))
+		return false;
+	bindings.wrapper = own.wrapper;
+	return get_shard_value(own.call, bindings, value);
+}
+
+bool
+integer_value(Node *expression, Bindings bindings, int32 *value)
+{
+	Node *node = resolve_argument(expression, &bindings.wrapper);
+
+	if (node == NULL)
+		return false;
+	if (IsA(node, OpExpr))
+		return arithmetic_value((OpExpr *) node, bindings, value);
+	if (IsA(node, FuncExpr))
+		return call_value((FuncExpr *) node, bindings, value);
+	return is_constant(node) && constant_value((Const *) node, value);
+}
+
+static bool
+search_for_call(Node *node, CallSearch *search)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Query))
+		return query_tree_walker((Query *) node, search_for_call, search, 0);
+	if (take_own_call(search, node))
+		return true;
+	if (IsA(node, FuncExpr) && search->wrapper == NULL)
+	{
+		search->wrapper = (FuncExpr *) node;
+		if (search_for_call(wrapper_body(search, node), search))
+			return true;
+		search->wrapper = NULL;
+	}
+	return expression_tree_walker(node, search_for_call, search);
+}
+
+/* Find the first such call anywhere in the expression, or one wrapper down. */
+static bool
+own_call_within(Node *expression, OwnFunction wanted, OwnCall *found)
+{
+	return search_for_call(expression, &(CallSearch){.wanted = wanted, .found = found});
+}
+
+/* Lists the calls that could generate something, but not those in their arguments. */
+static bool
+list_volatile_calls(Node *node, List **calls)
+{
+	HeapTuple row;
+	bool is_volatile;
+
+	if (node == NULL)
+		return false;
+	if (IsA(node, Query))
+		return query_tree_walker((Query *) node, list_volatile_calls, calls, 0);
+	if (!IsA(node, FuncExpr))
+		return expression_tree_walker(node, list_volatile_calls, calls);
+
+	row = SearchSysCache1(PROCOID, ObjectIdGetDatum(((FuncExpr *) node)->funcid));
+	if (!HeapTupleIsValid(row))
+		return false;
+	is_volatile = ((Form_pg_proc) GETSTRUCT(row))->provolatile == PROVOLATILE_VOLATILE;
+	ReleaseSysCache(row);
+	if (!is_volatile)
+		return expression_tree_walker(node, list_volatile_calls, calls);
+	*calls = lappend(*calls, node);
+	return false;
+}
+
+static Node *
+only_volatile_call(Node *expression)
+{
+	List *calls = NIL;
+
+	(void) list_volatile_calls(expression, &calls);
+	return list_length(calls) == 1 ? linitial(calls) : NULL;
+}
+
+/* Is next_id(), here or one wrapper down, all that the expression can get an id from? */
+static bool
+own_call_generates(Node *expression, OwnCall *found)
+{
+	CallSearch search = {.wanted = OWN_NEXT_ID, .found = found};
+	Node *source = only_volatile_call(expression);
+
+	if (source == NULL || take_own_call(&search, source))
+		return source != NULL;
+	search.wrapper = (FuncExpr *) source;
+	return take_own_call(&search, only_volatile_call(wrapper_body(&search, source)));
+}
+
+/* Its SET clause could give current_shard() another value. */
+static bool
+has_settings(const FuncExpr *wrapper)
+{
+	HeapTuple row = wrapper ? SearchSysCache1(PROCOID, ObjectIdGetDatum(wrapper->funcid)) : NULL;
+	bool found = HeapTupleIsValid(row) && !heap_attisnull(row, Anum_pg_proc_proconfig, NULL);
+
+	if (HeapTupleIsValid(row))
+		ReleaseSysCache(row);
+	return found;
+}
+
+static Datum
+describe_generator(FunctionCallInfo fcinfo, Node *expression, const OwnCall *next_id, bool is_alone)
+{
+	Bindings bindings = {.wrapper = next_id->wrapper};
+	bool asks_shard = own_call_within(expression, OWN_CURRENT_SHARD, &(OwnCall){0});
+	int32 shard = 0;
+	bool has_shard = is_alone && !(asks_shard && has_settings(next_id->wrapper)) &&
+					 integer_value(call_argument(next_id->call, 0), bindings, &shard);
+	const Layout *layout =
+		is_alone ? layout_argument(call_argument(next_id->call, 1), bindings.wrapper) : NULL;
+	Datum values[] = {
+		Int32GetDatum(shard),
+		PointerGetDatum(layout),
+		ObjectIdGetDatum(next_id->wrapper ? next_id->wrapper->funcid : InvalidOid),
+		BoolGetDatum(holdings_is_permitted(shard)),
+		BoolGetDatum(asks_shard),
+	};
+	bool nulls[] = {!has_shard, layout == NULL, next_id->wrapper == NULL, !has_shard, false};
+
+	return record_result(fcinfo, values, nulls);
+}
+
+/* Which shard and layout does the expression generate ids for?  NULL if it generates none. */
+Datum
+snowflake_read_default(PG_FUNCTION_ARGS)
+{
+	Node *expression = PG_GETARG_TREE(0);
+	OwnCall next_id;
+	bool is_alone = own_call_generates(expression, &next_id);
+
+	if (!is_alone && !own_call_within(expression, OWN_NEXT_ID, &next_id))
+		PG_RETURN_NULL();
+	return describe_generator(fcinfo, expression, &next_id, is_alone);
+}
+
+/* The catalog of 1.0 names this symbol, for a row that lacks the last column. */
+Datum
+snowflake_inspect_default(PG_FUNCTION_ARGS)
+{
+	return snowflake_read_default(fcinfo);
+}
+
+static bool
+find_constant(Node *node, LayoutSearch *search)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Query))
+		return query_tree_walker((Query *) node, find_constant, search, 0);
+	if (!(IsA(node, Const) || IsA(node, CoerceViaIO)) || exprType(node) != search->type)
+		return expression_tree_walker(node, find_constant, search);
+	search->found = layout_argument(node, NULL);
+	return search->found != NULL;
+}
+
+/* The first layout that is written in the expression. */
+Datum
+snowflake_layout_constant(PG_FUNCTION_ARGS)
+{
+	LayoutSearch search = {.type = get_func_rettype(fcinfo->flinfo->fn_oid)};
+
+	if (!find_constant(PG_GETARG_TREE(0), &search))
+		PG_RETURN_NULL();
+	PG_RETURN_POINTER(search.found);
+}
+
+/* The layout, if the expression is get_ts() of that column. */
+const Layout *
+time_of_column_layout(Node *expression, AttrNumber column)
+{
+	TimeOfId time = stored_time_of_id(expression);
+
+	return time.id != NULL && time.id->varattno == column ? DatumGetLayout(time.layout->constvalue)
+														  : NULL;
+}
+
+static bool
+find_rival(Node *node, LayoutSearch *search)
+{
+	int64 now_ms = clock_now_ms();
+
+	if (node == NULL)
+		return false;
+	search->found = time_of_column_layout(node, search->column);
+	if (search->found != NULL &&
+		layout_min_id(search->found, now_ms) != layout_min_id(search->expected, now_ms))
+		return true;
+	return expression_tree_walker(node, find_rival, search);
+}
+
+/* A layout in which the expression reads the column's time, and gets another than the expected. */
+Datum
+snowflake_rival_layout(PG_FUNCTION_ARGS)
+{
+	LayoutSearch search = {.column = PG_GETARG_INT16(1), .expected = PG_GETARG_LAYOUT(2)};
+
+	if (!find_rival(PG_GETARG_TREE(0), &search))
+		PG_RETURN_NULL();
+	PG_RETURN_POINTER(search.found);
+}
+
+static void
+add_use(ArrayBuildState *list, Datum value)
+{
+	(void) accumArrayResult(list, value, false, list->element_type, CurrentMemoryContext);
+}
+
+static bool
+collect_uses(Node *node, Uses *uses)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Query))
+		return query_tree_walker((Query *) node, collect_uses, uses, 0);
+	if (IsA(node, Var))
+		add_use(uses->columns, Int16GetDatum(((Var *) node)->varattno));
+	else if (IsA(node, FuncExpr))
+		add_use(uses->functions, ObjectIdGetDatum(((FuncExpr *) node)->funcid));
+	else if (IsA(node, OpExpr))
+		add_use(uses->functions, ObjectIdGetDatum(((OpExpr *) node)->opfuncid));
+	return expression_tree_walker(node, collect_uses, uses);
+}
+
+/* The columns and functions in an expression.  One too large to read uses the whole row, and
+ * function 0. */
+Datum
+snowflake_expression_uses(PG_FUNCTION_ARGS)
+{
+	Node *expression = stored_tree(PG_GETARG_DATUM(0));
+	Uses uses = {initArrayResult(INT2OID, CurrentMemoryContext, false),
+				 initArrayResult(REGPROCEDUREOID, CurrentMemoryContext, false)};
+
+	if (expression == NULL)
+	{
+		add_use(uses.columns, Int16GetDatum(0));
+		add_use(uses.functions, ObjectIdGetDatum(InvalidOid));
+	}
+	(void) collect_uses(expression, &uses);
+	return record_result(fcinfo,
+						 (Datum[]){makeArrayResult(uses.columns, CurrentMemoryContext),
+								   makeArrayResult(uses.functions, CurrentMemoryContext)},
+						 (bool[]){false, false});
+}
