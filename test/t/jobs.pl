@@ -148,7 +148,7 @@ lay('CREATE TABLE a.t (id serial)');
 $server->refuses("BEGIN ISOLATION LEVEL REPEATABLE READ; $adopt", qr/25000/, 'an old snapshot could hide such a key');
 
 # Calling the parts directly.
-my $job = q{ROW('a.t', 'id', 5, '5', NULL, 'instagram', false, false, true)::snowflake_internal.adoption};
+my $job = q{ROW('a.t', 'id', 5, '5', false, NULL, 'instagram', false, false, true)::snowflake_internal.adoption};
 $server->refuses("SELECT snowflake_internal.run_job($job, '$_'::regrole, false, NULL)", qr/42501: must have the privileges/,
     "an ordinary role cannot act as $_", %intruder) for 'other', $superuser;
 $server->refuses(q{SELECT snowflake_internal.fire_trigger('a.t', 0, 'id', 1, NULL::a.t)}, qr/42501/, "or fire another's trigger", %intruder);

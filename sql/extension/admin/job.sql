@@ -1,7 +1,7 @@
 -- What adopting, binding and keeping partitions share.
 --
 -- Each is a job in two parts.  Its entry point, bound_snowflake_X(), runs as the caller: it reads only the catalogs
--- and what scan_ids() gives, fills in a row that describes the job, and picks the owner.  The carry_out() for that
+-- and what greatest_id() gives, fills in a row that describes the job, and picks the owner.  The carry_out() for that
 -- row's type runs as the owner, and does all the rest.  run_job(), in src/admin/job.c, is the only way from one to
 -- the other.  It must be the entry point's last statement, so that nothing runs as the caller after the owner's code.
 --
@@ -153,9 +153,11 @@ $$;
 
 -- The shard to generate for, which is NULL if there is none now, and the SQL that names it in a DEFAULT.  One that
 -- is left out means current_shard() at each call, unless that has no value and the schema has a shard.
-CREATE FUNCTION snowflake_internal.choose_shard(given bigint, namespace oid, OUT shard bigint, OUT shard_sql text)
+CREATE FUNCTION snowflake_internal.choose_shard(given bigint, namespace oid,
+        OUT shard bigint, OUT shard_sql text, OUT uses_current_shard boolean)
     LANGUAGE sql STABLE
 BEGIN ATOMIC
-    SELECT coalesce(fixed, own_shard()), shard_argument(coalesce(fixed, omitted_shard()))
-    FROM coalesce(nullif(given, omitted_shard()), CASE WHEN own_shard() IS NULL THEN schema_shard(namespace) END) fixed;
+    SELECT coalesce(fixed, own_shard()), shard_sql, shard_sql IS DISTINCT FROM fixed::text
+    FROM coalesce(nullif(given, omitted_shard()), CASE WHEN own_shard() IS NULL THEN schema_shard(namespace) END) fixed,
+        shard_argument(coalesce(fixed, omitted_shard())) shard_sql;
 END;

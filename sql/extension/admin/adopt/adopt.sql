@@ -5,6 +5,7 @@ CREATE TYPE snowflake_internal.adoption AS (
     column_name text,
     shard bigint,
     shard_sql text,  -- that number, or a call of current_shard()
+    uses_current_shard boolean,
     layout @extschema@.snowflake_layout,  -- NULL if it was left out, until carry_out() has chosen one
     fallback_layout @extschema@.snowflake_layout,
     dry_run boolean,
@@ -25,8 +26,9 @@ BEGIN
             USING ERRCODE = 'null_value_not_allowed';
     END IF;
     PERFORM check_owns("table");
-    SELECT "table", "column", coalesce(chosen.shard, current_shard()), chosen.shard_sql, given(layout), bound_layout,
-        dry_run, force, may_move_ids(quote_ident(current_user)::regrole, 'infinity') INTO job
+    SELECT "table", "column", coalesce(chosen.shard, current_shard()), shard_sql, uses_current_shard,
+        given(layout), bound_layout, dry_run, force, may_move_ids(quote_ident(current_user)::regrole, 'infinity')
+    INTO job
     FROM choose_shard(shard, (SELECT relnamespace FROM pg_class WHERE oid = "table")) chosen;
     RETURN QUERY SELECT unnest(run_job(job, owner_of("table"), force AND NOT dry_run, NULL));
 END
@@ -158,7 +160,7 @@ CREATE FUNCTION snowflake_internal.warn_of_hazards(job adoption, id pg_attribute
             'Set it for the server or the database, or give a shard.'
         FROM pg_settings
         WHERE name = 'snowflake.shard' AND source IN ('session', 'client', 'user', 'database user')
-          AND job.shard_sql <> job.shard::text
+          AND job.uses_current_shard
     )
     SELECT warn(format(message, string_agg(DISTINCT name, ', ')), hint)
     FROM hazards

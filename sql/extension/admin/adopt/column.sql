@@ -37,7 +37,7 @@ BEGIN
         RAISE 'Citus cannot alter %, as it is a distribution column or an identity', culprits
             USING ERRCODE = 'feature_not_supported',
                 HINT = 'Run undistribute_table(), adopt the column, and distribute the table again.';
-    ELSIF job.shard_sql = job.shard::text THEN
+    ELSIF NOT job.uses_current_shard THEN
         RAISE WARNING 'with a constant shard, an INSERT into % will fail wherever a Citus worker evaluates the DEFAULT',
             job.target USING HINT = 'Adopt it with current_shard().';
     END IF;
@@ -61,7 +61,7 @@ BEGIN
     SELECT p.oid, string_agg(quote_ident(rolname), ', ' ORDER BY rolname) INTO needed, culprits
     FROM functions_in(extension_schema()) p, pg_roles r
     WHERE probin IS NOT NULL
-      AND (prosrc = 'snowflake_next_id_int4' OR prosrc = 'snowflake_current_shard' AND job.shard_sql <> job.shard::text)
+      AND (prosrc = 'snowflake_next_id_int4' OR prosrc = 'snowflake_current_shard' AND job.uses_current_shard)
       AND NOT starts_with(rolname, 'pg_') AND NOT has_function_privilege(r.oid, p.oid, 'EXECUTE')
       AND EXISTS (SELECT FROM hierarchy(job.target) member WHERE has_any_column_privilege(r.oid, member, 'INSERT'))
     GROUP BY p.oid
@@ -93,7 +93,7 @@ DECLARE
     with_own_shards text;
 BEGIN
     IF present.shard = job.shard AND present.layout::text = job.layout::text
-        AND (present.calls_current_shard OR job.shard_sql = job.shard::text)
+        AND (present.calls_current_shard OR NOT job.uses_current_shard)
         AND NOT EXISTS (SELECT FROM other_bound_schema((inspect_default(present.expression)).wrapper,
                                                        home.relnamespace, home.relispartition))
     THEN
@@ -105,7 +105,7 @@ BEGIN
     SELECT home.relnamespace::regnamespace || '.next_id()' INTO call
     FROM generators_in(home.relnamespace) g, inspect_default(g.prosqlbody)
     WHERE g.pronargs = 0 AND layout::text = job.layout::text
-      AND job.shard_sql = CASE WHEN calls_current_shard THEN shard_argument(omitted_shard()) ELSE shard::text END
+      AND calls_current_shard = job.uses_current_shard AND (calls_current_shard OR shard = job.shard)
       AND pg_has_role(g.proowner, home.relowner, 'USAGE') AND has_function_privilege(0::oid, g.oid, 'EXECUTE');
     IF NOT FOUND THEN
         PERFORM check_may_name_ours();

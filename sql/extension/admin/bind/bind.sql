@@ -5,6 +5,7 @@ CREATE TYPE snowflake_internal.binding AS (
     namespace regnamespace,
     shard bigint,  -- NULL while current_shard() has no value
     shard_sql text,  -- that number, or a call of current_shard()
+    uses_current_shard boolean,
     layout @extschema@.snowflake_layout,
     force boolean,
     statements text[],
@@ -31,12 +32,14 @@ BEGIN
     job.force := force;
     job.layout := coalesce(layout_to_bind(job.namespace, given(layout), force), bound_layout);
 
-    SELECT * INTO job.shard, job.shard_sql FROM choose_shard(shard, job.namespace);
+    SELECT * INTO job.shard, job.shard_sql, job.uses_current_shard FROM choose_shard(shard, job.namespace);
     IF job.shard IS NULL THEN
         RAISE WARNING '%.next_id() will fail while current_shard() has no value', job.namespace
             USING HINT = 'Set snowflake.shard, or give a shard.';
     END IF;
-    PERFORM id_of(clock_timestamp(), coalesce(job.shard, 0), 0, job.layout);  -- fails if the layout lacks either
+
+    -- This fails if the layout lacks the present time or the shard.
+    PERFORM id_of(clock_timestamp(), coalesce(job.shard, 0), 0, job.layout);
 
     SELECT coalesce(array_agg(format('%s FUNCTION %s.%I(%s) %s',
                                      CASE WHEN replaced IS NULL THEN 'CREATE' ELSE 'CREATE OR REPLACE' END,
@@ -113,7 +116,7 @@ BEGIN
     END;
     PERFORM warn_of_lead(greatest(highest, job.highest_of_others), job.layout);
 
-    -- The extra second is for a direct call of the old function that is just under way.
+    -- The extra second is for a direct call of an old generator that is just under way, which no lock holds back.
     RETURN ROW(job.statements, time_of(greatest(highest, id_from_now('1 second', job.layout)), job.layout));
 END
 $$;

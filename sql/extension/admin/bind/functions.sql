@@ -21,8 +21,7 @@ BEGIN
         SELECT g.*
         FROM generators_in(job.namespace) g, inspect_default(prosqlbody)
         WHERE (layout::text, shard, calls_current_shard) IS DISTINCT FROM
-              (job.layout::text, CASE pronargs WHEN 0 THEN job.shard END,
-               pronargs = 0 AND job.shard_sql IS DISTINCT FROM job.shard::text)
+              (job.layout::text, CASE pronargs WHEN 0 THEN job.shard END, pronargs = 0 AND job.uses_current_shard)
     LOOP
         IF generator.proretset OR base_type(generator.prorettype) <> 'bigint'::regtype THEN
             RAISE 'function % returns %, not bigint or a domain over it',

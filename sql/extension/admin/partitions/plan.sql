@@ -135,7 +135,8 @@ BEGIN
 END
 $$;
 
--- The plain tables that are exactly one step, are wholly older than "keep", and hold no old serial value.
+-- The plain tables that are exactly one step, are wholly older than "keep", and hold no old serial value.  Without
+-- "keep", the span of expired ids is NULL, and there are none.
 CREATE FUNCTION snowflake_internal.plan_drops(job upkeep)
     RETURNS partition_change[] LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE
@@ -156,7 +157,7 @@ BEGIN
         SELECT partition, ids, relname
         FROM partitions_of(job.target, job.key),
             LATERAL (SELECT relname FROM pg_class WHERE oid = partition AND relkind = 'r' OFFSET 0) plain
-        WHERE ids <@ expired AND lower(ids) > -9223372036854775808  -- which cannot be told from MINVALUE
+        WHERE ids <@ expired AND lower(ids) > -9223372036854775808  -- that bound cannot be told from MINVALUE
         ORDER BY ids
     LOOP
         SELECT to_char(ends, 'YYYY-MM-DD') INTO end_date
@@ -181,7 +182,7 @@ BEGIN
         drops := drops || ROW(old.partition, statements, old.partition)::partition_change;
     END LOOP;
     PERFORM check_rows_fit(job) WHERE drops <> '{}';
-    RETURN drops[:1000];  -- which bounds the attempts, if every drop fails
+    RETURN drops[:1000];  -- a limit on the attempts, for when every drop fails
 EXCEPTION WHEN OTHERS THEN
     -- This is doubt_layout()'s error.  A WHEN for it would take its whole class, lock timeouts included.
     IF SQLSTATE = '55000' THEN

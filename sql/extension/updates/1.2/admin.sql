@@ -14,7 +14,7 @@ DROP FUNCTION adoptable_column, apply_change, bind_functions, calendar_steps, ch
     try_fresh_ids, try_ids, uncommented, warn_of_lead, warn_of_suspects, warn_of_unbound;
 DROP TYPE partition_change;
 
-\ir ../../admin/jobs.sql
+\ir ../../admin/job_files.sql
 
 -- The public functions called these until now.
 DROP FUNCTION adopt, bind_schema, maintain_partitions, callers_path;
