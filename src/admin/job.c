@@ -106,11 +106,13 @@ call_apart_from(List *cursors, Oid function, Datum argument)
 	{
 		result = OidFunctionCall1(function, argument);
 	}
-	PG_FINALLY();
+	PG_CATCH();
 	{
 		set_status(cursors, PORTAL_READY);
+		PG_RE_THROW();
 	}
 	PG_END_TRY();
+	set_status(cursors, PORTAL_READY);
 	return result;
 }
 
