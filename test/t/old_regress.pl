@@ -3,6 +3,7 @@
 use strict;
 use warnings;
 
+use File::Compare qw(compare);
 use PostgreSQL::Test::Utils;
 use Test::More;
 
@@ -103,11 +104,15 @@ sub compare_with_1_1 {
     return $file =~ /adopt|bind_schema|bound_layout|health|partitions/ ? map { without_wording($_) } $wanted, $result : ($wanted, $result);
 }
 
-# The cases of 1.1's adopt_checks.sql are mostly breaks that CHANGELOG.md lists.  Today's file has them, with their remedies.
-my %RELEASES = ('1.0' => { compare => \&compare_with_1_0 }, '1.1' => { compare => \&compare_with_1_1, skip => 'adopt_checks' });
+# Today's regress.pl covers a file that has not changed, unless others need what it leaves.  It also has the cases of
+# adopt_checks, which are mostly breaks that CHANGELOG.md lists, and of time_queries, which measure plans.
+sub is_left_out {
+    my ($source, $file) = @_;
+    return $file =~ /adopt_checks|time_queries/ || $file !~ /setup|claims|leases/ && compare("$source/expected/$file.out", "expected/$file.out") == 0;
+}
 
 sub run_suite {
-    my ($release, %options) = @_;
+    my ($release, $compare) = @_;
     my $source = Snowflake::Installation::source($release);
     my $installation = Snowflake::Installation->new->install($release);
     my $server = $installation->launch("from_$release", bare => 1);
@@ -127,21 +132,23 @@ sub run_suite {
         SQL
 
     local $ENV{DIFFERENTIAL_ROUNDS} = 100;    # regress.pl runs them all
-    my $skip = $options{skip} // '';
+    my @files = map {m{(\w+)[.]out}} glob "$source/expected/*.out";
+    my @left_out = $release eq '1.0' ? () : grep { is_left_out($source, $_) } @files;
     system_or_bail('cp', '-R', (map {"$source/$_"} qw(Makefile snowflake.control sql expected)), $tree);
-    $server->run_regress($tree, 'REGRESS_OPTS=--use-existing --dbname=updated', "REGRESS_SKIP=$skip");
+    $server->run_regress($tree, 'REGRESS_OPTS=--use-existing --dbname=updated', "REGRESS_SKIP=@left_out");
 
-    for my $file (grep { $_ ne $skip } map {m{(\w+)[.]out}} glob "$source/expected/*.out") {
-        my ($wanted, $result) = $options{compare}->($file, map { slurp_file("$tree/$_/$file.out") } qw(expected results));
+    for my $file (@files) {
+        next if grep { $_ eq $file } @left_out;
+        my ($wanted, $result) = $compare->($file, map { slurp_file("$tree/$_/$file.out") } qw(expected results));
         is_deeply([ split /\n/, $result ], [ split /\n/, $wanted ], "$release: $file");
     }
     return $server->stop;
 }
 
-for my $release (sort keys %RELEASES) {
+for my $suite ([ '1.0', \&compare_with_1_0 ], [ '1.1', \&compare_with_1_1 ]) {
   SKIP: {
-        skip Snowflake::Installation::lacks($release), 1 if Snowflake::Installation::lacks($release);
-        run_suite($release, %{ $RELEASES{$release} });
+        skip $_, 1 for Snowflake::Installation::lacks($suite->[0]) || ();
+        run_suite(@{$suite});
     }
 }
 

@@ -169,7 +169,7 @@ plant('after', %fresh);
 stays_safe('fresh', %fresh);
 
 SKIP: {
-    skip Snowflake::Installation::lacks('1.0'), 1 if Snowflake::Installation::lacks('1.0');
+    skip $_, 1 for Snowflake::Installation::lacks('1.0') || ();
     my %database = database('released');
 
     # The script of 1.0 binds this one into a view.

@@ -120,7 +120,7 @@ cmp_ok($managed->sql('SELECT next_id(5)', %copy), '>', $managed->sql('SELECT max
 
 # What was stored with the edition of 1.1, which is the first.  It has no binding and no adopting.
 SKIP: {
-    skip Snowflake::Installation::lacks('1.1'), 1 if Snowflake::Installation::lacks('1.1');
+    skip $_, 1 for Snowflake::Installation::lacks('1.1') || ();
     my %released = $managed->new_database('released', 'owner');
     my $install = Snowflake::Portable::script();
     my $ids = Snowflake::Witness->new;

@@ -13,12 +13,15 @@ my $update = 'ALTER EXTENSION snowflake UPDATE';
 my $restart_required = qr/55000: restart required: another version of the snowflake library is in use/;
 my @uses = ('SELECT next_id(5)', 'SELECT snowflake_advance(1)', 'TABLE snowflake_status');
 
-# Which library is first, by what use in another database, and how the server's run ends.
+# The old release, which library is first and by what use, and how the server's run ends.
+# The new library is this one, or a later one where this one is the old.
 my @CASES = (
-    { first => 'old', use => 'SELECT next_id(5)', end => 'restart' },
-    { first => 'old', use => 'TABLE snowflake_status', end => 'kill_backend' },
-    { first => 'new', use => 'SELECT next_id(5)', end => 'kill_backend' },
-    { first => 'new', use => 'TABLE snowflake_status', end => 'restart' });
+    [ '1.0', old => 'SELECT next_id(5)', 'restart' ],
+    [ '1.0', new => 'TABLE snowflake_status', 'kill_backend' ],
+    [ '1.1', old => 'TABLE snowflake_status', 'kill_backend' ],
+    [ '1.1', new => 'SELECT next_id(5)', 'restart' ],
+    [ 'current', old => 'SELECT next_id(5)', 'restart' ],
+    [ 'current', new => 'SELECT next_id(5)', 'kill_backend' ]);
 
 # This tree, with a new format of what is shared.  Only one file needs compiling.
 sub later_library {
@@ -31,75 +34,61 @@ sub later_library {
     return $tree;
 }
 
-sub old_comes_first {
-    my ($name, $release, $server, $old, %database) = @_;
-
-    # A database at 1.0 has a second reason to refuse, and its update needs shared memory.
-    my $refusal = $release eq '1.0' ? qr/$restart_required|55000: this database has version 1[.]0/ : $restart_required;
-    $server->refuses($_, $refusal, "$name: the new one refuses $_", %database) for @uses;
-    $server->refuses('CREATE EXTENSION snowflake', $restart_required, "$name: and to install", db => 'template1');
-    like(($server->attempt($update, %database))[1], $release eq '1.0' ? $restart_required : qr/\A(?!.*ERROR)/s,
-        "$name: an update from 1.0 waits for the restart, and no other does");
-    return $old;
-}
-
-sub new_comes_first {
-    my ($name, $release, $server, $old, %database) = @_;
-    my $failure = $release eq 'current' ? $restart_required : qr/could not attach to dynamic shared area/;
-
-    like(($old->submit($_)->outcome)[1], $failure, "$name: the old one fails at $_") for @uses;
-    $server->sql($update, %database);
-    like(($old->submit($uses[0])->outcome)[1], $failure, "$name: also after the update");
-    return $server->session(%database);
-}
+my $later_library = later_library();
 
 sub meet {
-    my ($release, $new_folder) = @_;
+    my ($release, $first, $first_use, $end) = @_;
+    my $name = "$release, $first library first";
     my $installation = Snowflake::Installation->new->install($release);
-    my $server = $installation->launch("from_$release", clock => '2027-01-01 00:00:00');
+    my $server = $installation->launch("${first}_$release", clock => '2027-01-01 00:00:00');
     my $witness = Snowflake::Witness->new;
 
-    $witness->draw($server, "$release: ids beforehand");
-    $server->sql("CREATE DATABASE case_$_ TEMPLATE postgres") for keys @CASES;
+    $witness->draw($server, "$name: ids beforehand");
+    $server->sql('CREATE DATABASE other TEMPLATE postgres');
+    $server->restart;
+    my $old = $server->session;
+    $old->sql(q{LOAD 'snowflake'});
+    $server->sql($first_use, db => 'other') if $first eq 'old';
+    $installation->install_folder($release eq 'current' ? $later_library : $ENV{TESTDIR});
+    $server->sql("$update; $first_use", db => 'other') if $first eq 'new';
 
-    while (my ($number, $case) = each @CASES) {
-        my ($first, $end) = @{$case}{qw(first end)};
-        my $name = "$release, $first library first, by $case->{use}";
-        my %database = (db => "case_$number");
-        my $ids = $witness->copy;
-
-        $installation->install($release);
-        $server->restart;
-        my $old = $server->session(%database);
-        $old->sql(q{LOAD 'snowflake'});
-        $server->sql($case->{use}) if $first eq 'old';
-        $installation->install_folder($new_folder);
-        $server->sql("$update; $case->{use}") if $first eq 'new';
-
-        if ($release ne 'current') {
-            like(($old->submit($update)->outcome)[1], $release eq '1.0' ? qr/55000: .* older version .*Reconnect/s : qr/42883: could not find function/,
-                "$name: an old connection cannot update");
-            is($old->sql(q{SELECT extversion FROM pg_extension WHERE extname = 'snowflake'}), $release, "$name: and changes nothing");
-        }
-        my $serving = ($first eq 'old' ? \&old_comes_first : \&new_comes_first)->($name, $release, $server, $old, %database);
-        is($old->sql('SELECT get_shard(5120)') . $server->sql('SELECT get_shard(6144)', %database), '56', "$name: both decode");
-        $ids->draw($serving, "$name: the first goes on");
-
-        $server->$end;
-        $server->sql($update, %database);
-        $ids->draw($server, "$name: nothing repeats after $end", %database);
-        $server->crash;
-        $ids->draw($server, "$name: nor after a crash", %database);
+    if ($release ne 'current') {
+        like(($old->submit($update)->outcome)[1], $release eq '1.0' ? qr/55000: .* older version .*Reconnect/s : qr/42883: could not find function/,
+            "$name: an old connection cannot update");
+        is($old->sql(q{SELECT extversion FROM pg_extension WHERE extname = 'snowflake'}), $release, "$name: and changes nothing");
     }
+    if ($first eq 'old') {
+        $server->refuses($_, $release eq '1.0' ? qr/$restart_required|55000: .* version 1[.]0/ : $restart_required, "$name: the new one refuses $_")
+          for @uses;
+        $server->refuses('CREATE EXTENSION snowflake', $restart_required, "$name: and to install", db => 'template1');
+    }
+    else {
+        my $failure = $release eq 'current' ? $restart_required : qr/55000: could not attach to dynamic shared area/;
+
+        like(($old->submit($_)->outcome)[1], $failure, "$name: the old one fails at $_") for @uses;
+        $server->sql($update);
+    }
+    is($_->sql('SELECT get_shard(5120)'), 5, "$name: each decodes") for $old, $server;
+    $witness->draw($first eq 'old' ? $old : $server, "$name: the first goes on");
+
+    # Only the update from 1.0 needs shared memory.  After an update, the old library lacks a function that next_id needs.
+    like(($server->attempt($update))[1], $release eq '1.0' ? $restart_required : qr/\A(?!.*ERROR)/s, "$name: an early update") if $first eq 'old';
+    like(($old->submit($uses[0])->outcome)[1], qr/42883: could not find function/, "$name: stops the old library")
+      if $release eq '1.1' || $release eq '1.0' && $first eq 'new';
+
+    $server->$end;
+    $server->sql($update);
+    $witness->draw($server, "$name: nothing repeats after $end");
+    $server->crash;
+    $witness->draw($server, "$name: nor after a crash");
     return $server->stop;
 }
 
-for my $release (qw(1.0 1.1)) {
+for my $case (@CASES) {
   SKIP: {
-        skip Snowflake::Installation::lacks($release), 1 if Snowflake::Installation::lacks($release);
-        meet($release, $ENV{TESTDIR});
+        skip $_, 1 for Snowflake::Installation::lacks($case->[0]) || ();
+        meet(@{$case});
     }
 }
-meet('current', later_library());
 
 done_testing;

@@ -115,7 +115,7 @@ sub take_every_route {
     my $name = $history->{name};
     my $installation = Snowflake::Installation->new->install($history->{release});
     my $server = $installation->launch($name =~ tr/a-z0-9/_/cr, Snowflake::Stored::server_options(), init => [ allows_streaming => 1 ]);
-    my $stored = Snowflake::Stored->new($server);
+    my $stored = Snowflake::Stored->new($server, 'app');
     my $standby;
 
     is($stored->version, $history->{release}, "$name: the old release has filled the database");

@@ -27,7 +27,7 @@ sub launch {
     my ($class, $name, %options) = @_;
     my $self = $class->new($name, install_path => $options{install_path});
 
-    $self->init(@{ $options{init} // [] });
+    $self->init_quickly(@{ $options{init} // [] });
     $self->append_conf('postgresql.conf', join "\n", "log_statement = none", "autovacuum = off",
         "restart_after_crash = on", "timezone = UTC", "max_connections = 30", @{ $options{conf} // [] });
     $self->{cached_clock} = $options{cached_clock};
@@ -35,6 +35,24 @@ sub launch {
     $self->start;
     $self->sql('CREATE EXTENSION snowflake') if !$options{bare};
     return $self;
+}
+
+# initdb takes longer than many a test, so what it makes is kept for the others to copy.
+# Servers that run together get different copies, and so different system identifiers.
+sub init_quickly {
+    my ($self, %options) = @_;
+    return $self->init(%options) if grep { $_ ne 'allows_streaming' } keys %options;
+
+    my $running = grep { $_->{_pid} } @PostgreSQL::Test::Cluster::all_nodes;
+    my $kept = join '_', "$ENV{TMPDIR}/initdb", $self->pg_version, $running, %options;
+    if (!-d $kept) {
+        $self->init(%options);
+        system_or_bail('cp', '-pR', $self->data_dir, "$kept.$$");
+        return rename "$kept.$$", $kept;    # another test may have been quicker
+    }
+    mkdir $_ for $self->backup_dir, $self->archive_dir;
+    system_or_bail('cp', '-pR', $kept, $self->data_dir);
+    return $self->append_conf('postgresql.conf', sprintf "port = %d\nunix_socket_directories = '%s'", $self->port, $self->host);
 }
 
 # A standby of this server, from its backup "base".  Options: clock, conf, and init (a list of

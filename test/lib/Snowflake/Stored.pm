@@ -16,16 +16,17 @@ my $fresh_catalog;
 
 # The options for a server that holds it.  The clock is frozen, and the ids will lead it by an hour.
 sub server_options {
-    return (bare => 1, clock => '2027-01-01 00:00:00', cached_clock => 1, conf => ['jit = off']);
+    return (bare => 1, clock => '2027-01-01 00:00:00', cached_clock => 1, conf => [ 'jit = off', 'shared_buffers = 32MB' ]);
 }
 
-# Makes the database "app" with whichever release is installed.  Its owner is no superuser,
+# Makes the database with whichever release is installed.  Its owner is no superuser,
 # the role "app" has grants, and "guest" has none.
 sub new {
-    my ($class, $server) = @_;
-    my $self = bless { server => $server, db => 'app', witness => Snowflake::Witness->new }, $class;
+    my ($class, $server, $db) = @_;
+    my $self = bless { server => $server, db => $db, witness => Snowflake::Witness->new }, $class;
 
-    $server->sql('CREATE ROLE owner LOGIN; CREATE ROLE app LOGIN; CREATE ROLE guest LOGIN; CREATE DATABASE app OWNER owner');
+    $server->sql('CREATE ROLE owner LOGIN; CREATE ROLE app LOGIN; CREATE ROLE guest LOGIN') if !$server->sql(q{SELECT to_regrole('owner')});
+    $server->new_database($db);
     $self->sql(slurp_file('test/every_feature.sql'));
     $self->sql(<<~'SQL', user => undef);
         CREATE VIEW problems AS SELECT problem, (SELECT count(*) >= 0 FROM snowflake_status) AS status FROM snowflake_columns;
