@@ -153,7 +153,8 @@ SELECT estimated_rows('SELECT FROM of_plain a JOIN of_plain b ON a.n = b.n AND a
        estimated_rows('SELECT FROM of_plain a JOIN of_plain b ON a.n = b.n AND a.created::date > b.created::date') = 8640 / 3;
 SELECT line ~ 'Filter: \(+get_ts' FROM scans('SELECT FROM plain a JOIN recent b ON a.n = b.n AND get_ts(a.id)::date > current_date - b.n') line WHERE line ~ 'Join Filter';
 
--- A day in the session's zone is priced as its range of ids, and the condition that stays as a filter.
+-- A day in the session's zone is priced as its range of ids is, so that it gets the same kind of plan.
+-- That rests on the negative cost in snowflake_range_decides_support(), which a server may stop honouring.
 CREATE FUNCTION cost(query text) RETURNS float8 LANGUAGE plpgsql AS $$
 DECLARE
     plan json;
@@ -163,7 +164,7 @@ BEGIN
 END
 $$;
 SELECT cost($$SELECT * FROM plain WHERE get_ts(id)::date BETWEEN '2026-02-10' AND '2026-02-19'$$)
-     / cost($$SELECT * FROM plain WHERE id >= min_id('2026-02-10') AND id < min_id('2026-02-20')$$) BETWEEN 1 AND 2;
+     / cost($$SELECT * FROM plain WHERE id >= min_id('2026-02-10') AND id < min_id('2026-02-20')$$) BETWEEN 0.98 AND 1.02;
 
 -- A generic plan serves any parameters, zone and set of abbreviations.  Far partitions are not even planned.
 SET plan_cache_mode = force_generic_plan;
@@ -249,12 +250,12 @@ RESET enable_seqscan;
 DROP INDEX plain_n_time, parted_n_time, plain_few, parted_few, stored_few;
 
 -- An index that has the id further on serves ties too.  A list of values for a later column must not break its order.
-CREATE TABLE by_author AS SELECT n % 3 AS author, n % 2 AS kind, id, n FROM plain;
+CREATE TABLE by_author AS SELECT n % 3 AS author, n % 60 AS kind, id, n FROM plain;
 CREATE INDEX ON by_author (author, id DESC, kind);
 ANALYZE by_author;
 SELECT reads('SELECT n FROM by_author WHERE 1 = author ORDER BY get_ts(id) DESC, n LIMIT 3');
 SET enable_sort = off;
-SELECT ARRAY(SELECT n FROM by_author WHERE author = 1 AND kind IN (0, 1) ORDER BY get_ts(id), n LIMIT 4);
+SELECT ARRAY(SELECT n FROM by_author WHERE author = 1 AND kind IN (1, 4) ORDER BY get_ts(id), n LIMIT 4);
 RESET enable_sort;
 
 -- A change to another table does not make us read the catalogs again.

@@ -2,12 +2,10 @@
  * stored_expressions.c
  *		What a DEFAULT, a function's body or a partition key computes, found without running it.
  *
- * Adopting and the views ask which shard and layout an expression uses.  The reader may be a
- * superuser, and the server's constant folding would run the writer's code: even a built-in
- *operator can reach a cast of theirs.  So we work out only a constant, a numeric cast, integer
- *arithmetic, make_shard(), current_shard() and get_shard().  The rest is unknown, as is whatever
- *would fail. The SQL functions tell only what anyone can read in the catalogs, so they check no
- *right.
+ * The reader may be a superuser, and constant folding would run the writer's code: even a built-in
+ * operator can reach a cast of theirs.  So we work out only a constant, a numeric cast, integer
+ * arithmetic, make_shard(), current_shard() and get_shard().  The rest is unknown, as is whatever
+ * would fail.  The SQL functions tell only what anyone can read, so they check no right.
  */
 #include "postgres.h"
 
@@ -400,8 +398,7 @@ collect_uses(Node *node, Uses *uses)
 	return expression_tree_walker(node, collect_uses, uses);
 }
 
-/* The columns and functions in an expression.  One too large to read uses the whole row, and
- * function 0. */
+/* The columns and functions in it.  One too large to read uses the whole row, and function 0. */
 Datum
 snowflake_expression_uses(PG_FUNCTION_ARGS)
 {

@@ -34,8 +34,7 @@ PG_FUNCTION_INFO_V1(snowflake_range_decides);
 PG_FUNCTION_INFO_V1(snowflake_match_support);
 PG_FUNCTION_INFO_V1(snowflake_range_decides_support);
 
-/* A filter calls a function for every row, mostly with the same arguments, so it keeps its answer.
- */
+/* A filter calls a function for each row, mostly with the same arguments, so keep the answer. */
 typedef struct CallCache
 {
 	const pg_tz *zone; /* NULL if there is no answer to use again */
@@ -446,8 +445,13 @@ snowflake_match_support(PG_FUNCTION_ARGS)
 }
 
 /*
- * In "range_decides(...) OR condition", the bounds beside it already have the selectivity.  And the
- * planner charges every row for the condition, which hardly ever runs, so add nothing to that.
+ * In "range_decides(...) OR condition", the bounds beside it already have the selectivity.
+ *
+ * The negative cost is a trick, and the only one in the planning of queries.  The condition hardly
+ * ever runs, but the planner charges every row for both arms of an OR, and has no way to be told
+ * otherwise.  It would then start parallel workers for one day's rows, and take up to half as long
+ * again.  So this refunds the three operators of a condition such as "get_ts(id)::date = $1".
+ * sql/time_queries.sql fails on a server where the cost then differs from that of the bare range.
  */
 Datum
 snowflake_range_decides_support(PG_FUNCTION_ARGS)
@@ -457,7 +461,7 @@ snowflake_range_decides_support(PG_FUNCTION_ARGS)
 	if (IsA(request, SupportRequestSelectivity))
 		((SupportRequestSelectivity *) request)->selectivity = 1;
 	else if (IsA(request, SupportRequestCost))
-		((SupportRequestCost *) request)->per_tuple = 0;
+		((SupportRequestCost *) request)->per_tuple = -3 * cpu_operator_cost;
 	else
 		PG_RETURN_POINTER(NULL);
 	PG_RETURN_POINTER(request);

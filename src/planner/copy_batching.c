@@ -2,12 +2,11 @@
  * copy_batching.c
  *		Letting COPY insert in batches under a DEFAULT that calls next_id().
  *
- * COPY inserts row by row if a DEFAULT is volatile, in case that reads the table.  It excepts only
- * nextval(), and gives an extension no way to ask for the same, so this file holds a trick.  When
+ * COPY inserts row by row if a DEFAULT is volatile, unless it is nextval().  No extension can ask
+ * for the same, so this is a trick, and sql/copy.sql fails on a server where it stops working.  As
  * COPY simplifies the DEFAULT, next_id(arguments) becomes COALESCE(call_in_copy(key, next_id,
  * arguments), NextValueExpr).  call_in_copy() is declared STABLE and never returns NULL.  The
  * NextValueExpr is never reached, but makes the whole volatile to every test except COPY's.
- * sql/copy.sql fails on a server where either half of that no longer holds.
  */
 #include "postgres.h"
 

@@ -24,14 +24,13 @@
 #include "base/settings.h"
 #include "planner/hooks.h"
 #include "planner/order.h"
-#include "planner/ranges.h"
 #include "planner/pruning.h"
+#include "planner/ranges.h"
 
 PG_FUNCTION_INFO_V1(snowflake_get_ts_support);
 PG_FUNCTION_INFO_V1(snowflake_next_ids_support);
 
-/* A query that involves us, with all its subqueries.  This lasts as long as the planner's memory.
- */
+/* A query that involves us, with its subqueries.  It lasts as long as the planner's memory. */
 typedef struct OwnQuery
 {
 	const PlannerGlobal *planning;
@@ -153,8 +152,7 @@ search_in(OwnQuery *query, PlannerInfo *root, const RelOptInfo *rel)
 	return (TimeSearch){.root = root, .relid = rel->relid, .rel = rel, .notes = &query->notes};
 }
 
-/* The planner meets a table again if it starts over after removing a join, and a union at each arm.
- */
+/* We meet a union at each arm, and a table again if the planner starts over without a join. */
 static bool
 is_first_meeting(OwnQuery *query, const PlannerInfo *root, const RelOptInfo *rel)
 {
@@ -237,8 +235,7 @@ restrictions_like(PlannerInfo *root, List *quals, const RestrictInfo *model)
 
 /*
  * A UNION ALL is no table, so we first hear of it through an arm.  Its quals have left the join
- * tree by then, but that arm and the later ones have yet to copy them.  It has no policies of its
- * own.
+ * tree by then, but that arm and the later ones have yet to copy them.
  */
 static void
 rewrite_union(TimeSearch *search, RelOptInfo *rel)
@@ -432,9 +429,9 @@ planner_relation_changed(Oid relation)
 }
 
 /*
- * Without preload, planner_hook would miss a connection's first query.  But the planner calls this
- * function, or looks up a partition key's hash function, before it reaches any of our hooks. Either
- * loads the library, and that is all that this is for.
+ * This exists only to load the library.  Without preload, planner_hook would miss a connection's
+ * first query.  But the planner calls this function, or looks up a partition key's hash function,
+ * before it reaches any of the hooks that we use.
  */
 Datum
 snowflake_get_ts_support(PG_FUNCTION_ARGS)

@@ -5,7 +5,6 @@
  * Rows in order of id are in order of time.  So where no other key must break the time's ties, the
  * query is simply made to sort by the id.  Otherwise its order stays, and each index on the id is
  * offered as a path that is in order of time.  min() and max() are planned as ORDER BY ... LIMIT 1.
- *
  * The time is still worked out for each row that comes out, even if nothing reads it.  So a value
  * that is no id raises its error, and is never taken for the oldest or the newest.
  */

@@ -92,8 +92,7 @@ stored_tree(Datum stored)
 	return is_shallow(tree) ? stringToNode(tree) : NULL;
 }
 
-/* The tree in a catalog's column.  NULL if there is none, it is too large, or the object is gone.
- */
+/* The tree in a catalog's column.  NULL if it is missing or too large, or the object is gone. */
 Node *
 stored_tree_of(int cache, Oid object, AttrNumber column)
 {

@@ -159,7 +159,7 @@ find_matches(Rewrite *rewrite, Oid layout_type)
 	return rewrite->has_matches;
 }
 
-/* Nor may it need a right that the query does not.  False if a function is missing or forbidden. */
+/* A rewrite must need no right that the query does not.  False if a function is out of reach. */
 static bool
 find_functions(Rewrite *rewrite, const Condition *condition)
 {
@@ -182,8 +182,7 @@ original_is_wanted(const Rewrite *rewrite, Node *qual, const Condition *conditio
 	if (rewrite->only_adds || (rewrite->traits & TABLE_USES_TIME))
 		return true;
 
-	/* A foreign server can be sent a chain but not its range, which is also slow for each row of a
-	 * join. */
+	/* A chain's range cannot be sent to a foreign server, and is slow for each row of a join. */
 	if (!is_bare(condition))
 		return (rewrite->traits & TABLE_IS_FOREIGN) || !bms_is_empty(others);
 
@@ -223,8 +222,7 @@ compare_id(const Rewrite *rewrite, const TimeOfId *time, Side side, Expr *bound)
 	return qual;
 }
 
-/* A bare comparison's bound has functions of its own, which postgres_fdw can send to any release.
- */
+/* A bare comparison has functions of its own, which postgres_fdw can send to any release. */
 static Expr *
 bare_bound(const Rewrite *rewrite, const Condition *condition, Side side)
 {
@@ -382,7 +380,10 @@ partitions_begin_at(const RelOptInfo *rel, const TimeOfId *time, int64 first)
 		   DatumGetInt64(bounds->datums[0][0]) >= first;
 }
 
-/* Closes an open side with the layout's first or last id, unless no other value can be there. */
+/*
+ * Closes an open side with the layout's first or last id, unless no other value can be there.  To
+ * estimate a needless "id >= 0", the planner would read the index of every partition.
+ */
 static List *
 close_open_side(const Rewrite *rewrite, const BoundedId *bounded, List *quals)
 {
@@ -421,9 +422,8 @@ rewrite_or(Rewrite *rewrite, BoolExpr *qual)
 }
 
 /*
- * min() and max() add "time IS NOT NULL", and only on the id can an index skip the NULLs.  That
- * test passes a value that is no id, so the query must be like theirs, and put out the time that it
- * finds.
+ * min() and max() add "time IS NOT NULL", and only on the id can an index skip the NULLs.  There
+ * it passes a value that is no id.  So the query must put out the time, whose error then shows.
  */
 static NullTest *
 rewrite_not_null(Rewrite *rewrite, NullTest *qual)
@@ -503,16 +503,14 @@ rewrite_list(Rewrite *rewrite, List *quals)
 	return changed ? result : quals;
 }
 
-/* Quals that select the same rows as these, if the ids are valid.  The very list if none changes.
- */
+/* Quals that select the same rows as these, of those with valid ids.  It may be the very list. */
 List *
 ranges_rewrite(TimeSearch *search, List *quals)
 {
 	return rewrite_list(&(Rewrite){.search = search}, quals);
 }
 
-/* New quals on the id that every row passes if it passes these.  Testing them twice does no harm.
- */
+/* New quals on the id that a row passes if it passes these.  None has a side effect. */
 List *
 ranges_implied_by(TimeSearch *search, List *quals)
 {

@@ -320,8 +320,7 @@ generated_source(Node *expression)
 	return exact_time_of_id(expression);
 }
 
-/* Adds a hash of how the column is generated.  It goes by names, as partitions differ in numbers.
- */
+/* Adds a hash of how the column is generated, by names: partitions number columns differently. */
 static uint64
 hash_generated_time(Oid table, HeapTuple row, TupleDesc shape, uint64 so_far)
 {
