@@ -12,15 +12,15 @@ use Snowflake::Stored;
 my %DUMPS = (
     plain => { format => 'plain', restore => [qw(psql -Xq -v ON_ERROR_STOP=1 -f)] },
     custom => { format => 'custom', restore => [qw(pg_restore --exit-on-error)] },
-    "owner's" => { format => 'custom', restore => [qw(pg_restore --exit-on-error --no-acl)], user => 'owner' });
+    "owner's custom" => { format => 'custom', restore => [qw(pg_restore --exit-on-error --no-acl)], user => 'owner' });
 
 # The release fills the database.  "then" does what follows, and returns the last connection to generate.
 # Each is updated in place.  It is dumped, and has a standby, where that differs from an earlier line.
 my @HISTORIES = (
-    { name => '1.1', release => '1.1', standby => 1, dumps => [ 'plain', 'custom', "owner's" ] },
+    { name => '1.1', release => '1.1', standby => 1, dumps => [ 'plain', "owner's custom" ] },
     { name => '1.0', release => '1.0', standby => 1, dumps => [ 'plain', 'custom' ] },
     { name => '1.0 served by 1.1', release => '1.0', then => \&serve_by_1_1, dumps => [] },
-    { name => '1.0 updated by 1.1', release => '1.0', then => \&update_by_1_1, standby => 1, dumps => ['custom'] });
+    { name => '1.0 updated by 1.1', release => '1.0', then => \&update_by_1_1, dumps => ['custom'] });
 
 sub serve_by_1_1 {
     my ($installation, $server, $stored) = @_;

@@ -6,7 +6,8 @@ package Snowflake::Stored;
 use strict;
 use warnings;
 
-use PostgreSQL::Test::Utils qw(slurp_file);
+use Carp qw(croak);
+use PostgreSQL::Test::Utils qw(command_ok slurp_file);
 use Test::More;
 
 use Snowflake::Witness;
@@ -84,20 +85,26 @@ sub copy {
     return bless { %{$self}, witness => $self->{witness}->copy, %options }, ref $self;
 }
 
-# The options that connect to it, as the owner unless those given say otherwise.
-sub place {
-    my ($self, %options) = @_;
-    return (db => $self->{db}, user => 'owner', %options);
+# The rows and the messages, as the owner unless the option "user" says otherwise.  While
+# $self->{session} is set, the owner keeps that one connection, which is much quicker.
+sub attempt {
+    my ($self, $sql, %options) = @_;
+
+    return $self->{session}->submit($sql)->outcome if $self->{session} && !%options;
+    return $self->{server}->attempt($sql, db => $self->{db}, user => 'owner', %options);
 }
 
 sub sql {
     my ($self, $sql, %options) = @_;
-    return $self->{server}->sql($sql, $self->place(%options));
+    my ($rows, $messages) = $self->attempt($sql, %options);
+
+    croak "$messages\nin: $sql" if $messages =~ /ERROR|FATAL|error/;
+    return $rows;
 }
 
 sub messages {
     my ($self, $sql, %options) = @_;
-    return ($self->{server}->attempt($sql, $self->place(%options)))[1];
+    return ($self->attempt($sql, %options))[1];
 }
 
 sub version {
@@ -153,6 +160,7 @@ sub check_shards {
 # Between the restart and the update.
 sub check_waiting {
     my ($self, $name) = @_;
+    local $self->{session} = $self->{server}->session(db => $self->{db}, user => 'owner');
 
     $self->check_rows($name);
     if ($self->version eq '1.0') {
@@ -218,24 +226,26 @@ sub check_grants {
 sub check_bound_schema {
     my ($self, $name) = @_;
     my $recent = <<~'SQL';
-        SET search_path = "Shard 7", public;
-        SELECT count(*) FROM notes WHERE id BETWEEN min_id(now() - interval '90 days') AND max_id(now() + interval '1 min')
+        BEGIN;
+        SET LOCAL search_path = "Shard 7", public;
+        SELECT count(*) FROM notes WHERE id BETWEEN min_id(now() - interval '90 days') AND max_id(now() + interval '1 min');
         SQL
 
     if (delete $self->{bound_by_1_0}) {
         my $hint = $self->sql(q{SELECT hint FROM snowflake_health WHERE severity = 'error'}, user => undef);
         my ($remedy) = $hint =~ /\ARun (SELECT public.snowflake_bind_schema[(]'Shard 7'::text, 7::bigint[)])[.]\z/;
 
-        is($self->sql($recent), 0, "$name: a schema that 1.0 bound has no min_id of its own");
+        is($self->sql("$recent COMMIT"), 0, "$name: a schema that 1.0 bound has no min_id of its own");
         is($self->messages($remedy // $hint), '', "$name: snowflake_health says to bind it again");
     }
-    return is($self->sql("$recent; SELECT get_shard(next_id()), min_id(now()) = min_id(now(), 'sonyflake')"),
+    return is($self->sql("$recent SELECT get_shard(next_id()), min_id(now()) = min_id(now(), 'sonyflake'); COMMIT"),
         "1\n7|t", "$name: the bound schema has its shard and layout");
 }
 
 # Everything, once the database is at the current version.  It goes on to use what 1.0 lacked.
 sub check {
     my ($self, $name) = @_;
+    local $self->{session} = $self->{server}->session(db => $self->{db}, user => 'owner');
 
     $self->check_catalog($name);
     $self->check_rows($name);
@@ -255,7 +265,8 @@ sub check {
     is($self->sql(<<~'SQL'), 'logs_2026_12_01 logs_2027_01_06', "$name: partitions by time are made and dropped");
         BEGIN;
         SELECT string_agg(DISTINCT substring(statement FROM 'logs_\w+'), ' ')
-        FROM snowflake_maintain_partitions('logs', '1 day', ahead => '5 days', keep => '10 days') statement
+        FROM snowflake_maintain_partitions('logs', '1 day', ahead => '5 days', keep => '10 days') statement;
+        ROLLBACK
         SQL
     is($self->sql(q{SELECT * FROM snowflake_health WHERE problem !~ 'lead the clock'}), '', "$name: nothing is wrong");
     return;
@@ -265,7 +276,7 @@ sub check {
 sub check_restore {
     my ($self, $name, @command) = @_;
 
-    PostgreSQL::Test::Utils::command_ok(\@command, "$name: restores");
+    command_ok(\@command, "$name: restores");
     if ($self->{shards}) {
         like($self->messages('SELECT next_id(5)'), qr/42501: this database is a copy/, "$name: is a copy");
         $self->sql(q{SELECT snowflake_claim('0-99', force => true)});
