@@ -250,12 +250,13 @@ RESET enable_seqscan;
 DROP INDEX plain_n_time, parted_n_time, plain_few, parted_few, stored_few;
 
 -- An index that has the id further on serves ties too.  A list of values for a later column must not break its order.
-CREATE TABLE by_author AS SELECT n % 3 AS author, n % 60 AS kind, id, n FROM plain;
-CREATE INDEX ON by_author (author, id DESC, kind);
+CREATE TABLE by_author AS SELECT n % 3 AS author, id, n FROM plain;
+CREATE INDEX ON by_author (author, id);
 ANALYZE by_author;
 SELECT reads('SELECT n FROM by_author WHERE 1 = author ORDER BY get_ts(id) DESC, n LIMIT 3');
+CREATE INDEX ON by_author (id, author);
 SET enable_sort = off;
-SELECT ARRAY(SELECT n FROM by_author WHERE author = 1 AND kind IN (1, 4) ORDER BY get_ts(id), n LIMIT 4);
+SELECT ARRAY(SELECT n FROM by_author WHERE author IN (0, 2) ORDER BY get_ts(id) FETCH FIRST 2 ROWS WITH TIES);
 RESET enable_sort;
 
 -- A change to another table does not make us read the catalogs again.
