@@ -212,12 +212,11 @@ test_span(const char *word, const Operand *operand, PassingSpan *span)
 }
 
 /* Anyone can call the SQL functions that lead here. */
-static void
-require(bool condition, const Formula *formula)
+__attribute__((noreturn)) static void
+report_invalid(const Formula *formula)
 {
-	if (!condition)
-		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-						errmsg("invalid formula \"%.100s\" for these operands", formula->words)));
+	ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg("invalid formula \"%.100s\" for these operands", formula->words)));
 }
 
 static IdRange
@@ -268,12 +267,13 @@ formula_solve(const Formula *formula, const Layout *layout, bool in_any_zone)
 
 		*space = '\0';
 		step = step_named(word);
-		require(step != NULL && length < MAX_STEPS, formula);
+		if (step == NULL || length == MAX_STEPS)
+			report_invalid(formula);
 		chain[length++] = step;
 		used += step->has_operand;
 	}
-	require(used < formula->operand_count && test_span(word, &formula->operands[used], &span),
-			formula);
+	if (used >= formula->operand_count || !test_span(word, &formula->operands[used], &span))
+		report_invalid(formula);
 
 	/* Every step and test is strict. */
 	for (int i = 0; i <= used; i++)
@@ -285,7 +285,8 @@ formula_solve(const Formula *formula, const Layout *layout, bool in_any_zone)
 	{
 		const Operand *row = formula->operands;
 
-		require(length == 0 && row[0].type == TIMESTAMPTZOID && row[1].type == INT8OID, formula);
+		if (length > 0 || row[0].type != TIMESTAMPTZOID || row[1].type != INT8OID)
+			report_invalid(formula);
 		matches.possible = matches.certain =
 			break_tie(layout, test_strategy(word), line_position(&row[0]), &row[1]);
 		return matches;
