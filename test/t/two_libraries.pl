@@ -11,6 +11,7 @@ use Snowflake::Witness;
 
 my $update = 'ALTER EXTENSION snowflake UPDATE';
 my $restart_required = qr/55000: restart required: another version of the snowflake library is in use/;
+my $shut_out = qr/55000: could not attach to dynamic shared area/;
 my @uses = ('SELECT next_id(5)', 'SELECT snowflake_advance(1)', 'TABLE snowflake_status');
 
 # The old release, which library is first and by what use, and how the server's run ends.
@@ -53,7 +54,8 @@ sub meet {
     $server->sql("$update; $first_use", db => 'other') if $first eq 'new';
 
     if ($release ne 'current') {
-        like(($old->submit($update)->outcome)[1], $release eq '1.0' ? qr/55000: .* older version .*Reconnect/s : qr/42883: could not find function/,
+        like(($old->submit($update)->outcome)[1],
+            $release eq '1.0' ? qr/55000: .* older version .*Reconnect/s : $first eq 'old' ? qr/42883: could not find function/ : $shut_out,
             "$name: an old connection cannot update");
         is($old->sql(q{SELECT extversion FROM pg_extension WHERE extname = 'snowflake'}), $release, "$name: and changes nothing");
     }
@@ -61,20 +63,17 @@ sub meet {
         $server->refuses($_, $release eq '1.0' ? qr/$restart_required|55000: .* version 1[.]0/ : $restart_required, "$name: the new one refuses $_")
           for @uses;
         $server->refuses('CREATE EXTENSION snowflake', $restart_required, "$name: and to install", db => 'template1');
+        $server->refuses($update, $restart_required, "$name: and to update") if $release ne 'current';
     }
     else {
-        my $failure = $release eq 'current' ? $restart_required : qr/55000: could not attach to dynamic shared area/;
+        my $failure = $release eq 'current' ? $restart_required : $shut_out;
 
         like(($old->submit($_)->outcome)[1], $failure, "$name: the old one fails at $_") for @uses;
         $server->sql($update);
+        like(($old->submit($uses[0])->outcome)[1], $release eq 'current' ? $failure : qr/42883: could not find function/, "$name: and after the update");
     }
     is($_->sql('SELECT get_shard(5120)'), 5, "$name: each decodes") for $old, $server;
     $witness->draw($first eq 'old' ? $old : $server, "$name: the first goes on");
-
-    # Only the update from 1.0 needs shared memory.  After an update, the old library lacks a function that next_id needs.
-    like(($server->attempt($update))[1], $release eq '1.0' ? $restart_required : qr/\A(?!.*ERROR)/s, "$name: an early update") if $first eq 'old';
-    like(($old->submit($uses[0])->outcome)[1], qr/42883: could not find function/, "$name: stops the old library")
-      if $release eq '1.1' || $release eq '1.0' && $first eq 'new';
 
     $server->$end;
     $server->sql($update);
