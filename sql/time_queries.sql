@@ -181,6 +181,13 @@ SET timezone = 'UTC+150';
 SET timezone_abbreviations = 'India';
 EXECUTE the_day;
 EXECUTE in_ist;
+-- From PostgreSQL 18 on, the session's zone can give even "UTC" another meaning.
+PREPARE in_utc AS SELECT count(*) FROM parted WHERE get_ts(id) AT TIME ZONE 'UTC' < '2026-02-02';
+SET timezone = UTC;
+EXECUTE in_utc;
+SET timezone = 'UTC+3';
+EXECUTE in_utc \gset
+SELECT :count = count(*) FILTER (WHERE get_ts(id) AT TIME ZONE 'UTC' < '2026-02-02') FROM parted;
 RESET plan_cache_mode;
 SET timezone = UTC;
 
@@ -344,7 +351,8 @@ SELECT without_right(function, $$SELECT count(*) FROM plain WHERE get_ts(id)::da
 FROM unnest('{snowflake_internal.first_match,snowflake_internal.last_match,snowflake_internal.range_decides}'::regproc[]::regprocedure[]) function;
 SELECT without_right('timezone(text,timestamptz)', $$SELECT count(*) FROM plain WHERE get_ts(id) AT TIME ZONE 'UTC' < '2026-02-10'$$);
 SELECT without_right('public.get_ts'::regproc, query) FROM unnest(ARRAY['SELECT n FROM plain ORDER BY get_ts(id) LIMIT 1',
-    'SELECT count(*) FROM plain WHERE get_ts(id) IS NOT NULL', $$SELECT count(*) FROM plain WHERE (get_ts(id), id) > ('2026-03-01', 0)$$]) query;
+    'SELECT count(*) FROM plain WHERE get_ts(id) IS NOT NULL', $$SELECT count(*) FROM plain WHERE (get_ts(id), id) > ('2026-03-01', 0)$$,
+    $$SELECT id FROM (SELECT id, get_ts(id) FROM plain UNION ALL SELECT id, get_ts(id) FROM plain) u WHERE get_ts > '2026-03-01'$$]) query;
 
 -- Anyone can call the helpers, with anything.
 SELECT try_each(VARIADIC ARRAY(SELECT format('snowflake_internal.first_match(%s)', arguments) FROM unnest(ARRAY[

@@ -1,7 +1,7 @@
 -- The last step of installing and of updating.
 
 -- Label everything in snowflake_internal, which is explained where it is defined.  A function without a label is new,
--- and anyone may call it.  The others keep their grants as the operator has them.
+-- so give none a COMMENT of its own.  Anyone may call a new one.  The others keep the grants that the operator has.
 DO $$
 DECLARE
     helper record;

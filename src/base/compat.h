@@ -52,7 +52,7 @@
 #define COMPAT_UPGRADE_KEEPS_DATABASE_OID true
 #endif
 
-/* Minor releases before November 2024 lack it, and guard.c notices what they then lose. */
+/* Minor releases before November 2024 lack it, and settings.c notices what they then lose. */
 #ifndef GUC_ALLOW_IN_PARALLEL
 #define GUC_ALLOW_IN_PARALLEL 0
 #endif
@@ -203,6 +203,9 @@ compat_may_execute(Oid function, Oid role)
 	return pg_proc_aclcheck(function, role, ACL_EXECUTE) == ACLCHECK_OK;
 #endif
 }
+
+/* From 18 on, the session's zone is asked for an abbreviation first, and 'UTC+3' has "UTC". */
+#define COMPAT_UTC_IS_FIXED (PG_VERSION_NUM < 180000)
 
 /* TZ or DTZ with its offset, DYNTZ, or UNKNOWN_FIELD.  The name is in lower case. */
 static inline int

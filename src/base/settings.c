@@ -41,12 +41,11 @@ typedef struct Guard
 	bool lost; /* the server failed to apply even a good value */
 } Guard;
 
-Settings settings = {.burst_window_ms = 1000,
-					 .max_drift_ms = MAX_DRIFT_OFF,
-					 .failover_margin_ms = 5000,
-					 .enable_time_rewrite = true};
+Settings settings = {
+	.burst_window_ms = 1000, .max_drift_ms = MAX_DRIFT_OFF, .enable_time_rewrite = true};
 
 static char *shard_text;
+static int failover_margin_ms = 5000;
 
 static void
 report_rejected(int level, const Guard *guard, const char *value)
@@ -276,8 +275,8 @@ define_settings(void)
 	DefineCustomIntVariable(
 		guards[GUARD_FAILOVER_MARGIN].name,
 		"Sets how far ids skip ahead after a promotion or a point-in-time restore.", NULL,
-		&settings.failover_margin_ms, 5000, 0, INT_MAX, PGC_SUSET, SETTING_FLAGS | GUC_UNIT_MS,
-		NULL, assign_duration, NULL);
+		&failover_margin_ms, 5000, 0, INT_MAX, PGC_SUSET, SETTING_FLAGS | GUC_UNIT_MS, NULL,
+		assign_duration, NULL);
 	DefineCustomBoolVariable("snowflake.enable_time_rewrite",
 							 "Enables planning queries on get_ts(id) and get_shard(id) through id.",
 							 NULL, &settings.enable_time_rewrite, true, PGC_USERSET,
@@ -306,6 +305,14 @@ void
 settings_check_shard(void)
 {
 	guard_check(&guards[GUARD_SHARD]);
+}
+
+/* The margin is applied once for the whole database, so a stand-in must never be read for it. */
+int
+settings_failover_margin_ms(void)
+{
+	guard_check(&guards[GUARD_FAILOVER_MARGIN]);
+	return failover_margin_ms;
 }
 
 /* Is it a guard that would reject the value?  With NULL, has it rejected the one it was given? */

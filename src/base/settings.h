@@ -14,10 +14,9 @@ typedef struct Settings
 	char *allowed_shards_text;
 	int burst_window_ms;
 	int max_drift_ms; /* negative if off */
-	int failover_margin_ms;
 	bool enable_time_rewrite;
 
-	uint32 version; /* changes when any of the guards is assigned */
+	uint32 version; /* rises with each setting that the generator obeys, to outdate its shortcut */
 } Settings;
 
 /* Only settings.c writes to it. */
@@ -33,6 +32,7 @@ typedef enum SettingScope
 extern void settings_init(void);
 extern void settings_check_guards(void);
 extern void settings_check_shard(void);
+extern int settings_failover_margin_ms(void);
 extern bool settings_rejects(const char *name, const char *value);
 extern SettingScope settings_shard_scope(void);
 extern SettingScope settings_allowed_shards_scope(void);

@@ -26,7 +26,7 @@
 /* Twice as many as all the presets need together. */
 #define FAMILIES_PER_ROLE 12
 
-/* Every release reads this in claim_server(), so it never changes. */
+/* Every release asks for memory of this size, and 1.0 and 1.1 read it.  So it never changes. */
 typedef struct Registry
 {
 	int tranche;

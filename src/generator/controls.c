@@ -64,6 +64,7 @@ snowflake_rewind(PG_FUNCTION_ARGS)
 		ereport(ERROR, (errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 						errmsg("must be superuser to call snowflake_rewind()")));
 	check_can_write(fcinfo->flinfo->fn_oid);
+	settings_check_guards(); /* the new floor must clear the true burst window */
 
 	if (horizon_rewind(&old_limit_ms, &new_limit_ms))
 		ereport(WARNING,

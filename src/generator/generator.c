@@ -2,11 +2,11 @@
  * generator.c
  *		Issues ids, with every check.  The shortcut, in generator.h, repeats the easy case.
  *
- * While the server runs, ids are unique and ordered because each comes from a
- * successful swap that made its counter larger.  Across restarts they are because
- * the stamp was checked against the durable horizon before the swap.  Every other
- * check also comes before the swap, so a refused call uses up no id.  Only the wait
- * for standbys comes after it, or sessions that do not wait could outrun it for ever.
+ * While the server runs, a shard's ids are unique and ordered because each comes from a
+ * successful swap that made its counter larger, unless a rewind came between.  Across restarts
+ * they are because the stamp was checked against the durable horizon before the swap.  Every other
+ * check also comes before the swap, so a refused call uses up no id.  Only the wait for standbys
+ * comes after it, or sessions that do not wait could outrun it for ever.
  */
 #include "postgres.h"
 
@@ -105,8 +105,8 @@ checked_clock_ms(const Layout *layout)
  * taken all the same; false if time has passed, and the caller must look again.
  */
 static bool
-clear_limits(const DrawRequest *request, Shortcut *attempt, const PublishedHorizon *seen,
-			 uint64 word, Throttle *throttle)
+handle_passed_limits(const DrawRequest *request, Shortcut *attempt, const PublishedHorizon *seen,
+					 uint64 word, Throttle *throttle)
 {
 	const Window *window = &attempt->window;
 	int64 tick = word_step_tick(word, window->now_tick, window->sequence_bits);
@@ -201,7 +201,7 @@ generator_draw(const DrawRequest *request, Shortcut *shortcut)
 			window_make(layout, &seen.horizon, attempt.clock_ms, settings.burst_window_ms,
 						quiet_lead_ms(), standbys_limit_ms(&seen));
 		if (!window_step(&attempt.window, word, &first) &&
-			!clear_limits(request, &attempt, &seen, word, &throttle))
+			!handle_passed_limits(request, &attempt, &seen, word, &throttle))
 			continue;
 
 		last = word_run_end(first, request->count, layout->sequence_bits);

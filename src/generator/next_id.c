@@ -9,6 +9,8 @@
 #include <math.h>
 
 #include "funcapi.h"
+#include "nodes/supportnodes.h"
+#include "optimizer/optimizer.h"
 #include "utils/float.h"
 
 #include "base/sql_values.h"
@@ -19,6 +21,7 @@ PG_FUNCTION_INFO_V1(snowflake_next_id_int2);
 PG_FUNCTION_INFO_V1(snowflake_next_id_int4);
 PG_FUNCTION_INFO_V1(snowflake_next_id_float8);
 PG_FUNCTION_INFO_V1(snowflake_next_ids);
+PG_FUNCTION_INFO_V1(snowflake_next_ids_support);
 
 static Shortcut shortcut;
 
@@ -131,4 +134,20 @@ snowflake_next_ids(PG_FUNCTION_ARGS)
 	if (--pending->drawn.count > 0)
 		pending->drawn.first_id += pending->stride;
 	SRF_RETURN_NEXT(call, Int64GetDatum(id));
+}
+
+/* Tells the planner that next_ids() returns "count" rows. */
+Datum
+snowflake_next_ids_support(PG_FUNCTION_ARGS)
+{
+	SupportRequestRows *request = (SupportRequestRows *) PG_GETARG_POINTER(0);
+	Node *count;
+
+	if (!IsA(request, SupportRequestRows) || !IsA(request->node, FuncExpr))
+		PG_RETURN_POINTER(NULL);
+	count = estimate_expression_value(request->root, lsecond(((FuncExpr *) request->node)->args));
+	if (!IsA(count, Const) || ((Const *) count)->constisnull)
+		PG_RETURN_POINTER(NULL);
+	request->rows = (double) DatumGetInt64(((Const *) count)->constvalue);
+	PG_RETURN_POINTER(request);
 }

@@ -82,7 +82,7 @@ sequence_is_believed(const HorizonStore *store, const PublishedHorizon *publishe
 		return store->sequence_ms != published->horizon.limit_ms || sequence_was_replaced(store);
 
 	/* A dump may have been restored, or release 1.0 may have written it last. */
-	if (!store->record.in_use || store->record.sequence_may_lead)
+	if (!store->record.in_use || store->record.beside_1_0)
 		return true;
 
 	/* At the first look in this life, a higher value does no harm if it is near the clock. */
@@ -117,7 +117,7 @@ reconcile(HorizonChange *change)
 	store_read(store);
 	change->horizon = published->horizon;
 	change->record = store->record;
-	change->record.sequence_may_lead = false;
+	change->record.beside_1_0 = false;
 	change->needs_version = false;
 	if (change->record.timeline == 0)
 		note_timeline(&change->record);
@@ -157,25 +157,32 @@ end_change(const HorizonChange *change)
 }
 
 /*
- * An id is wanted.  On a new timeline some WAL may be lost, so skip a margin.  That is stored
- * together with its timeline, and so counts just once.  pg_upgrade loses no WAL, and starts a
- * new system on the first timeline.
+ * On a new timeline some WAL may be lost, so skip a margin.  That is stored together with its
+ * timeline, and so counts just once.  pg_upgrade loses no WAL, and starts on the first timeline.
  */
 static void
-put_in_use(HorizonChange *change, int64 clock_ms)
+apply_failover_margin(HorizonChange *change, int64 clock_ms)
 {
 	HorizonRecord *record = &change->record;
 	bool timeline_is_new =
 		compat_timeline() > 1 && (record->timeline != compat_timeline() ||
 								  record->system_identifier != (int64) GetSystemIdentifier());
+	int margin_ms = timeline_is_new ? settings_failover_margin_ms() : 0;
 
-	if (timeline_is_new && settings.failover_margin_ms > 0)
+	if (margin_ms > 0)
 	{
-		raise_floor(change, Max(change->horizon.limit_ms, clock_ms) + settings.failover_margin_ms);
-		record->excused_ms += settings.failover_margin_ms;
+		raise_floor(change, Max(change->horizon.limit_ms, clock_ms) + margin_ms);
+		record->excused_ms += margin_ms;
 	}
 	note_timeline(record);
-	record->in_use = true;
+}
+
+/* An id or a lease is wanted. */
+static void
+put_in_use(HorizonChange *change, int64 clock_ms)
+{
+	apply_failover_margin(change, clock_ms);
+	change->record.in_use = true;
 }
 
 /* Make the change durable if need be, and then visible. */

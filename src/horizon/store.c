@@ -24,7 +24,7 @@
 #include "horizon/store.h"
 
 /* A row has no padding at its end. */
-#define RECORD_BYTES (offsetof(HorizonRecord, sequence_may_lead) + sizeof(bool))
+#define RECORD_BYTES (offsetof(HorizonRecord, beside_1_0) + sizeof(bool))
 
 /* The right to move the horizon, and to claim and release. */
 bool

@@ -15,9 +15,9 @@ typedef struct HorizonRecord
 	int64 excused_ms;		 /* the lead that a failover margin or lagging standbys explain */
 	int64 system_identifier; /* with the timeline, the last history that needs no margin */
 	int64 timeline;
-	int64 citus_group;		/* the worker's number that it has taken over from the coordinator */
-	bool in_use;			/* an id has been generated since the extension was created */
-	bool sequence_may_lead; /* "beside_1_0": release 1.0 may have written the sequence alone */
+	int64 citus_group; /* the worker's number that it has taken over from the coordinator */
+	bool in_use;	   /* an id has been generated since the extension was created */
+	bool beside_1_0;   /* release 1.0 may have written the sequence alone */
 } HorizonRecord;
 
 typedef struct HorizonStore

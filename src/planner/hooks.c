@@ -14,7 +14,6 @@
 #include "executor/spi.h"
 #include "lib/ilist.h"
 #include "nodes/nodeFuncs.h"
-#include "nodes/supportnodes.h"
 #include "optimizer/paths.h"
 #include "optimizer/planner.h"
 #include "parser/analyze.h"
@@ -28,7 +27,6 @@
 #include "planner/ranges.h"
 
 PG_FUNCTION_INFO_V1(snowflake_get_ts_support);
-PG_FUNCTION_INFO_V1(snowflake_next_ids_support);
 
 /* A query that involves us, with its subqueries.  It lasts as long as the planner's memory. */
 typedef struct OwnQuery
@@ -437,20 +435,4 @@ Datum
 snowflake_get_ts_support(PG_FUNCTION_ARGS)
 {
 	PG_RETURN_POINTER(NULL);
-}
-
-/* Tells the planner that next_ids() returns "count" rows. */
-Datum
-snowflake_next_ids_support(PG_FUNCTION_ARGS)
-{
-	SupportRequestRows *request = (SupportRequestRows *) PG_GETARG_POINTER(0);
-	Node *count;
-
-	if (!IsA(request, SupportRequestRows) || !IsA(request->node, FuncExpr))
-		PG_RETURN_POINTER(NULL);
-	count = estimate_expression_value(request->root, lsecond(((FuncExpr *) request->node)->args));
-	if (!is_constant(count))
-		PG_RETURN_POINTER(NULL);
-	request->rows = (double) DatumGetInt64(((Const *) count)->constvalue);
-	PG_RETURN_POINTER(request);
 }

@@ -80,6 +80,17 @@ as_union_column(const AppendRelInfo *arm, const List *outputs, TimeOfId source)
 	return (TimeOfId){0};
 }
 
+/* Unlike a generated column, an arm makes its call for the query, which needs the right to it. */
+static TimeOfId
+computed_in_arm(Node *expression)
+{
+	TimeOfId source = exact_time_of_id(expression);
+
+	if (source.id != NULL)
+		source.get_ts = ((FuncExpr *) expression)->funcid;
+	return source;
+}
+
 static TimeOfId
 arm_source(const TimeSearch *search, const AppendRelInfo *arm, AttrNumber column)
 {
@@ -93,7 +104,7 @@ arm_source(const TimeSearch *search, const AppendRelInfo *arm, AttrNumber column
 	time = list_nth(outputs, column - 1);
 	passed = as_column(time);
 	if (passed == NULL)
-		return as_union_column(arm, outputs, exact_time_of_id(time));
+		return as_union_column(arm, outputs, computed_in_arm(time));
 	if ((Index) passed->varno != arm->child_relid)
 		return (TimeOfId){0};
 	if (entry->rtekind != RTE_SUBQUERY || entry->inh)
@@ -103,7 +114,7 @@ arm_source(const TimeSearch *search, const AppendRelInfo *arm, AttrNumber column
 	if (entry->subquery->groupingSets != NIL)
 		return (TimeOfId){0};
 	outputs = outputs_within(arm, entry->subquery);
-	return as_union_column(arm, outputs, exact_time_of_id(list_nth(outputs, column - 1)));
+	return as_union_column(arm, outputs, computed_in_arm(list_nth(outputs, column - 1)));
 }
 
 static TimeOfId
@@ -123,7 +134,8 @@ union_source(const TimeSearch *search, Index relid, AttrNumber column)
 		if (source.id == NULL || (common.id != NULL && !(equal(source.id, common.id) &&
 														 equal(source.layout, common.layout))))
 			return (TimeOfId){0};
-		common = source;
+		if (!OidIsValid(common.get_ts))
+			common = source;
 	}
 	return common;
 }
@@ -152,7 +164,7 @@ column_source(const TimeSearch *search, const Var *time)
 	id->varattnosyn = id->varattno = source.id->varattno;
 	id->vartype = source.id->vartype;
 	id->vartypmod = -1;
-	return (TimeOfId){.id = id, .layout = source.layout};
+	return (TimeOfId){id, source.layout, source.get_ts};
 }
 
 /*

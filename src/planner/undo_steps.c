@@ -499,7 +499,8 @@ find_zone(const Step *step, const Operand *operand, Zone *zone, bool *depends_on
 
 	/* Any other name is an abbreviation, or could be one under other settings. */
 	name = TextDatumGetCString(operand->value);
-	*depends_on_session = strchr(name, '/') == NULL && pg_strcasecmp(name, "UTC") != 0;
+	*depends_on_session =
+		strchr(name, '/') == NULL && !(COMPAT_UTC_IS_FIXED && pg_strcasecmp(name, "UTC") == 0);
 	return zone_from_name(name, zone);
 }
 

@@ -37,7 +37,7 @@ mtype = {
 	nothing,
 	atomic_swap, counter_first, floor_at_start, flush_first, renewal_lock, late_renewal_waits,
 	shortcut_version, shortcut_commit_level, standby_wait, cancel_is_error, previous_needs_lsn,
-	margin, margin_with_timeline, private_record, restore_believed, marked_believed,
+	margin, margin_with_timeline, private_record, restore_believed, beside_1_0_believed,
 	stored_advance, rewind_floor
 };
 
@@ -46,7 +46,7 @@ mtype = {
 /* The record and the sequence, in the buffers, on disk and on the standby. */
 typedef Store {
 	byte limit_ms, sequence_ms, timeline, lsn;
-	bool in_use, sequence_may_lead
+	bool in_use, beside_1_0
 };
 Store page, disk, standby;
 
@@ -73,7 +73,7 @@ inline copy(to, from)
 {
 	to.limit_ms = from.limit_ms; to.sequence_ms = from.sequence_ms;
 	to.timeline = from.timeline; to.lsn = from.lsn;
-	to.in_use = from.in_use; to.sequence_may_lead = from.sequence_may_lead
+	to.in_use = from.in_use; to.beside_1_0 = from.beside_1_0
 }
 
 /* Give up the ids later than this, except for those in the set "safe". */
@@ -103,7 +103,7 @@ inline reconcile(for_id)
 	:: else ->
 		if
 		:: !page.in_use && !WITHOUT(restore_believed) ||
-		   page.sequence_may_lead && !WITHOUT(marked_believed) ->
+		   page.beside_1_0 && !WITHOUT(beside_1_0_believed) ->
 			raise_floor(page.sequence_ms)
 		:: else
 		fi;
@@ -127,7 +127,7 @@ inline reconcile(for_id)
 inline store(for_id)
 {
 	page.sequence_ms = new_limit; page.lsn = page.lsn + STANDBY;
-	page.limit_ms = new_limit; page.sequence_may_lead = false;
+	page.limit_ms = new_limit; page.beside_1_0 = false;
 	if :: for_id -> page.in_use = true; page.timeline = timeline :: else fi
 }
 
@@ -371,7 +371,7 @@ init
 		d_step { promote() }
 	   }
 	:: atomic { /* a foreign write, which commits */
-		MAY(foreign_write) && page.in_use && !page.sequence_may_lead -> faults--;
+		MAY(foreign_write) && page.in_use && !page.beside_1_0 -> faults--;
 		if :: page.sequence_ms = 0 :: page.sequence_ms = ABSURD fi;
 		page.lsn = page.lsn + STANDBY; copy(disk, page)
 	   }
@@ -381,7 +381,7 @@ init
 	   }
 	:: d_step { /* a restart of a server on which 1.0 wrote the sequence alone, as 1.1 has marked */
 		MAY(update) && page.sequence_ms == page.limit_ms && page.timeline == timeline ->
-		lose_memory(); page.lsn = 0; page.limit_ms = 0; page.sequence_may_lead = true;
+		lose_memory(); page.lsn = 0; page.limit_ms = 0; page.beside_1_0 = true;
 		copy(disk, page); copy(standby, page)
 	   }
 	od

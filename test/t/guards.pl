@@ -45,6 +45,8 @@ for my $setting (qw(shard allowed_shards burst_window max_drift failover_margin)
     is($server->sql('SELECT get_shard(5120)', user => 'app'), '5', 'but not decoding');
     $server->sql('ALTER ROLE app RESET ALL');
 }
+$server->refuses(q{SET snowflake.burst_window = 'long'; SELECT snowflake_rewind()}, qr/ERROR: .* snowflake[.]burst_window was rejected/,
+    'a rewind does not go by a stand-in');
 is($server->sql(q{SET snowflake.max_drift = 'soon'; SELECT get_ts(1) \gset} . "\nRESET snowflake.max_drift; SELECT next_id(5) > 0"),
     't', 'a superuser can correct a SET');
 

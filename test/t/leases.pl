@@ -107,6 +107,9 @@ is(call(q{lease('1', '2 s')}) . call(q{lease('2', '2 s')}), '1|13:00:01|13:00:03
 $server->stop('immediate');
 $server = $server->launch_copy('promoted', clock => '2027-01-01 13:00:00');
 $server->promote;
+$server->refuses("SET snowflake.failover_margin = 'soon'; $_", qr/ERROR: +55000: the value "soon" for snowflake[.]failover_margin was rejected/,
+    "a rejected margin is not taken for none by $_", db => 'app')
+  for q{CALL snowflake_lease('1', '1 min')}, q{CALL snowflake_renew_lease(2, '2027-01-01 13:00Z', '1 min')}, q{CALL snowflake_release('1')};
 is(call(q{renew_lease(2, 13:00:00, '1 min')}), '55000', 'after a failover, a lease that may have been followed by a lost one is over');
 is(call(q{renew_lease(3, 13:00:00, '1 min')}), '13:01:05', 'a longer one goes on');
 is(call(q{lease('1', '1 min')}), '1|13:00:05.001|13:01:05.001', 'and a new one starts past the margin');

@@ -27,7 +27,7 @@ CREATE FUNCTION snowflake_internal.owner_of(relid regclass) RETURNS regrole LANG
     RETURN (SELECT relowner FROM pg_class WHERE oid = relid);
 
 -- The tables whose code a statement on this one can run.
-CREATE FUNCTION snowflake_internal.family(relid regclass) RETURNS regclass[] LANGUAGE sql STABLE
+CREATE FUNCTION snowflake_internal.relatives(relid regclass) RETURNS regclass[] LANGUAGE sql STABLE
     RETURN ARRAY(SELECT hierarchy(relid) UNION SELECT pg_partition_ancestors(relid));
 
 -- Names those of the tables whose owner would gain rights if their code ran now.  NULL if there are none.

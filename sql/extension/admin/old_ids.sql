@@ -58,7 +58,7 @@ BEGIN
         RETURN scan_ids(relid, attname, low, high);
     END IF;
 
-    PERFORM refuse_strangers(family(relid));
+    PERFORM refuse_strangers(relatives(relid));
     tried := try(format(CASE WHEN attname IS NULL THEN 'SELECT 0 FROM %s LIMIT 1'
                              ELSE 'SELECT max(%2$I) FROM %1$s WHERE %2$I BETWEEN %3$s AND %4$s' END,
                         relid, attname, low, high));
@@ -139,6 +139,7 @@ BEGIN
 END
 $$;
 
+-- The presets that a new id can be recognised by: leaf's ids are twitter's, and baidu's time has run out.
 CREATE FUNCTION snowflake_internal.presets() RETURNS @extschema@.snowflake_layout[] LANGUAGE sql IMMUTABLE
     RETURN '{instagram,twitter,discord,pgedge,tsid,sonyflake,mastodon,js53}'::@extschema@.snowflake_layout[];
 

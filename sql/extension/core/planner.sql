@@ -32,47 +32,39 @@ COMMENT ON FUNCTION @extschema@.snowflake_instant(timestamp)
 
 CREATE FUNCTION snowflake_internal.match_support(internal) RETURNS internal
     AS 'MODULE_PATHNAME', 'snowflake_match_support' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
-COMMENT ON FUNCTION snowflake_internal.match_support IS 'planner support for first_match and last_match';
 
 CREATE FUNCTION snowflake_internal.range_decides_support(internal) RETURNS internal
     AS 'MODULE_PATHNAME', 'snowflake_range_decides_support' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
-COMMENT ON FUNCTION snowflake_internal.range_decides_support IS 'planner support for range_decides';
 
+-- No id outside these two passes the test.  Both are NULL if none does.
 CREATE FUNCTION snowflake_internal.first_match(
     layout @extschema@.snowflake_layout, formula text, VARIADIC operands "any")
     RETURNS bigint
     AS 'MODULE_PATHNAME', 'snowflake_first_match' LANGUAGE C STABLE PARALLEL SAFE
     SUPPORT snowflake_internal.match_support;
-COMMENT ON FUNCTION snowflake_internal.first_match
-    IS 'internal: no smaller id passes this test of its time; NULL if none does';
 
 CREATE FUNCTION snowflake_internal.last_match(
     layout @extschema@.snowflake_layout, formula text, VARIADIC operands "any")
     RETURNS bigint
     AS 'MODULE_PATHNAME', 'snowflake_last_match' LANGUAGE C STABLE PARALLEL SAFE
     SUPPORT snowflake_internal.match_support;
-COMMENT ON FUNCTION snowflake_internal.last_match
-    IS 'internal: no greater id passes this test of its time; NULL if none does';
 
+-- False for the ids between those two that may yet fail the test.
 CREATE FUNCTION snowflake_internal.range_decides(
     id bigint, layout @extschema@.snowflake_layout, formula text, VARIADIC operands "any")
     RETURNS boolean
     AS 'MODULE_PATHNAME', 'snowflake_range_decides' LANGUAGE C STABLE PARALLEL SAFE
     SUPPORT snowflake_internal.range_decides_support;
-COMMENT ON FUNCTION snowflake_internal.range_decides
-    IS 'internal: false for the ids from first_match to last_match that may yet fail the test';
 
 -- COPY inserts in batches only if no DEFAULT is volatile.  So for COPY alone, the support function
 -- of next_id puts the STABLE call_in_copy in its place.
 
 CREATE FUNCTION snowflake_internal.next_id_support(internal) RETURNS internal
     AS 'MODULE_PATHNAME', 'snowflake_next_id_support' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
-COMMENT ON FUNCTION snowflake_internal.next_id_support IS 'internal: planner support for next_id';
 
 CREATE FUNCTION snowflake_internal.call_in_copy(key internal, next_id oid, shard anyelement, layout anycompatible)
     RETURNS bigint
     AS 'MODULE_PATHNAME', 'snowflake_call_in_copy' LANGUAGE C STABLE PARALLEL UNSAFE;
-COMMENT ON FUNCTION snowflake_internal.call_in_copy IS 'internal: calls next_id for COPY, and for nobody else';
 
 ALTER FUNCTION @extschema@.next_id(smallint)
     SUPPORT snowflake_internal.next_id_support;

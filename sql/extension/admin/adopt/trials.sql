@@ -150,7 +150,7 @@ BEGIN
         WHERE is_top OR own.read_id OR EXISTS (SELECT FROM column_tests(l.relid, l.attnum, false))
         ORDER BY l.relid <> target, l.relid
     LOOP
-        IF strangers(family(col.relid)) IS NOT NULL THEN
+        IF strangers(relatives(col.relid)) IS NOT NULL THEN
             RAISE WARNING 'could not tell whether % takes the new ids', col.relid
                 USING DETAIL = 'It has another owner.';
             CONTINUE;
@@ -215,7 +215,7 @@ BEGIN
         ELSIF NOT pg_has_role(trigger.author, owner_of(trigger.relid), 'USAGE') THEN
             doubt := format('It was not tried, because its function belongs to role %s.', trigger.author);
         ELSIF trigger.has_when AND EXISTS (
-            SELECT FROM pg_roles r, unnest(family(trigger.relid)) member
+            SELECT FROM pg_roles r, unnest(relatives(trigger.relid)) member
             WHERE has_table_privilege(r.oid, member, 'TRIGGER')
               AND NOT pg_has_role(r.oid, owner_of(trigger.relid), 'USAGE'))
         THEN

@@ -100,7 +100,7 @@ BEGIN ATOMIC
                 WHERE refobjsubid = l.attnum AND contype = 'f') keys ON true
         WHERE l.narrow
     )
-    SELECT array_agg(DISTINCT member) FROM touched, unnest(family(relid)) member;
+    SELECT array_agg(DISTINCT member) FROM touched, unnest(relatives(relid)) member;
 END;
 
 -- Refuses to change tables of several owners.  A dry run only warns, and must then run nothing on those tables.
@@ -118,7 +118,7 @@ BEGIN
     END IF;
     SELECT format('adopting %s as role %I would change tables of other owners: ', job.target, current_user)
         || string_agg(DISTINCT format('%s (%s)', relid, owner_of(relid)), ', ') INTO problem
-    FROM unnest(family(job.target) || CASE WHEN widens THEN tables_to_widen(job.target, id) END) relid
+    FROM unnest(relatives(job.target) || CASE WHEN widens THEN tables_to_widen(job.target, id) END) relid
     WHERE pg_get_userbyid(owner_of(relid)) <> current_user;
     IF problem IS NOT NULL AND NOT job.dry_run THEN
         RAISE insufficient_privilege USING MESSAGE = problem, HINT = hint;

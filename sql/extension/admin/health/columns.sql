@@ -20,7 +20,7 @@ CREATE OR REPLACE FUNCTION snowflake_internal.for_owner(g generating, remedy tex
     LANGUAGE sql STABLE
     RETURN coalesce(
         'The remedy is for the owner of '
-            || strangers(ARRAY(SELECT unnest(family(relid)) FROM linked_columns(g.relid, g.attnum, upward => true)))
+            || strangers(ARRAY(SELECT unnest(relatives(relid)) FROM linked_columns(g.relid, g.attnum, upward => true)))
             || ', who sees it in this view. Another role would run that owner''s code.',
         remedy);
 

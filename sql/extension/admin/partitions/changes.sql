@@ -118,8 +118,8 @@ BEGIN
         BEGIN
             IF detaches THEN
                 PERFORM lock_wholly(needed);
-                PERFORM refuse_strangers(family(change.dropped) || ARRAY(
-                    SELECT unnest(family(conrelid)) FROM pg_constraint WHERE confrelid = job.target));
+                PERFORM refuse_strangers(relatives(change.dropped) || ARRAY(
+                    SELECT unnest(relatives(conrelid)) FROM pg_constraint WHERE confrelid = job.target));
             END IF;
             PERFORM execute_all(change.statements);
             executed := executed || change.statements;

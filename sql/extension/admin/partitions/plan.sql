@@ -233,7 +233,7 @@ DECLARE
     -- ATTACH lets inserts into the parent go on, and PARTITION OF does not.  But ATTACH checks each foreign key with
     -- a query, which would run the code of a stranger's table.
     may_attach CONSTANT boolean := strangers(ARRAY(
-        SELECT unnest(family(confrelid))
+        SELECT unnest(relatives(confrelid))
         FROM pg_constraint
         WHERE conrelid IN (SELECT pg_partition_ancestors(job.target)) AND contype = 'f' AND conparentid = 0)) IS NULL;
     additions partition_change[] := '{}';
