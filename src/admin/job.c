@@ -158,14 +158,16 @@ call_as(Oid owner, Oid function, Datum argument)
 	return result;
 }
 
-/* A time that the horizon has passed already moves nothing. */
+/* A time that the horizon has passed moves nothing.  Only one who may read the horizon is told. */
 static bool
 may_move_ids(Oid role, int64 stamp_ms)
 {
 	int64 clock_ms = clock_now_ms();
 
 	return stamp_ms <= clock_ms + HARMLESS_LEAD_MS || store_may_advance(role) ||
-		   (!RecoveryInProgress() && stamp_ms <= horizon_preview(clock_ms).limit_ms);
+		   (!RecoveryInProgress() &&
+			pg_class_aclcheck(own_sequence(), GetUserId(), ACL_SELECT) == ACLCHECK_OK &&
+			stamp_ms <= horizon_preview(clock_ms).limit_ms);
 }
 
 Datum

@@ -292,4 +292,10 @@ $server->refuses($both, qr/42501: .*HINT: +Run GRANT USAGE ON SCHEMA public TO i
 $server->sql('GRANT USAGE ON SCHEMA public TO intruder');
 is($server->sql($both), "2\nt", 'a table that only takes inserts, under a policy that fails here, is adopted and maintained');
 
+my $is_passed = q{SELECT snowflake_internal.may_move_ids('other'::regrole, now() + interval '30 min')};
+$server->sql(q{SELECT snowflake_advance(min_id(now() + interval '1 hour'))});
+is($server->sql($is_passed, user => 'other'), 't', 'a time that the horizon has passed needs no right to advance');
+$server->sql('REVOKE SELECT ON snowflake_horizon FROM PUBLIC');
+is($server->sql($is_passed, user => 'other'), 'f', 'but that does not give a hidden horizon away');
+
 done_testing;

@@ -38,7 +38,7 @@ BEGIN
     WHERE to_jsonb(p) ->> 'puballsequences' = 'true';  -- The column is new in PostgreSQL 19.
 EXCEPTION WHEN undefined_table OR object_not_in_prerequisite_state OR data_corrupted THEN
     RETURN NEXT ROW('error'::text, 'generator'::text, SQLERRM,
-        format('Run SELECT %s.next_id(0) for the details, and undo what was done to that relation.', home));
+        format('Run SELECT %s.next_id(0) for the details.', home));
 END
 $$;
 
