@@ -38,6 +38,7 @@ sub under_load {
 
     $gate->sql('SELECT pg_advisory_lock(1)');
     $_->submit("SELECT draw_until_stopped($must_rise)") for @clients;
+    $server->wait_until_running(@clients);
     for my $step (sub { }, @steps) {
         $step->();
         my $round = $server->sql('SELECT last_value FROM rounds');

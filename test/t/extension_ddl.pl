@@ -129,6 +129,7 @@ $server->sql(<<~'SQL');
 my $renewing = q{FROM pg_stat_activity WHERE query ~ '^SELECT renew_for_ever' AND state = 'active'};
 for my $round (1 .. 5) {
     my @victims = map { $server->session->submit('SELECT renew_for_ever()') } 1 .. 2;
+    $server->wait_until_running(@victims);
     $server->sql("SELECT pg_cancel_backend(pid), pg_sleep(0.001) $renewing;" x 40);
     $server->sql("SELECT pg_terminate_backend(pid, 10000) $renewing");
 }

@@ -36,6 +36,7 @@ $admin->sql(<<~'SQL');
     SQL
 my @clients = map { $server->session(%app) } 1 .. 8;
 $clients[$_]->submit("INSERT INTO drawn SELECT $_, ARRAY(SELECT draw(250000))") for 0 .. $#clients;
+$server->wait_until_running(@clients);
 sleep 0.5;
 
 my $steps = 0;

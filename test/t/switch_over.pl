@@ -35,9 +35,9 @@ for my $case (@cases) {
     $slow->sql("BEGIN; $insert");
     $_->submit($insert x 1000) for @clients;
     $admin->submit("SELECT snowflake_bind_schema('$schema', $shard)");
-    $server->wait_until_idle_or_blocked($admin);
-    is($server->sql('SELECT wait_event FROM pg_stat_activity WHERE pid = ' . $admin->pid),
-        'relation', "$schema: the switch waits for an open insert");
+    $server->wait_until(sprintf '%d = ANY (pg_blocking_pids(%d))', $slow->pid, $admin->pid);
+    is($server->sql('SELECT relation::regclass FROM pg_locks WHERE NOT granted AND pid = ' . $admin->pid),
+        "$schema.photos", "$schema: the switch waits for an open insert");
     $slow->sql("$insert COMMIT");
     $admin->rows;
     my $old_ids = $server->sql("SELECT last_value FROM $schema.counter");

@@ -91,6 +91,7 @@ sub start_writer {
         SQL
 }
 my @writers = map { start_writer($_) } 0 .. 3;
+$server->wait_until_running(@writers);
 
 sub writers_go_on {
     my ($when) = @_;

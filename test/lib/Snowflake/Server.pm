@@ -205,16 +205,18 @@ sub wait_for_log {
     return $self->wait_for("$pattern in the log", 1, sub { slurp_file($self->logfile, $offset) =~ $pattern ? 1 : 0 });
 }
 
+# A session is still idle for a moment after a statement is submitted.
+sub wait_until_running {
+    my ($self, @sessions) = @_;
+
+    $self->wait_until(q{state = 'active' FROM pg_stat_activity WHERE pid = } . $_->pid) for @sessions;
+    return;
+}
+
 sub wait_until_waiting {
     my ($self, $session, $event_type) = @_;
     return $self->wait_until(
         "wait_event_type = '$event_type' FROM pg_stat_activity WHERE pid = " . $session->pid);
-}
-
-sub wait_until_idle_or_blocked {
-    my ($self, $session) = @_;
-    return $self->wait_until(
-        "state = 'idle' OR wait_event_type = 'Lock' FROM pg_stat_activity WHERE pid = " . $session->pid);
 }
 
 # Reload, and wait for the value to reach a session that has loaded the library.
