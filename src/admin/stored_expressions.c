@@ -14,7 +14,6 @@
 #include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/array.h"
-#include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
@@ -57,29 +56,6 @@ as_integer(float8 number, int32 *value)
 }
 
 static bool
-constant_value(const Const *constant, int32 *value)
-{
-	Datum datum = constant->constvalue;
-
-	switch (constant->consttype)
-	{
-		case INT2OID:
-			return as_integer(DatumGetInt16(datum), value);
-		case INT4OID:
-			return as_integer(DatumGetInt32(datum), value);
-		case INT8OID:
-			return as_integer((float8) DatumGetInt64(datum), value);
-		case FLOAT8OID:
-			return as_integer(DatumGetFloat8(datum), value);
-		case NUMERICOID:
-			return as_integer(
-				DatumGetFloat8(DirectFunctionCall1(numeric_float8_no_overflow, datum)), value);
-		default:
-			return false;
-	}
-}
-
-static bool
 arithmetic_value(const OpExpr *op, Bindings bindings, int32 *value)
 {
 	int32 a;
@@ -113,6 +89,13 @@ is_number_type(Oid type)
 {
 	return type == INT2OID || type == INT4OID || type == INT8OID || type == FLOAT8OID ||
 		   type == NUMERICOID;
+}
+
+static bool
+constant_value(const Const *constant, int32 *value)
+{
+	return is_number_type(constant->consttype) &&
+		   as_integer(number_as_float(constant->consttype, constant->constvalue), value);
 }
 
 /* Nobody but a superuser can create a cast between two of these types. */
@@ -402,7 +385,7 @@ collect_uses(Node *node, Uses *uses)
 Datum
 snowflake_expression_uses(PG_FUNCTION_ARGS)
 {
-	Node *expression = stored_tree(PG_GETARG_DATUM(0));
+	Node *expression = PG_GETARG_TREE(0);
 	Uses uses = {initArrayResult(INT2OID, CurrentMemoryContext, false),
 				 initArrayResult(REGPROCEDUREOID, CurrentMemoryContext, false)};
 

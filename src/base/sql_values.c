@@ -5,8 +5,9 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "catalog/pg_type.h"
 #include "funcapi.h"
-#include "utils/fmgrprotos.h"
+#include "utils/builtins.h"
 
 #include "base/sql_values.h"
 
@@ -16,6 +17,27 @@ interval_from_ms(int64 span_ms)
 {
 	return DirectFunctionCall2(timestamp_mi, TimestampGetDatum(span_ms * 1000),
 							   TimestampGetDatum(0));
+}
+
+/* Of any built-in type of number. */
+float8
+number_as_float(Oid type, Datum number)
+{
+	switch (type)
+	{
+		case INT2OID:
+			return DatumGetInt16(number);
+		case INT4OID:
+			return DatumGetInt32(number);
+		case INT8OID:
+			return (float8) DatumGetInt64(number);
+		case FLOAT4OID:
+			return DatumGetFloat4(number);
+		case FLOAT8OID:
+			return DatumGetFloat8(number);
+		default:
+			return DatumGetFloat8(DirectFunctionCall1(numeric_float8_no_overflow, number));
+	}
 }
 
 Datum

@@ -14,6 +14,7 @@
 #define PG_GETARG_LAYOUT(n) DatumGetLayout(PG_GETARG_DATUM(n))
 
 extern Datum interval_from_ms(int64 span_ms);
+extern float8 number_as_float(Oid type, Datum number);
 extern Datum record_result(FunctionCallInfo fcinfo, Datum *values, bool *nulls);
 extern int64 time_arg_ms(FunctionCallInfo fcinfo, int n, const char *name);
 

@@ -84,26 +84,6 @@ is_on_line(Oid type)
 		   type == INTERVALOID || is_number(type);
 }
 
-static float8
-as_float(const Operand *number)
-{
-	switch (number->type)
-	{
-		case INT2OID:
-			return DatumGetInt16(number->value);
-		case INT4OID:
-			return DatumGetInt32(number->value);
-		case INT8OID:
-			return (float8) DatumGetInt64(number->value);
-		case FLOAT4OID:
-			return DatumGetFloat4(number->value);
-		case FLOAT8OID:
-			return DatumGetFloat8(number->value);
-		default:
-			return DatumGetFloat8(DirectFunctionCall1(numeric_float8_no_overflow, number->value));
-	}
-}
-
 static bool
 is_whole(const Operand *number, float8 value)
 {
@@ -122,7 +102,7 @@ edge_at(const Operand *operand, bool after)
 
 	if (is_number(operand->type))
 	{
-		float8 value = as_float(operand);
+		float8 value = number_as_float(operand->type, operand->value);
 
 		/* NaN sorts after everything. */
 		if (!(fabs(value) < 9e12))
