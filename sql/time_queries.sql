@@ -353,6 +353,9 @@ SELECT without_right('timezone(text,timestamptz)', $$SELECT count(*) FROM plain 
 SELECT without_right('public.get_ts'::regproc, query) FROM unnest(ARRAY['SELECT n FROM plain ORDER BY get_ts(id) LIMIT 1',
     'SELECT count(*) FROM plain WHERE get_ts(id) IS NOT NULL', $$SELECT count(*) FROM plain WHERE (get_ts(id), id) > ('2026-03-01', 0)$$,
     $$SELECT id FROM (SELECT id, get_ts(id) FROM plain UNION ALL SELECT id, get_ts(id) FROM plain) u WHERE get_ts > '2026-03-01'$$]) query;
+CREATE FUNCTION wrapped_ts(id bigint) RETURNS timestamptz IMMUTABLE RETURN get_ts(id);
+SELECT without_right('wrapped_ts(bigint)',
+    $$SELECT id FROM (SELECT id, get_ts(id) FROM plain UNION ALL SELECT id, wrapped_ts(id) FROM plain) u WHERE get_ts > '2026-03-01'$$);
 
 -- Anyone can call the helpers, with anything.
 SELECT try_each(VARIADIC ARRAY(SELECT format('snowflake_internal.first_match(%s)', arguments) FROM unnest(ARRAY[

@@ -42,7 +42,6 @@ typedef struct TimeOfId
 {
 	Var *id;
 	Const *layout;
-	Oid get_ts; /* the function, if the query itself calls it and so needs the right to */
 } TimeOfId;
 
 extern Node *stored_tree(Datum stored);

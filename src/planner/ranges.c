@@ -101,15 +101,6 @@ look_up_traits(Rewrite *rewrite)
 		((rewrite->traits & TABLE_HAS_DEFAULT) && has_null_test((Node *) root->parse, NULL));
 }
 
-/* A rewrite must not excuse the query from its right to call get_ts(). */
-static bool
-may_replace(PlannerInfo *root, const TimeOfId *time)
-{
-	/* A prepared statement is then planned again for another role. */
-	root->glob->dependsOnRole = true;
-	return !OidIsValid(time->get_ts) || compat_may_execute(time->get_ts, GetUserId());
-}
-
 static bool
 find_operator(Oid *op, int16 strategy)
 {
@@ -167,6 +158,7 @@ find_functions(Rewrite *rewrite, const Condition *condition)
 
 	if (is_bare(condition) ? rewrite->has_bounds : rewrite->has_matches)
 		return true;
+	rewrite->search->root->glob->dependsOnRole = true;
 	layout_type = getBaseType(condition->time.layout->consttype);
 	return find_operator(&rewrite->compare[LOWER], BTGreaterEqualStrategyNumber) &&
 		   find_operator(&rewrite->compare[UPPER], BTLessEqualStrategyNumber) &&
@@ -438,7 +430,7 @@ rewrite_not_null(Rewrite *rewrite, NullTest *qual)
 		!time_of_id_find(rewrite->search, (Node *) qual->arg, &time))
 		return qual;
 	look_up_traits(rewrite);
-	if ((rewrite->traits & (TABLE_USES_TIME | TABLE_HAS_DEFAULT)) || !may_replace(root, &time))
+	if (rewrite->traits & (TABLE_USES_TIME | TABLE_HAS_DEFAULT))
 		return qual;
 	on_id = copyObject(qual);
 	on_id->arg = time_of_id_bigint(&time);
@@ -457,9 +449,7 @@ rewrite_qual(Rewrite *rewrite, Node *qual, List **bounded_ids)
 		return list_make1(rewrite_or(rewrite, (BoolExpr *) qual));
 	if (IsA(qual, NullTest))
 		return list_make1(rewrite_not_null(rewrite, (NullTest *) qual));
-	if (!condition_match(rewrite->search, qual, &condition) ||
-		!may_replace(rewrite->search->root, &condition.time) ||
-		!find_functions(rewrite, &condition))
+	if (!condition_match(rewrite->search, qual, &condition) || !find_functions(rewrite, &condition))
 		return list_make1(qual);
 	look_up_traits(rewrite);
 

@@ -80,15 +80,22 @@ as_union_column(const AppendRelInfo *arm, const List *outputs, TimeOfId source)
 	return (TimeOfId){0};
 }
 
-/* Unlike a generated column, an arm makes its call for the query, which needs the right to it. */
+/* A rewrite must not excuse the query from its right to a function that it calls. */
+static bool
+may_call(const TimeSearch *search, const FuncExpr *call)
+{
+	/* A prepared statement is then planned again for another role. */
+	search->root->glob->dependsOnRole = true;
+	return compat_may_execute(call->funcid, GetUserId());
+}
+
+/* Unlike a generated column, an arm makes its call for the query. */
 static TimeOfId
-computed_in_arm(Node *expression)
+computed_in_arm(const TimeSearch *search, Node *expression)
 {
 	TimeOfId source = exact_time_of_id(expression);
 
-	if (source.id != NULL)
-		source.get_ts = ((FuncExpr *) expression)->funcid;
-	return source;
+	return source.id != NULL && may_call(search, (FuncExpr *) expression) ? source : (TimeOfId){0};
 }
 
 static TimeOfId
@@ -104,7 +111,7 @@ arm_source(const TimeSearch *search, const AppendRelInfo *arm, AttrNumber column
 	time = list_nth(outputs, column - 1);
 	passed = as_column(time);
 	if (passed == NULL)
-		return as_union_column(arm, outputs, computed_in_arm(time));
+		return as_union_column(arm, outputs, computed_in_arm(search, time));
 	if ((Index) passed->varno != arm->child_relid)
 		return (TimeOfId){0};
 	if (entry->rtekind != RTE_SUBQUERY || entry->inh)
@@ -114,7 +121,7 @@ arm_source(const TimeSearch *search, const AppendRelInfo *arm, AttrNumber column
 	if (entry->subquery->groupingSets != NIL)
 		return (TimeOfId){0};
 	outputs = outputs_within(arm, entry->subquery);
-	return as_union_column(arm, outputs, computed_in_arm(list_nth(outputs, column - 1)));
+	return as_union_column(arm, outputs, computed_in_arm(search, list_nth(outputs, column - 1)));
 }
 
 static TimeOfId
@@ -134,8 +141,7 @@ union_source(const TimeSearch *search, Index relid, AttrNumber column)
 		if (source.id == NULL || (common.id != NULL && !(equal(source.id, common.id) &&
 														 equal(source.layout, common.layout))))
 			return (TimeOfId){0};
-		if (!OidIsValid(common.get_ts))
-			common = source;
+		common = source;
 	}
 	return common;
 }
@@ -164,7 +170,7 @@ column_source(const TimeSearch *search, const Var *time)
 	id->varattnosyn = id->varattno = source.id->varattno;
 	id->vartype = source.id->vartype;
 	id->vartypmod = -1;
-	return (TimeOfId){id, source.layout, source.get_ts};
+	return (TimeOfId){id, source.layout};
 }
 
 /*
@@ -197,13 +203,14 @@ call_source(TimeSearch *search, const FuncExpr *call)
 	Var *id;
 
 	if (list_length(call->args) != 2 ||
-		(call->funcid != search->get_ts && own_function(call->funcid) != OWN_GET_TS))
+		(call->funcid != search->get_ts &&
+		 (own_function(call->funcid) != OWN_GET_TS || !may_call(search, call))))
 		return (TimeOfId){0};
 	search->get_ts = call->funcid;
 	id = as_column(time_of_id_unwrap(search, linitial(call->args)));
 	if (id == NULL || (Index) id->varno != search->relid || !is_constant(lsecond(call->args)))
 		return (TimeOfId){0};
-	return (TimeOfId){id, lsecond(call->args), call->funcid};
+	return (TimeOfId){id, lsecond(call->args)};
 }
 
 /* The expression has been simplified, so wrappers are inlined and the layout is given. */
