@@ -85,6 +85,22 @@ $server->refuses('SELECT next_id(1)', qr/42501: this database has not claimed sh
 $blocker->sql('ROLLBACK');
 $caller->rows;
 
+# A job that refreshes every materialized view, under a snapshot from before all that they hold.
+for my $level ('REPEATABLE READ', 'SERIALIZABLE') {
+    my %refreshed = $server->new_database($level =~ tr/ /_/r);
+    my $job = $server->session(%refreshed);
+    my $stored = join ';', map {"TABLE snowflake_internal.$_"} qw(horizon claims leases);
+
+    $job->sql("BEGIN ISOLATION LEVEL $level; SELECT 1");
+    $server->sql(q{CREATE EXTENSION snowflake; SELECT next_id(7); CALL snowflake_release('7-8'); CALL snowflake_lease('8', '1 min')},
+        %refreshed);
+    my $before = $server->sql($stored, %refreshed);
+    $job->sql(join '', map({"REFRESH MATERIALIZED VIEW snowflake_internal.$_;"} qw(horizon claims leases)), 'COMMIT');
+    is($server->sql($stored, %refreshed), $before, "a refresh under $level undoes nothing");
+}
+$server->refuses("SELECT snowflake_internal.latest_rows(NULL::$_->[0])", qr/$_->[1]/, "what serves a refresh does not read $_->[0]", %app)
+  for [ 'snowflake_internal.leases', 42501 ], [ 'pg_authid', '42P01' ], [ 'integer', 42809 ];
+
 # Eight clients on a pool of a million shards.  None may fail, as under a serialization conflict.
 my $reader = $server->session(%app);
 $reader->sql('BEGIN; TABLE snowflake_shards');
