@@ -57,11 +57,6 @@ SELECT layout, get_shard(next_id(3, layout), layout),
 FROM unnest('{instagram,twitter,sonyflake,discord,js53}'::snowflake_layout[]) layout;
 SELECT max(id) <= 9007199254740991 AS safe FROM next_ids(15, 1000, 'js53') id;
 
--- Ids that are drawn slowly do not all start their tick at 0.
-SELECT count(*) AS buckets, min(n), max(n)
-FROM (SELECT count(*) AS n FROM (SELECT next_id(900) % 16 AS bucket, pg_sleep(0.002) FROM generate_series(1, 160)) drawn
-      GROUP BY bucket) counted;
-
 -- Refused even when the reservation would cover the id.
 BEGIN;
 SELECT next_id(5) > 0 AS drawn;

@@ -101,6 +101,26 @@ checked_clock_ms(const Layout *layout)
 }
 
 /*
+ * The server's quick generators are linear, so enough ids would give their state away.  The
+ * strong one takes a microsecond or two for any small amount, so it is asked for many at once.
+ */
+static uint64
+next_secret(void)
+{
+	static uint64 secrets[256];
+	static int unused = 0;
+
+	if (unused == 0)
+	{
+		if (!pg_strong_random(secrets, sizeof(secrets)))
+			ereport(ERROR,
+					(errcode(ERRCODE_INTERNAL_ERROR), errmsg("could not generate random values")));
+		unused = lengthof(secrets);
+	}
+	return secrets[--unused];
+}
+
+/*
  * Deal with each limit that the step from "word" passes.  True if the step may be
  * taken all the same; false if time has passed, and the caller must look again.
  */
@@ -159,6 +179,7 @@ generator_draw(const DrawRequest *request, Shortcut *shortcut)
 	Throttle throttle = {0};
 	Shortcut attempt;
 	Counter *counter;
+	uint64 secret;
 
 	if (request->count == 0)
 		return (IdRun){0, 0};
@@ -171,6 +192,7 @@ generator_draw(const DrawRequest *request, Shortcut *shortcut)
 		.state = shared_state(),
 		.packer = packer_make(layout),
 	};
+	secret = next_secret();
 	attempt.counters = shared_family(layout_family(layout), true);
 	counter = &attempt.counters[counter_slot((int32) request->shard)];
 	if (!horizon_is_checked)
@@ -199,8 +221,8 @@ generator_draw(const DrawRequest *request, Shortcut *shortcut)
 		attempt.horizon_version = seen.version;
 		attempt.window =
 			window_make(layout, &seen.horizon, attempt.clock_ms, settings.burst_window_ms,
-						quiet_lead_ms(), standbys_limit_ms(&seen));
-		if (!window_step(&attempt.window, word, &first) &&
+						quiet_lead_ms(), standbys_limit_ms(&seen), secret);
+		if (!window_step(&attempt.window, word, request->shard, &first) &&
 			!handle_passed_limits(request, &attempt, &seen, word, &throttle))
 			continue;
 

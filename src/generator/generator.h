@@ -74,7 +74,7 @@ shortcut_next_id(const Shortcut *shortcut, const Layout *layout, int64 shard, in
 	counter = &shortcut->counters[counter_slot((int32) shard)];
 	word = pg_atomic_read_u64(&counter->word);
 	if (unlikely(horizon_version(shortcut->state) != shortcut->horizon_version) ||
-		unlikely(!window_step(&shortcut->window, word, &next)) ||
+		unlikely(!window_step(&shortcut->window, word, shard, &next)) ||
 		unlikely(!pg_atomic_compare_exchange_u64(&counter->word, &word, next)))
 		return false;
 

@@ -13,7 +13,7 @@ earlier(int64_t a, int64_t b)
 /* The layout must cover the clock. */
 Window
 window_make(const Layout *layout, const Horizon *horizon, int64_t clock_ms, int64_t burst_window_ms,
-			int64_t quiet_lead_ms, int64_t replicated_ms)
+			int64_t quiet_lead_ms, int64_t replicated_ms, uint64_t secret)
 {
 	Window window = {
 		.sequence_bits = layout->sequence_bits,
@@ -25,6 +25,7 @@ window_make(const Layout *layout, const Horizon *horizon, int64_t clock_ms, int6
 		.last_tick[LIMIT_LEAD] = layout_ticks_in(layout, clock_ms + quiet_lead_ms),
 		.last_tick[LIMIT_RENEWAL] = layout_ticks_in(layout, horizon->renew_ms),
 		.last_tick[LIMIT_STANDBY] = layout_ticks_in(layout, replicated_ms),
+		.secret = secret,
 	};
 	int64_t last_tick = INT64_MAX;
 

@@ -45,6 +45,7 @@ typedef struct Window
 	int64_t now_tick;				/* the earliest that may be issued */
 	int64_t last_tick[LIMIT_COUNT]; /* the latest that is within each limit */
 	uint64_t end_word;				/* words below this are within them all */
+	uint64_t secret;				/* random; decides where each shard starts now_tick */
 } Window;
 
 /* An id is the offset plus each field times its factor, modulo 2^64. */
@@ -59,7 +60,8 @@ typedef struct Packer
 } Packer;
 
 extern Window window_make(const Layout *layout, const Horizon *horizon, int64_t clock_ms,
-						  int64_t burst_window_ms, int64_t quiet_lead_ms, int64_t replicated_ms);
+						  int64_t burst_window_ms, int64_t quiet_lead_ms, int64_t replicated_ms,
+						  uint64_t secret);
 extern Packer packer_make(const Layout *layout);
 
 static inline int64_t
@@ -79,20 +81,6 @@ static inline int64_t
 word_last_tick(int sequence_bits)
 {
 	return word_tick(UINT64_MAX, sequence_bits) - 1;
-}
-
-/*
- * A counter that is not behind now_tick just counts, and a full tick carries
- * into the next by itself.  A counter that is behind jumps to now_tick.  It does
- * not restart at 0, which at low rates would put every id in one "id % n" bucket,
- * but it stays in the lower half, so that half of the tick is left for a burst.
- */
-static inline uint64_t
-word_step(uint64_t word, int64_t now_tick, int sequence_bits)
-{
-	if (word_tick(word, sequence_bits) >= now_tick)
-		return word + 1;
-	return (uint64_t) now_tick << sequence_bits | ((word + 1) & low_bits(sequence_bits - 1));
 }
 
 /* The tick that the step lands in.  Unlike the step, this cannot overflow. */
@@ -135,11 +123,33 @@ word_unless_rewound(uint64_t word, int sequence_bits, int64_t tick_ms, const Hor
 	return word_tick(word, sequence_bits) * tick_ms > horizon->limit_ms ? 0 : word;
 }
 
-/* Find the next word, and say whether it is within every limit. */
-static inline bool
-window_step(const Window *window, uint64_t word, uint64_t *next)
+/*
+ * Where a shard starts now_tick: at random, so that ids of different ticks give away no count
+ * and spread over "id % n", but in the lower half, so that the rest is left for a burst.  One
+ * Window serves many shards, and the mixing, which is SplitMix64's, gives each its own place.
+ */
+static inline uint64_t
+window_first_sequence(const Window *window, int64_t shard)
 {
-	*next = word_step(word, window->now_tick, window->sequence_bits);
+	uint64_t mixed = window->secret + (uint64_t) shard * UINT64_C(0x9e3779b97f4a7c15);
+
+	mixed = (mixed ^ mixed >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+	mixed = (mixed ^ mixed >> 27) * UINT64_C(0x94d049bb133111eb);
+	return mixed >> 32 & low_bits(window->sequence_bits - 1);
+}
+
+/*
+ * Find the next word, and say whether it is within every limit.  A counter that is behind jumps
+ * to now_tick.  Any other just counts, and a full tick carries into the whole of the next, even
+ * if that has come by now: otherwise a burst that waits for each tick would lose a quarter of it.
+ */
+static inline bool
+window_step(const Window *window, uint64_t word, int64_t shard, uint64_t *next)
+{
+	*next = word + 1;
+	if (word_tick(*next, window->sequence_bits) < window->now_tick)
+		*next = (uint64_t) window->now_tick << window->sequence_bits |
+				window_first_sequence(window, shard);
 	return *next < window->end_word;
 }
 

@@ -138,16 +138,17 @@ is($server->sql('SELECT get_ts(next_id(5))'), '2027-06-01 00:00:00+00', 'and ids
 
 # The last tick of the signed layout, and the unsigned one carrying on.
 $server->set_clock('2046-06-27 17:00:49.4965');
-is($server->sql('SELECT max(id) FROM next_ids(8191, 1023) id'), '9223372036854775807', 'the last id is issued');
+is($server->sql('SELECT max(id) FROM next_ids(8191, 1023 - get_sequence(next_id(8191))) id'), '9223372036854775807', 'the last id is issued');
 $server->refuses('SELECT next_id(8191)', qr/22008: the next id would be stamped/, 'and then none');
 my $unsigned = q{'instagram, unsigned'};
 is( $server->sql(<<~"SQL"), '2046-06-27 17:00:49.496+00|2046-06-27 17:00:49.497+00|t', 'unsigned ids carry on, in order');
     SELECT get_ts(min(id), $unsigned), get_ts(max(id), $unsigned), bool_and(id > previous)
-    FROM (SELECT id, lag(id) OVER () AS previous FROM next_ids(1, 1500, $unsigned) id) s
+    FROM (SELECT id, lag(id) OVER () AS previous FROM next_ids(1, 1025, $unsigned) id) s
     SQL
 
 $server->set_clock('2095-09-07 15:47:35.5515');
-is($server->sql(q{SELECT max(id) FROM next_ids(15, 255, 'js53') id}), '9007199254740991', 'js53 reaches 2^53 - 1');
+is($server->sql(q{SELECT max(id) FROM next_ids(15, 255 - get_sequence(next_id(15, 'js53'), 'js53'), 'js53') id}),
+    '9007199254740991', 'js53 reaches 2^53 - 1');
 $server->refuses(q{SELECT next_id(15, 'js53')}, qr/22008/, 'and no further');
 
 done_testing;

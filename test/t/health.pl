@@ -40,7 +40,7 @@ $server->sql(<<~'SQL');
     SELECT snowflake_claim('0-511');
     CALL snowflake_release('500-511');
     CALL snowflake_lease('500-511', '1 min');
-    SELECT count(next_id(5, 'baidu, epoch=2026-01-01')) FROM generate_series(1, 16000);
+    SELECT count(next_id(5, 'baidu, epoch=2026-01-01')) FROM generate_series(1, 12000);
     SQL
 $server->backup('base');
 my $standby = $server->launch_copy('standby', clock => '2027-01-01 00:00:00');

@@ -38,7 +38,7 @@ sub status_foretells {
 }
 
 is($server->sql('TABLE snowflake_status'), '', 'with no id and no lead, the status is empty');
-$server->sql(q{SELECT count(*) FROM next_ids(5, 1023)});
+$server->sql(q{SELECT count(*) FROM next_ids(5, 1023 - get_sequence(next_id(5)))});
 status_foretells('the status shows the lead of the next id, when its tick is full', '00:00:00.001');
 $server->sql(q{SELECT snowflake_advance(max_id(now() + interval '12 hours'))});
 is($server->sql('SELECT shard, last_ts FROM snowflake_status'), '5|2027-01-01 00:00:00.001+00', 'last_ts stays that of the last id');

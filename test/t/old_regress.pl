@@ -140,6 +140,9 @@ sub run_suite {
     for my $file (@files) {
         next if grep { $_ eq $file } @left_out;
         my ($wanted, $result) = $compare->($file, map { slurp_file("$tree/$_/$file.out") } qw(expected results));
+
+        # Ticks start at random, so the buckets of id % 16 are not exactly even.
+        s/^buckets[|]min[|]max\n\K.*//m for $wanted, $result;
         is_deeply([ split /\n/, $result ], [ split /\n/, $wanted ], "$release: $file");
     }
     return $server->stop;

@@ -20,6 +20,11 @@ $server->refuses("SET snowflake.max_drift = 2; $warm SELECT count(next_id(5)) FR
     qr/55000: the next id would lead the clock by 3 ms/, 'a burst that reaches max_drift');
 is($server->sql("$warm SELECT get_ts(next_id(6, 'twitter'), 'twitter')"), '2027-01-01 00:00:00+00', 'another layout');
 
+# 512 draws from 512 places hit 324 of them, give or take 7.  A counter would hit one, or all.
+my $places = 'count(DISTINCT get_sequence(id)) BETWEEN 200 AND 450, max(get_sequence(id)) < 512';
+is($server->sql("SELECT $places FROM (SELECT next_id(shard) FROM generate_series(1000, 1511) shard) drawn (id)"),
+    't|t', 'each shard starts a tick at a place of its own');
+
 my $session = $server->session;
 $session->sql($warm);
 $server->sql(q{SELECT snowflake_advance(min_id('2027-01-01 00:00:00.1'))});
@@ -32,5 +37,13 @@ my $tiny = q{'instagram, sequence=1'};
 my $last = $session->sql("SET snowflake.burst_window = '1h'; SELECT max(next_id(5, $tiny)) FROM generate_series(1, 20000)");
 $server->crash;
 cmp_ok($server->sql("SELECT next_id(5, $tiny)"), '>', $last, 'a burst that passes the horizon');
+
+# Every id opens a tick.  Neighbours show no count, and every second id is as often odd as even.
+$server->set_clock('@2027-06-01 00:00:00');
+is( $server->sql(<<~"SQL"), 't|t|t|t', 'and each tick too');
+    SELECT $places, count(DISTINCT step) > 200, sum(id % 2) FILTER (WHERE n % 2 = 0) BETWEEN 60 AND 196
+    FROM (SELECT n, id, get_sequence(id) - lag(get_sequence(id)) OVER () AS step
+          FROM (SELECT n, next_id(5) AS id, pg_sleep(0.001) FROM generate_series(1, 512) n) drawn) pairs
+    SQL
 
 done_testing;

@@ -247,9 +247,13 @@ counter_steps_rise(const Layout *layout)
 	uint64_t word = (uint64_t) tick << bits | (uint64_t) between(0, layout_max_sequence(layout));
 	int64_t now_tick = tick + between(-3, 3);
 	int64_t wanted = between(1, INT64_C(2) << bits);
-	uint64_t first = word_step(word, now_tick, bits);
-	uint64_t last = word_run_end(first, wanted, bits);
+	Window window = {.sequence_bits = bits, .now_tick = now_tick, .secret = random_bits()};
+	uint64_t first;
+	uint64_t last;
 
+	(void) window_step(&window, word, between(0, layout_max_shard(layout)), &first);
+	last = word_run_end(first, wanted, bits);
+	REQUIRE(first == word + 1 || word_tick(word + 1, bits) < now_tick);
 	REQUIRE(first > word && word_tick(first, bits) >= now_tick);
 	REQUIRE(word_tick(first, bits) == word_step_tick(word, now_tick, bits));
 	REQUIRE(word_step_borrows(word, now_tick, bits) ==
@@ -259,6 +263,67 @@ counter_steps_rise(const Layout *layout)
 	REQUIRE((int64_t) (last - first) + 1 == wanted ||
 			((int64_t) (last - first) < wanted &&
 			 word_sequence(last, bits) == layout_max_sequence(layout)));
+	return true;
+}
+
+/* A burst that fills each tick, and then waits for the next, gets every id of it. */
+static bool
+bursts_get_whole_ticks(const Layout *layout)
+{
+	int bits = layout->sequence_bits;
+	Window window = {.sequence_bits = bits, .now_tick = between(1, word_last_tick(bits))};
+	uint64_t tick_start = (uint64_t) window.now_tick << bits;
+	uint64_t first;
+
+	window.secret = random_bits();
+	(void) window_step(&window, tick_start - 1, between(0, layout_max_shard(layout)), &first);
+	REQUIRE(first == tick_start);
+	return true;
+}
+
+/* Pearson's statistic has a mean of n - 1, and this allows more than six deviations over that. */
+static bool
+is_even(const int64_t *values, int count, int stride, int n)
+{
+	int seen[512] = {0};
+	double expected = (double) count / stride / n;
+	double statistic = 0;
+
+	for (int i = 0; i < count; i += stride)
+		seen[values[i] % n]++;
+	for (int bucket = 0; bucket < n; bucket++)
+		statistic += (seen[bucket] - expected) * (seen[bucket] - expected) / expected;
+	return statistic < 1.4 * n + 50;
+}
+
+/* Each id opens a tick.  Its neighbours are the id before it, and that of the next shard. */
+static bool
+slow_ids_are_even_and_show_no_count(const Layout *layout)
+{
+	static int64_t ids[1 << 16], steps[1 << 16], across[1 << 16];
+	int count = sizeof(ids) / sizeof(*ids);
+	int bits = layout->sequence_bits;
+	Packer packer = packer_make(layout);
+	Window window = {.sequence_bits = bits, .now_tick = layout->epoch_ms};
+	uint64_t word = 0;
+
+	for (int i = 0; i < count; i++)
+	{
+		uint64_t before = word;
+		uint64_t beside;
+
+		window.now_tick += between(1, 100);
+		window.secret = random_bits();
+		(void) window_step(&window, 0, 1, &beside);
+		(void) window_step(&window, before, 0, &word);
+		ids[i] = packer_id(&packer, word, 0);
+		steps[i] = (int64_t) (word - before);
+		across[i] = (int64_t) ((word - beside) & low_bits(bits));
+	}
+	REQUIRE(is_even(steps, count, 1, 512) && is_even(across, count, 1, 512));
+	for (int n = 2; n <= 512; n++)
+		for (int stride = 1; stride <= 16; stride++)
+			REQUIRE(is_even(ids, count, stride, n));
 	return true;
 }
 
@@ -295,7 +360,8 @@ shortcut_and_generator_agree(const Layout *layout)
 			: (uint64_t) found_tick << bits | (uint64_t) between(0, layout_max_sequence(layout));
 	int32_t shard = (int32_t) between(0, layout_max_shard(layout));
 
-	Window window = window_make(layout, &horizon, clock_ms, burst_ms, lead_ms, replicated_ms);
+	Window window =
+		window_make(layout, &horizon, clock_ms, burst_ms, lead_ms, replicated_ms, random_bits());
 	Packer packer = packer_make(layout);
 	uint64_t word = word_unless_rewound(found, bits, tick_ms, &horizon);
 	int64_t tick = word_step_tick(word, window.now_tick, bits);
@@ -317,8 +383,8 @@ shortcut_and_generator_agree(const Layout *layout)
 		any_passed |= passed[limit];
 	}
 	REQUIRE(stamp_ms > horizon.floor_ms && stamp_ms + tick_ms > clock_ms);
-	REQUIRE(window_step(&window, word, &by_generator) == !any_passed);
-	REQUIRE(window_step(&window, found, &by_shortcut) == (!any_passed && word == found));
+	REQUIRE(window_step(&window, word, shard, &by_generator) == !any_passed);
+	REQUIRE(window_step(&window, found, shard, &by_shortcut) == (!any_passed && word == found));
 	REQUIRE(word != found || by_shortcut == by_generator);
 	REQUIRE(passed[LIMIT_LAYOUT] ||
 			packer_id(&packer, by_generator, shard) ==
@@ -422,6 +488,18 @@ check(const char *name, bool (*property)(const Layout *))
 	return true;
 }
 
+static bool
+check_preset(const char *name, bool (*property)(const Layout *), const char *preset)
+{
+	Layout layout;
+	Problem problem;
+	bool passed = layout_parse(span_of(preset), &layout, &problem) && property(&layout);
+
+	printf("%s - %s, in %s\n", passed ? "ok" : "not ok", name, preset);
+	return passed;
+}
+
+#define CHECK_PRESET(property, preset) (passed &= check_preset(#property, property, preset))
 #define CHECK(property) (passed &= check(#property, property))
 
 int
@@ -429,7 +507,7 @@ main(void)
 {
 	bool passed = true;
 
-	printf("1..12\n");
+	printf("1..16\n");
 	CHECK(packing_and_decoding_are_inverses);
 	CHECK(only_ids_are_held);
 	CHECK(order_follows_time);
@@ -439,6 +517,10 @@ main(void)
 	CHECK(id_text_reads_back);
 	CHECK(hex_and_base36_agree_with_libc_in_any_case);
 	CHECK(counter_steps_rise);
+	CHECK(bursts_get_whole_ticks);
+	CHECK_PRESET(slow_ids_are_even_and_show_no_count, "instagram");
+	CHECK_PRESET(slow_ids_are_even_and_show_no_count, "twitter");
+	CHECK_PRESET(slow_ids_are_even_and_show_no_count, "mastodon");
 	CHECK(shortcut_and_generator_agree);
 	CHECK(shard_lists_hold_their_ranges);
 	CHECK(shard_lists_combine_like_bits);

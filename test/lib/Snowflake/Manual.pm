@@ -29,6 +29,19 @@ sub new {
     return $self;
 }
 
+# A tick's first sequence is random.  The manual shows it as 1.
+sub shows_drawn_id {
+    my ($output) = @_;
+    return grep { $_ % 512 == 1 } $output =~ /\b\d{18,19}\b/g;
+}
+
+sub without_sequences {
+    my ($output) = @_;
+
+    $output =~ s/[|] +\d+$//m if $output =~ /get_sequence$/m;
+    return $output =~ s/\b(\d{18,19})\b/$1 >> 12/ger;
+}
+
 sub example {
     my ($self, $sql, $expected) = @_;
     my $name = "$self->{page}: " . substr $sql =~ s/\s+/ /gr, 0, 60;
@@ -42,7 +55,10 @@ sub example {
     my ($rows, $messages) = $self->{session}->submit($sql)->outcome;
     return unlike($messages, qr/ERROR|FATAL|error/, $name) if $self->{reworded} && $sql =~ $self->{reworded};
     return unlike($messages, qr/ERROR|WARNING|FATAL|error/, $name) if !defined $expected;
-    return is(join('', map {"$_\n"} grep {length} $rows, $messages) =~ s/ +$//gmr, $expected, $name);
+
+    my $output = join('', map {"$_\n"} grep {length} $rows, $messages) =~ s/ +$//gmr;
+    ($output, $expected) = map { without_sequences($_) } $output, $expected if shows_drawn_id($expected);
+    return is($output, $expected, $name);
 }
 
 # Pass over the text up to a heading or a bold step, or to the end, and return it.
