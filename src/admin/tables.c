@@ -2,17 +2,13 @@
  * tables.c
  *		What a job does to a table without a statement: lock it, read its ids, and try a trigger.
  *
- * Ids are read from the index or the heap.  No query is planned, so nobody's code runs and no
- * policy hides a row.  Any role can call these functions, so each checks the rights itself.
+ * Any role can call these functions, so each checks the rights itself.
  */
 #include "postgres.h"
 
-#include "access/genam.h"
 #include "access/table.h"
-#include "access/tableam.h"
 #include "catalog/partition.h"
 #include "catalog/pg_inherits.h"
-#include "catalog/pg_opfamily.h"
 #include "catalog/pg_type.h"
 #include "commands/trigger.h"
 #include "executor/executor.h"
@@ -24,6 +20,7 @@
 #include "utils/snapmgr.h"
 
 #include "base/compat.h"
+#include "base/id_scan.h"
 #include "base/sql_values.h"
 
 /* An id that fits any integer type, and is unlikely to be a trigger's own choice. */
@@ -32,45 +29,6 @@
 PG_FUNCTION_INFO_V1(snowflake_lock_table);
 PG_FUNCTION_INFO_V1(snowflake_scan_ids);
 PG_FUNCTION_INFO_V1(snowflake_fire_trigger);
-
-/* A column of any integer type, or of a domain over one. */
-typedef struct IdColumn
-{
-	AttrNumber number;
-	Oid type; /* under its domains */
-} IdColumn;
-
-/* A search for the greatest id from "low" to "high", through a table and all below it. */
-typedef struct Search
-{
-	const char *column; /* or NULL, for any row at all */
-	int64 low;
-	int64 high;
-	Snapshot snapshot;
-	bool found;
-	int64 greatest;
-} Search;
-
-static IdColumn
-id_column(Relation table, const char *name)
-{
-	AttrNumber number = get_attnum(RelationGetRelid(table), name);
-	Oid type = number > 0 ? getBaseType(get_atttype(RelationGetRelid(table), number)) : InvalidOid;
-
-	if (type != INT2OID && type != INT4OID && type != INT8OID)
-		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_COLUMN),
-						errmsg("table \"%s\" has no integer column \"%s\"",
-							   RelationGetRelationName(table), name)));
-	return (IdColumn){number, type};
-}
-
-static int64
-id_column_value(IdColumn column, Datum value)
-{
-	if (column.type == INT2OID)
-		return DatumGetInt16(value);
-	return column.type == INT4OID ? DatumGetInt32(value) : DatumGetInt64(value);
-}
 
 static LOCKMODE
 mode_named(const char *name)
@@ -133,106 +91,12 @@ check_may_read(Oid table)
 	aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, get_rel_name(table));
 }
 
-/* An index that has every row, in the usual order of this column.  NULL if there is none. */
-static Relation
-open_index_on(Relation table, AttrNumber column)
-{
-	ListCell *cell;
-
-	foreach (cell, RelationGetIndexList(table))
-	{
-		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
-
-		if (index->rd_index->indisvalid && index->rd_index->indkey.values[0] == column &&
-			index->rd_opfamily[0] == INTEGER_BTREE_FAM_OID &&
-			heap_attisnull(index->rd_indextuple, Anum_pg_index_indpred, NULL))
-			return index;
-		index_close(index, AccessShareLock);
-	}
-	return NULL;
-}
-
-static void
-set_bound(ScanKey key, IdColumn column, StrategyNumber strategy, int64 bound)
-{
-	Oid comparison =
-		get_opfamily_member(INTEGER_BTREE_FAM_OID, column.type, INT8OID, (int16) strategy);
-
-	ScanKeyEntryInitialize(key, 0, column.number, strategy, INT8OID, InvalidOid,
-						   get_opcode(comparison), Int64GetDatum(bound));
-}
-
-static void
-consider(Search *search, Relation table, IdColumn column, HeapTuple row)
-{
-	bool isnull;
-	Datum value = heap_getattr(row, column.number, RelationGetDescr(table), &isnull);
-	int64 id = id_column_value(column, value);
-
-	search->greatest = search->found ? Max(search->greatest, id) : id;
-	search->found = true;
-}
-
-static void
-find_greatest(Search *search, Relation table)
-{
-	IdColumn column = id_column(table, search->column);
-	Relation index = open_index_on(table, column.number);
-	ScanKeyData keys[2];
-	SysScanDesc scan;
-	HeapTuple row;
-
-	set_bound(&keys[0], column, BTGreaterEqualStrategyNumber, search->low);
-	set_bound(&keys[1], column, BTLessEqualStrategyNumber, search->high);
-	if (index == NULL)
-	{
-		scan = systable_beginscan(table, InvalidOid, false, search->snapshot, lengthof(keys), keys);
-		while (HeapTupleIsValid(row = systable_getnext(scan)))
-			consider(search, table, column, row);
-		systable_endscan(scan);
-		return;
-	}
-
-	scan = systable_beginscan_ordered(table, index, search->snapshot, lengthof(keys), keys);
-	row = systable_getnext_ordered(scan, index->rd_indoption[0] & INDOPTION_DESC
-											 ? ForwardScanDirection
-											 : BackwardScanDirection);
-	if (HeapTupleIsValid(row))
-		consider(search, table, column, row);
-	systable_endscan_ordered(scan);
-	index_close(index, AccessShareLock);
-}
-
-static void
-find_any_row(Search *search, Relation table)
-{
-	SysScanDesc scan = systable_beginscan(table, InvalidOid, false, search->snapshot, 0, NULL);
-
-	search->found |= HeapTupleIsValid(systable_getnext(scan));
-	systable_endscan(scan);
-}
-
-static void
-search_table(Search *search, Relation table)
-{
-	if (table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE || RELATION_IS_OTHER_TEMP(table))
-		return;
-	if (table->rd_rel->relkind != RELKIND_RELATION ||
-		table->rd_tableam != GetHeapamTableAmRoutine())
-		ereport(ERROR, (errcode(ERRCODE_WRONG_OBJECT_TYPE),
-						errmsg("\"%s\" is not an ordinary table", RelationGetRelationName(table))));
-	if (search->column == NULL)
-		find_any_row(search, table);
-	else
-		find_greatest(search, table);
-}
-
 /* The snapshot is taken after the locks, so it has all that they waited for. */
 Datum
 snowflake_scan_ids(PG_FUNCTION_ARGS)
 {
 	Oid root = DatumGetObjectId(required_arg(fcinfo, 0, "table"));
-	Search search = {.column = PG_ARGISNULL(1) ? NULL : NameStr(*PG_GETARG_NAME(1)),
+	IdScan search = {.column = PG_ARGISNULL(1) ? NULL : NameStr(*PG_GETARG_NAME(1)),
 					 .low = DatumGetInt64(required_arg(fcinfo, 2, "low")),
 					 .high = DatumGetInt64(required_arg(fcinfo, 3, "high"))};
 	List *tables;
@@ -246,13 +110,16 @@ snowflake_scan_ids(PG_FUNCTION_ARGS)
 	{
 		Relation table = table_open(lfirst_oid(cell), NoLock);
 
-		search_table(&search, table);
+		if (!id_scan_table(&search, table))
+			ereport(ERROR,
+					(errcode(ERRCODE_WRONG_OBJECT_TYPE),
+					 errmsg("\"%s\" is not an ordinary table", RelationGetRelationName(table))));
 		table_close(table, NoLock);
 	}
 	UnregisterSnapshot(search.snapshot);
 
 	fcinfo->isnull = !search.found;
-	PG_RETURN_INT64(search.greatest);
+	PG_RETURN_INT64(search.id);
 }
 
 /* Leaves one trigger in the executor's copy of the list, to fire as in an ordinary session. */
