@@ -25,6 +25,7 @@ CREATE FUNCTION add(parent text, name text, since numeric, until numeric, layout
 BEGIN
     EXECUTE format('CREATE TABLE %I PARTITION OF %s FOR VALUES FROM (%s) TO (%s) %s', name, parent,
                    coalesce(min_id(day(since), layout)::text, 'MINVALUE'), coalesce(min_id(day(until), layout)::text, 'MAXVALUE'), rest);
+    EXECUTE format('COMMENT ON TABLE %I IS %L', name, 'made at ' || day(-1));  -- as if the job ran yesterday
 END $$;
 CREATE FUNCTION spans(parent regclass, layout snowflake_layout DEFAULT 'instagram') RETURNS SETOF text LANGUAGE sql AS $$
     SELECT dated(format('%s: %s to %s', partition, get_ts(lower(ids)::bigint, layout), get_ts(upper(ids)::bigint, layout)))

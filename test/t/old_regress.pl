@@ -111,6 +111,24 @@ sub is_left_out {
     return $file =~ /adopt_checks|time_queries/ || $file !~ /setup|claims|leases/ && compare("$source/expected/$file.out", "expected/$file.out") == 0;
 }
 
+# The upgrade steps of CHANGELOG.md, by file.  They edit the old input, and its echo in the old output.
+my %upgrade_steps = (
+    # Old partitions that were made by hand say when the job last ran.
+    partitions => sub { s/'MAXVALUE'[)], rest[)];\K/ PERFORM snowflake_internal.note_call(quote_ident(name), day(-1));/ });
+
+sub take_upgrade_steps {
+    my ($tree) = @_;
+
+    for my $path (glob "$tree/sql/*.sql $tree/expected/*.out") {
+        my $step = $upgrade_steps{ ($path =~ /(\w+)[.]\w+$/)[0] } or next;
+        local $_ = slurp_file($path);
+        $step->();
+        unlink $path;
+        append_to_file($path, $_);
+    }
+    return;
+}
+
 sub run_suite {
     my ($release, $compare) = @_;
     my $source = Snowflake::Installation::source($release);
@@ -135,6 +153,7 @@ sub run_suite {
     my @files = map {m{(\w+)[.]out}} glob "$source/expected/*.out";
     my @left_out = $release eq '1.0' ? () : grep { is_left_out($source, $_) } @files;
     system_or_bail('cp', '-R', (map {"$source/$_"} qw(Makefile snowflake.control sql expected)), $tree);
+    take_upgrade_steps($tree);
     $server->run_regress($tree, 'REGRESS_OPTS=--use-existing --dbname=updated', "REGRESS_SKIP=@left_out");
 
     for my $file (@files) {

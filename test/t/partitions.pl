@@ -2,6 +2,7 @@
 use strict;
 use warnings;
 
+use POSIX qw(strftime);
 use PostgreSQL::Test::Utils;
 use Test::More;
 
@@ -23,6 +24,10 @@ sub spans {
         SELECT string_agg(concat_ws(' ', substr(partition::text, 4), to_char(starts, 'MM-DD"T"HH24:MI'), get_ts(upper(ids)::bigint) - starts), ', ' ORDER BY ids)
         FROM snowflake_internal.partitions_of('ev'::regclass, 'id'), get_ts(lower(ids)::bigint) starts
         SQL
+}
+
+sub forget_calls {
+    return $session->sql(join ';', map {"COMMENT ON TABLE $_ IS NULL"} split / /, $session->sql($names));
 }
 
 my @calendars = (
@@ -62,6 +67,7 @@ for my $calendar (@calendars) {
 
     # It knows its own partitions when they are old.
     $server->set_clock('2031-01-01 00:00:00');
+    forget_calls();
     is($session->sql(maintain("$arguments, keep => '1 day', dry_run => true") . q{ s WHERE s ~ '^DROP'}), 1 + $wanted =~ tr/,//, "$name: all are dropped in time");
     $session->sql('ROLLBACK');
 }
@@ -77,11 +83,41 @@ is($session->sql("$every_three; TABLE ev") =~ tr/\n//, 1, 'a row stays until all
 $server->set_clock('2027-01-06 00:00:00');
 $session->sql($every_three);
 is($session->sql($names), 'ev_2027_01_03 ev_2027_01_06 ev_2027_01_09', 'and no longer');
-$session->sql('INSERT INTO ev DEFAULT VALUES');
-$server->set_clock('2027-01-16 00:00:00');
-$session->sql($every_three);
-is($session->sql($names), 'ev_2027_01_15 ev_2027_01_18', 'after a week of idleness it follows the clock, and not the ids');
-is($session->sql('INSERT INTO ev DEFAULT VALUES RETURNING tableoid::regclass'), 'ev_2027_01_15', 'and inserts go on');
+
+# Calls the job at noon on each of these days after 2027-02-01, first inserting a row if "when" says so.  Returns the days of the rows that are left.
+sub live {
+    my ($arguments, $when, @days) = @_;
+
+    for my $day (@days) {
+        $server->set_clock(strftime('%F 12:00:00', 0, 0, 0, 1 + $day, 1, 127));
+        $session->sql("SET client_min_messages = error; @{[ maintain($arguments) ]}; INSERT INTO ev SELECT make_id(now(), 5, 0) WHERE $when ON CONFLICT DO NOTHING");
+        $session->sql(maintain($arguments) . '; RESET client_min_messages');
+    }
+    return $session->sql(q{SELECT string_agg((date(get_ts(id)) - '2027-02-01')::text, ' ' ORDER BY id) FROM ev});
+}
+
+my $daily = q{'1 day', keep => '3 days'};
+$session->sql("DROP TABLE ev; $create");
+is(live($daily, 'true', 0 .. 4), '1 2 3 4', 'a busy table keeps three days');
+is(live($daily, 'true', 8), '1 2 3 4 8', 'a leap within ahead drops nothing');
+is(live($daily, 'true', 369, 734), '1 2 3 4 8 369 734', 'nor do leaps of a year, with rows and second calls under them');
+like(($session->submit(maintain($daily))->outcome)[1], qr/\AWARNING: +55000: .*ev_2027_02_02 .* only the clock.*DROP TABLE public.ev_2027_02_02/s, 'a warning says so');
+$session->sql(q{DELETE FROM ev WHERE get_ts(id) > '2027-02-06'});
+is($session->sql('INSERT INTO ev VALUES (min_id($$2027-02-06$$)) RETURNING tableoid::regclass'), 'ev_2027_02_06', 'the coming partitions are still there');
+is(live($daily, 'false', 5), '2 3 4 5', 'once the clock is right, it goes on');
+is(live($daily, 'false', 20 .. 22), '4 5', 'after a pause it counts the days that it has seen');
+is(live($daily, 'false', 23, 24), '', 'and catches up');
+
+$session->sql("DROP TABLE ev; $create");
+live($daily, 'true', 0);
+is(live($daily, 'false', 1 .. 3) . '|' . live($daily, 'false', 4), '0|', 'an idle table loses its last row on time');
+live($daily, 'true', 5);
+is(live($daily, 'false', 8, 11) . '|' . live($daily, 'false', 14), '5|', 'or one call late, if calls are steps apart');
+
+$session->sql("DROP TABLE ev; $create");
+live(q{'1 day'}, 'true', 0 .. 5);
+forget_calls();
+is(live($daily, 'false', 370), '2 3 4 5', 'in partitions that it did not make, the rows tell the time');
 $server->stop;
 
 # Locks time out only on a clock that runs.  With years, it hardly matters what it shows.
@@ -99,7 +135,8 @@ sub year {
 
 sub add_year {
     my ($name, $n) = @_;
-    return $session->sql(sprintf "CREATE TABLE $name PARTITION OF ev FOR VALUES FROM (%s) TO (%s)", year($n), year($n + 1));
+    $session->sql(sprintf "CREATE TABLE $name PARTITION OF ev FOR VALUES FROM (%s) TO (%s)", year($n), year($n + 1));
+    return $session->sql("SELECT snowflake_internal.note_call('$name', get_ts(@{[ year(-1) ]}))");    # as if the job ran last year
 }
 
 $session->sql($create);
@@ -231,7 +268,7 @@ $other->sql('BEGIN; LOCK TABLE far');
 like(join('|', $session->submit(maintain(q{'1 year', '0', '1 year'}))->outcome), qr/\A2[|]WARNING: +55P03: no partition is dropped, since one cannot be checked/,
     'a partition that cannot be read stops only the drops');
 $other->sql('COMMIT; BEGIN; LOCK TABLE old');
-like(join('|', $session->submit(maintain(q{'1 year', '1 year', '1 year'}))->outcome), qr/\A2[|]WARNING: +55P03: partition public.old and later/, 'as does a lock on an old one');
+like(join('|', $session->submit(maintain(q{'1 year', '1 year', '1 year'}))->outcome), qr/\A2[|]WARNING: +55P03: no partition is dropped/, 'as does a lock on an old one');
 $other->sql('COMMIT');
 $session->sql(<<~'SQL');
     CREATE FUNCTION forbid() RETURNS event_trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'forbidden'; END $$;

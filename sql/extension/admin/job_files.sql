@@ -13,4 +13,5 @@
 
 \ir partitions/maintain.sql
 \ir partitions/plan.sql
+\ir partitions/elapsed.sql
 \ir partitions/changes.sql

@@ -264,6 +264,7 @@ sub check {
     $self->check_shards($name);
     is($self->sql(<<~'SQL'), 'logs_2026_12_01 logs_2027_01_06', "$name: partitions by time are made and dropped");
         BEGIN;
+        DELETE FROM logs_2026_12_01;
         SELECT string_agg(DISTINCT substring(statement FROM 'logs_\w+'), ' ')
         FROM snowflake_maintain_partitions('logs', '1 day', ahead => '5 days', keep => '10 days') statement;
         ROLLBACK

@@ -38,6 +38,7 @@ BEGIN
             -- ATTACH would lock the referenced tables last, though writers come to those first.
             PERFORM lock_where_allowed(job.referenced, 'SHARE ROW EXCLUSIVE');
             PERFORM execute_all(change.statements);
+            PERFORM note_call(change.partition::regclass, job.present);
 
             -- The index of a replica identity gets its name only as the partition is made.
             set_identity := ARRAY(

@@ -141,11 +141,7 @@ CREATE FUNCTION snowflake_internal.plan_drops(job upkeep)
     RETURNS partition_change[] LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE
     expired CONSTANT numrange := ids_between('-infinity', job.present - job.keep, job.layout);
-    epoch CONSTANT timestamptz := (layout_info(job.layout)).epoch;
-    first_day CONSTANT numrange := ids_between(epoch, epoch + interval '24:00', job.layout);
-    -- Any integer, and up to a trillion unless that is more than a day of this layout's ids.
-    serials CONSTANT numrange :=
-        numrange(0, greatest(1::bigint << 31, least(1::bigint << 40, upper(first_day) - lower(first_day))));
+    serials CONSTANT numrange := numrange(0, counted_end(job.layout));
     parent_name CONSTANT name := (SELECT relname FROM pg_class WHERE oid = job.target);
     is_referenced CONSTANT boolean := EXISTS (SELECT FROM pg_constraint WHERE confrelid = job.target);
     drops partition_change[] := '{}';
@@ -181,8 +177,11 @@ BEGIN
         END IF;
         drops := drops || ROW(old.partition, statements, old.partition)::partition_change;
     END LOOP;
-    PERFORM check_rows_fit(job) WHERE drops <> '{}';
-    RETURN drops[:1000];  -- a limit on the attempts, for when every drop fails
+    IF drops <> '{}' THEN
+        PERFORM check_rows_fit(job);
+        drops := sure_drops(job, drops[:1000]);  -- a limit on the attempts, for when every drop fails
+    END IF;
+    RETURN drops;
 EXCEPTION WHEN OTHERS THEN
     -- This is doubt_layout()'s error.  A WHEN for it would take its whole class, lock timeouts included.
     IF SQLSTATE = '55000' THEN

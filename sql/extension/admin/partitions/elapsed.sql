@@ -1,0 +1,78 @@
+-- How much of the time that the clock shows has really passed.
+--
+-- A clock that leaps ahead, and a job that stops while the table is idle, both leave a silence: a span with no row
+-- and no call.  Neither counts towards "keep".  Rows and calls under the wrong clock only end the silence, and so
+-- confirm nothing.  Calls leave their trace in the comments of the partitions that they make, about one in each step.
+
+CREATE FUNCTION snowflake_internal.note_call(partition regclass, present timestamptz)
+    RETURNS void LANGUAGE sql SET search_path FROM CURRENT
+    RETURN execute_all(ARRAY[format('COMMENT ON TABLE %s IS %L', partition, 'made at ' || present)]);
+
+-- The silences of over two steps, up to the present.  Rows are read only where no call is known, as that can be slow.
+CREATE FUNCTION snowflake_internal.silences(job upkeep)
+    RETURNS TABLE (ends timestamptz, length interval) LANGUAGE sql SET search_path FROM CURRENT AS $$
+    WITH partitions AS (
+        SELECT partition, ids,
+            substring(obj_description(partition, 'pg_class') FROM '^made at ([-+0-9 :.]+)')::timestamptz AS made
+        FROM partitions_of(job.target, job.key)
+    ), signs (instant) AS (
+        SELECT made FROM partitions WHERE made < job.present
+        UNION
+        SELECT time_of(greatest_id(partition, job.key, first_id('-infinity', job.layout),
+                                   first_id(job.present, job.layout) - 1), job.layout)
+        FROM partitions
+        WHERE ids && ids_between('-infinity', job.present, job.layout)
+          AND NOT ids && (SELECT coalesce(range_agg(numrange(id, id, '[]')), '{}')
+                          FROM partitions, first_id(made, job.layout) id
+                          WHERE made < job.present)
+          AND NOT EXISTS (SELECT FROM pg_foreign_table WHERE ftrelid IN (SELECT hierarchy(partition)))
+        UNION
+        SELECT job.present
+    )
+    SELECT ends, make_interval(secs => extract(epoch FROM ends - starts))  -- in hours, as days vary in length
+    FROM (SELECT lag(instant) OVER (ORDER BY instant), instant FROM signs) spans (starts, ends)
+    WHERE ends > starts + 2 * job.step
+$$;
+
+-- The time before which rows are surely older than "keep".  A job that is called seldom has a silence before every
+-- call, and must still drop.  So of the silences that "ahead" allows for, only the longest is held against it.
+CREATE FUNCTION snowflake_internal.sure_cutoff(job upkeep, OUT cutoff timestamptz)
+    LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+DECLARE
+    silence record;
+    outages interval := '0';
+    longest interval := '0';
+BEGIN
+    cutoff := job.present - job.keep;
+    FOR silence IN SELECT * FROM silences(job) ORDER BY ends DESC LOOP
+        EXIT WHEN silence.ends <= cutoff;
+        IF silence.length > job.ahead + job.step THEN
+            outages := outages + silence.length;
+        ELSE
+            longest := greatest(longest, silence.length);
+        END IF;
+        cutoff := job.present - job.keep - outages - longest;
+    END LOOP;
+END
+$$;
+
+-- Those of the drops that do not rest on the clock alone.
+CREATE FUNCTION snowflake_internal.sure_drops(job upkeep, drops partition_change[])
+    RETURNS partition_change[] LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+DECLARE
+    cutoff CONSTANT timestamptz := sure_cutoff(job);
+BEGIN
+    FOR n IN 1 .. cardinality(drops) LOOP
+        CONTINUE WHEN (partition_span(drops[n].dropped, job.key)).last_id < first_id(cutoff, job.layout);
+        RAISE WARNING 'partition % and later ones are not dropped: only the clock says that they are old',
+            drops[n].partition
+            USING ERRCODE = 'object_not_in_prerequisite_state',
+                DETAIL = format('Without the time in which %s had no row and no call, keep reaches back to %s.',
+                                job.target, date_trunc('second', cutoff)),
+                HINT = format('If the clock is right, later calls catch up. Or run %s.',
+                              array_to_string(drops[n].statements, '; '));
+        RETURN drops[:n - 1];
+    END LOOP;
+    RETURN drops;
+END
+$$;
