@@ -10,6 +10,9 @@
 #include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/table.h"
+#include "access/xact.h"
+#include "catalog/indexing.h"
+#include "catalog/namespace.h"
 #include "catalog/pg_namespace.h"
 #include "commands/sequence.h"
 #include "parser/parse_func.h"
@@ -17,6 +20,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
+#include "base/own_relations.h"
 #include "base/sql_values.h"
 #include "horizon/horizon.h"
 #include "shards/citus.h"
@@ -25,8 +29,7 @@
 PG_FUNCTION_INFO_V1(snowflake_advance_here);
 PG_FUNCTION_INFO_V1(snowflake_horizon_here);
 
-/* How Citus names the connections that it opens between nodes. */
-#define INTERNAL_NAME "citus_internal"
+#define ANY_GROUP (-1)
 
 static Oid
 catalog_named(const char *name)
@@ -34,82 +37,88 @@ catalog_named(const char *name)
 	return get_relname_relid(name, PG_CATALOG_NAMESPACE);
 }
 
+/* The values in a column, for one group's rows or for all. */
 static ShardList *
-groups_in(Oid table, Watched slot)
+numbers_in(Oid table, const char *column, int32 group)
 {
-	ShardList *groups = shards_none();
-	Relation relation;
-	SysScanDesc scan;
+	ShardList *numbers = shards_none();
+	Relation relation = table_open(table, AccessShareLock);
+	TupleDesc columns = RelationGetDescr(relation);
+	SysScanDesc scan = systable_beginscan(relation, InvalidOid, false, NULL, 0, NULL);
 	HeapTuple row;
 
-	watch_relation(slot, table);
-	relation = table_open(table, AccessShareLock);
-	scan = systable_beginscan(relation, InvalidOid, false, NULL, 0, NULL);
 	while (HeapTupleIsValid(row = systable_getnext(scan)))
 	{
 		bool isnull;
-		Datum group =
-			heap_getattr(row, get_attnum(table, "groupid"), RelationGetDescr(relation), &isnull);
+		Datum its_group = heap_getattr(row, get_attnum(table, "groupid"), columns, &isnull);
+		int32 number =
+			DatumGetInt32(heap_getattr(row, get_attnum(table, column), columns, &isnull));
 
-		groups = shards_combine(groups, SET_OR,
-								shards_between(DatumGetInt32(group), DatumGetInt32(group)));
+		if (group == ANY_GROUP || group == DatumGetInt32(its_group))
+			numbers = shards_combine(numbers, SET_OR, shards_between(number, number));
 	}
 	systable_endscan(scan);
 	table_close(relation, AccessShareLock);
-	return groups;
+	return numbers;
 }
 
+/* CITUS_NO_GROUP if the table is empty. */
 static int32
-highest_group_in(Oid table, Watched slot)
+highest_in(Oid table, const char *column)
 {
-	ShardList *groups = groups_in(table, slot);
+	ShardList *numbers = numbers_in(table, column, ANY_GROUP);
 
-	return groups->count == 0 ? CITUS_NO_GROUP : groups->ranges[groups->count - 1].last;
+	return numbers->count == 0 ? CITUS_NO_GROUP : numbers->ranges[numbers->count - 1].last;
 }
 
-/* A node that was removed keeps its number, and only the coordinator's sequence remembers it. */
-static int32
-last_group_given(void)
+/* No node that was added from here has a higher id.  A crash may raise this. */
+static int64
+last_node_id_drawn(void)
 {
-	Oid sequence = catalog_named("pg_dist_groupid_seq");
-	Relation relation;
-	SysScanDesc scan;
-	HeapTuple row;
-	Form_pg_sequence_data state;
-	int32 last;
+	Relation sequence = table_open(catalog_named("pg_dist_node_nodeid_seq"), AccessShareLock);
+	SysScanDesc scan = systable_beginscan(sequence, InvalidOid, false, NULL, 0, NULL);
+	HeapTuple row = systable_getnext(scan);
+	Form_pg_sequence_data state = (Form_pg_sequence_data) GETSTRUCT(row);
+	int64 last = state->last_value - !state->is_called;
 
-	if (!OidIsValid(sequence))
-		return CITUS_COORDINATOR;
-	relation = table_open(sequence, AccessShareLock);
-	scan = systable_beginscan(relation, InvalidOid, false, NULL, 0, NULL);
-	row = systable_getnext(scan);
-	state = (Form_pg_sequence_data) GETSTRUCT(row);
-	last = (int32) state->last_value - !state->is_called;
 	systable_endscan(scan);
-	table_close(relation, AccessShareLock);
+	table_close(sequence, AccessShareLock);
 	return last;
+}
+
+/*
+ * A worker has the coordinator's group until it gets its metadata, and again once it is removed.
+ * The first lists no node, yet another one calls it.  The second lists nodes that it did not add.
+ */
+static bool
+is_stray_worker(Oid nodes)
+{
+	int32 last_listed = highest_in(nodes, "nodeid");
+
+	if (last_listed == CITUS_NO_GROUP)
+		return strncmp(application_name, "citus_", strlen("citus_")) == 0 &&
+			   strstr(application_name, " gpid=") != NULL;
+	return last_listed > last_node_id_drawn();
 }
 
 static CitusNode
 read_node(void)
 {
 	Oid local_group = catalog_named("pg_dist_local_group");
-	CitusNode node = {CITUS_NO_GROUP, false};
-	int32 last_listed;
+	Oid nodes = catalog_named("pg_dist_node");
+	int32 group;
 
 	if (!OidIsValid(local_group))
-		return node;
-	node.group = highest_group_in(local_group, WATCHED_CITUS_GROUP);
-	last_listed = highest_group_in(catalog_named("pg_dist_node"), WATCHED_CITUS_NODES);
+		return (CitusNode){CITUS_NO_GROUP, false};
+	watch_relation(WATCHED_CITUS_GROUP, local_group);
+	watch_relation(WATCHED_CITUS_NODES, nodes);
 
-	/* A worker without metadata has a coordinator's group.  Only its callers' name tells. */
-	if (last_listed == CITUS_NO_GROUP &&
-		strncmp(application_name, INTERNAL_NAME, strlen(INTERNAL_NAME)) == 0 &&
-		node.group == CITUS_COORDINATOR)
-		node.group = CITUS_NO_GROUP;
-
-	node.in_cluster = node.group != CITUS_COORDINATOR || last_listed > CITUS_COORDINATOR;
-	return node;
+	group = highest_in(local_group, "groupid");
+	if (group != CITUS_COORDINATOR)
+		return (CitusNode){group, true};
+	if (is_stray_worker(nodes))
+		return (CitusNode){CITUS_NO_GROUP, true};
+	return (CitusNode){group, highest_in(nodes, "groupid") > CITUS_COORDINATOR};
 }
 
 CitusNode
@@ -127,16 +136,43 @@ citus_node(void)
 	return cached;
 }
 
-/* Those that nodes have, or that Citus gave to one that is gone. */
+/* The record needs no watching: it matters only once the list of nodes has changed. */
 ShardList *
-citus_groups(void)
+citus_worker_groups(void)
 {
-	Oid nodes = catalog_named("pg_dist_node");
+	ShardList *groups = numbers_in(catalog_named("pg_dist_node"), "groupid", ANY_GROUP);
 
-	if (!OidIsValid(nodes))
-		return shards_none();
-	return shards_combine(groups_in(nodes, WATCHED_CITUS_NODES), SET_OR,
-						  shards_between(CITUS_COORDINATOR, last_group_given()));
+	/* A database that is still at release 1.1 has no record. */
+	if (OidIsValid(get_relname_relid("workers", get_namespace_oid("snowflake_internal", true))))
+		groups =
+			shards_combine(groups, SET_OR, numbers_in(own_view("workers"), "groupid", ANY_GROUP));
+	return shards_combine(groups, SET_AND, shards_between(CITUS_COORDINATOR + 1, PG_INT32_MAX));
+}
+
+/* An error unless that node is listed in the group, and no node that is gone had the group. */
+void
+citus_record_worker(int32 group, int32 node_id)
+{
+	Relation record = own_view_open("workers", RowExclusiveLock);
+	ShardList *listed = numbers_in(catalog_named("pg_dist_node"), "nodeid", group);
+	ShardList *recorded = numbers_in(RelationGetRelid(record), "nodeid", group);
+	Datum values[] = {Int32GetDatum(group), Int32GetDatum(node_id)};
+	bool nulls[lengthof(values)] = {false};
+
+	if (shard_list_find(listed, node_id) == NULL)
+		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+						errmsg("the coordinator has no node %d in group %d", node_id, group)));
+	if (shards_combine(recorded, SET_MINUS, listed)->count > 0)
+		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+						errmsg("shard %d belongs to a node that was removed, so this one must be "
+							   "added under another group number",
+							   group)));
+	if (recorded->count == 0)
+	{
+		CatalogTupleInsert(record, heap_form_tuple(RelationGetDescr(record), values, nulls));
+		ForceSyncCommit();
+	}
+	table_close(record, NoLock);
 }
 
 /* The helpers that connect to other nodes are written in SQL. */

@@ -13,12 +13,15 @@
 /* Without Citus it has no group, and is in no cluster. */
 typedef struct CitusNode
 {
-	int32 group;	 /* a node and its standbys have one; unknown without Citus's metadata */
+	int32 group;	 /* a node and its standbys have one; none if it cannot be sure */
 	bool in_cluster; /* there are other nodes, which evaluate the same DEFAULTs */
 } CitusNode;
 
 extern CitusNode citus_node(void);
-extern ShardList *citus_groups(void);
+
+/* For the coordinator.  A worker's number is its own for good, even if it is removed. */
+extern ShardList *citus_worker_groups(void);
+extern void citus_record_worker(int32 group, int32 node_id);
 
 /* These connect to other nodes. */
 extern int64 citus_coordinator_horizon_ms(void);

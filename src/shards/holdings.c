@@ -2,10 +2,13 @@
  * holdings.c
  *		Decides which shards this connection may generate for, and says why not.
  *
- * The database holds what it has claimed.  Until a first claim it also holds the rest,
- * less what it has released.  That is every shard, but on Citus, which evaluates one
- * DEFAULT on several nodes, it is only this node's share.  snowflake.allowed_shards
- * applies on top.  A connection keeps the result until an invalidation or a setting outdates it.
+ * The database holds what it has claimed.  Until a first claim it also holds the rest, less what
+ * it has released.  snowflake.allowed_shards applies on top.  A connection keeps the result until
+ * an invalidation or a setting outdates it.
+ *
+ * Citus evaluates one DEFAULT on several nodes.  So a worker's group number is its shard for good,
+ * the other shards are the coordinator's, and no claim or setting adds to a node's share.  Before
+ * its first id, a worker takes its shard over from the coordinator, whose claims must cover it.
  */
 #include "postgres.h"
 
@@ -13,6 +16,7 @@
 #include "utils/inval.h"
 #include "utils/memutils.h"
 
+#include "base/clock.h"
 #include "base/errors.h"
 #include "base/settings.h"
 #include "horizon/horizon.h"
@@ -22,6 +26,7 @@
 
 PG_FUNCTION_INFO_V1(snowflake_current_shard);
 PG_FUNCTION_INFO_V1(snowflake_citus_shard);
+PG_FUNCTION_INFO_V1(snowflake_hand_to_worker);
 
 /* The map takes 8 kB.  Calls that hop between ranges past it miss the shortcut. */
 #define LAST_MAPPED_SHARD 65535
@@ -35,20 +40,23 @@ typedef struct Holdings
 	Bitmapset *map; /* NULL if one range says it all */
 } Holdings;
 
-static bool
-shard_setting_is_shared(void)
-{
-	return citus_node().in_cluster && settings_shard_scope() == SCOPE_SHARED;
-}
-
 int32
 holdings_own_shard(void)
 {
-	if (shard_setting_is_shared())
-		return NO_SHARD;
 	if (settings.shard != NO_SHARD || citus_node().group == CITUS_NO_GROUP)
 		return settings.shard;
 	return citus_node().group;
+}
+
+__attribute__((noreturn)) static void
+report_no_group(void)
+{
+	ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+					errmsg("this Citus node does not know its group number"),
+					errdetail("It lacks its metadata, or was removed from its cluster."),
+					errhint("On the coordinator, run start_metadata_sync_to_all_nodes() or "
+							"citus_add_node(). After pg_upgrade, run citus_finish_pg_upgrade(). "
+							"To use a removed node alone, DROP EXTENSION citus there.")));
 }
 
 static int32
@@ -59,57 +67,59 @@ checked_own_shard(void)
 	settings_check_shard();
 	if (shard != NO_SHARD)
 		return shard;
-	if (shard_setting_is_shared())
-		ereport(ERROR,
-				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				 errmsg("snowflake.shard cannot be set for a database, role or session on Citus"),
-				 errdetail("Citus may give that value to every node, and ids would repeat."),
-				 errhint("RESET it where it was set. Each node then uses its group number.")));
 	if (citus_node().in_cluster)
-		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-						errmsg("this Citus node does not know its group number"),
-						errhint("On the coordinator, run start_metadata_sync_to_all_nodes(). After "
-								"pg_upgrade, run citus_finish_pg_upgrade().")));
+		report_no_group();
 	ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 					errmsg("snowflake.shard is not set"),
 					errhint("Give each server its own, in postgresql.conf or with "
 							"ALTER DATABASE ... SET snowflake.shard.")));
 }
 
-static ShardList *
-own_shard_as_list(void)
-{
-	int32 shard = holdings_own_shard();
-
-	return shard == NO_SHARD ? shards_none() : shards_between(shard, shard);
-}
-
 ShardList *
 holdings_of_other_nodes(void)
 {
-	return shards_combine(citus_groups(), SET_MINUS, own_shard_as_list());
-}
-
-/* What the database would hold with no claim or release. */
-static ShardList *
-held_by_default(void)
-{
+	CitusNode node = citus_node();
 	ShardList *all = shards_between(0, PG_INT32_MAX);
 
-	if (!citus_node().in_cluster || settings_allowed_shards_scope() == SCOPE_SERVER)
-		return all;
-	if (citus_node().group == CITUS_COORDINATOR)
-		return shards_combine(all, SET_MINUS, holdings_of_other_nodes());
-	return own_shard_as_list();
+	if (node.group == CITUS_NO_GROUP)
+		return node.in_cluster ? all : shards_none();
+	if (node.group == CITUS_COORDINATOR)
+		return citus_worker_groups();
+	return shards_combine(all, SET_MINUS, shards_between(node.group, node.group));
+}
+
+static void
+check_not_of_other_nodes(const ShardList *shards)
+{
+	int32 shard = shards_first_common(shards, holdings_of_other_nodes());
+
+	if (shard == NO_SHARD)
+		return;
+	if (citus_node().group == CITUS_NO_GROUP)
+		report_no_group();
+	ereport(ERROR,
+			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			 errmsg("shard %d does not belong to this Citus node", shard),
+			 errdetail("A worker has its group number alone, and the coordinator has the other "
+					   "shards. This node's group is %d.",
+					   citus_node().group),
+			 errhint("Use next_id(current_shard()), with snowflake.shard unset. For a constant "
+					 "shard or a pool, choose numbers that no worker will get.")));
+}
+
+static ShardList *
+held_by_claims(const Claims *claims)
+{
+	ShardList *rest = claims->keeps_rest ? shards_between(0, PG_INT32_MAX) : shards_none();
+
+	return shards_combine(claims->claimed, SET_OR,
+						  shards_combine(rest, SET_MINUS, claims->released));
 }
 
 ShardList *
 holdings_held(const Claims *claims)
 {
-	ShardList *rest = claims->keeps_rest ? held_by_default() : shards_none();
-
-	return shards_combine(claims->claimed, SET_OR,
-						  shards_combine(rest, SET_MINUS, claims->released));
+	return shards_combine(held_by_claims(claims), SET_MINUS, holdings_of_other_nodes());
 }
 
 static Bitmapset *
@@ -176,6 +186,7 @@ report_not_permitted(int32 shard, const Claims *claims)
 						errmsg("generating ids for shard %d is not allowed here", shard),
 						errdetail("snowflake.allowed_shards is \"%s\".",
 								  abbreviate(settings.allowed_shards_text))));
+	check_not_of_other_nodes(shards_between(shard, shard));
 	holdings_check_not_foreign(claims);
 	if (shard_list_find(claims->released, shard) != NULL)
 		ereport(ERROR,
@@ -184,30 +195,62 @@ report_not_permitted(int32 shard, const Claims *claims)
 				 errhint("To take it back, CALL snowflake_release('%d') where it is now, and "
 						 "here run snowflake_claim('%d', after => that handover).",
 						 shard, shard)));
-	if (!claims->keeps_rest)
-		ereport(ERROR,
-				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				 errmsg("this database has not claimed shard %d", shard),
-				 errhint("If no other database holds it, run snowflake_claim('%d').", shard)));
 	ereport(ERROR, (errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-					errmsg("shard %d does not belong to this Citus node", shard),
-					errdetail("Another node may generate for it. This node's shard is %d.",
-							  checked_own_shard()),
-					errhint("Use next_id(current_shard()) in place of a constant shard.")));
+					errmsg("this database has not claimed shard %d", shard),
+					errhint("If no other database holds it, run snowflake_claim('%d').", shard)));
 }
 
 /* Until Citus gave a worker its number, the coordinator could generate for that shard. */
 static void
 take_over_from_coordinator(void)
 {
-	static int32 done_for_group;
+	static int32 done_for_group = CITUS_NO_GROUP;
 	int32 group = citus_node().group;
 
-	if (group <= CITUS_COORDINATOR || group == done_for_group)
+	if (group == CITUS_NO_GROUP || group == done_for_group)
 		return;
 	if (!horizon_has_joined(group))
+	{
+		/* It has been a worker, so it is no coordinator, whatever its catalogs say. */
+		if (group == CITUS_COORDINATOR)
+			report_no_group();
 		horizon_join(group, citus_coordinator_horizon_ms());
+	}
 	done_for_group = group;
+}
+
+/*
+ * The coordinator's side of that: afterwards, its horizon is past all its ids of the shard.  So
+ * are its leases, since no shard is held until they have ended.  Any role may call this, for it
+ * gives up only a shard that pg_dist_node has already taken away.
+ */
+Datum
+snowflake_hand_to_worker(PG_FUNCTION_ARGS)
+{
+	int32 group = PG_GETARG_INT32(0);
+	Claims claims;
+
+	check_can_write(fcinfo->flinfo->fn_oid);
+	claims = claims_read();
+	if (citus_node().group != CITUS_COORDINATOR || group <= CITUS_COORDINATOR)
+		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+						errmsg("only a Citus coordinator hands out shards, and only to workers")));
+	if (shard_list_find(held_by_claims(&claims), group) == NULL)
+		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+						errmsg("the coordinator does not hold shard %d, and must first take it "
+							   "with snowflake_claim('%d')",
+							   group, group)));
+	citus_record_worker(group, PG_GETARG_INT32(1));
+	(void) horizon_fence(clock_now_ms());
+	PG_RETURN_VOID();
+}
+
+/* Before a node releases or leases shards, and so answers for all their ids. */
+void
+holdings_check_node_has(const ShardList *shards)
+{
+	check_not_of_other_nodes(shards);
+	take_over_from_coordinator();
 }
 
 void

@@ -13,9 +13,8 @@ $server->sql(<<~'SQL', db => 'template1');
     CREATE EXTENSION snowflake;
     CREATE ROLE app LOGIN;
     CREATE TABLE pg_catalog.pg_dist_local_group AS SELECT 0 AS groupid;
-    CREATE TABLE pg_catalog.pg_dist_node (groupid integer, nodename text, nodeport integer DEFAULT 5432,
+    CREATE TABLE pg_catalog.pg_dist_node (groupid integer, nodename text, nodeid serial, nodeport integer DEFAULT 5432,
         isactive boolean DEFAULT true, noderole text DEFAULT 'primary');
-    CREATE SEQUENCE pg_catalog.pg_dist_groupid_seq;
     CREATE TABLE pg_catalog.pg_dist_partition (logicalrelid regclass, partkey text);
     CREATE FUNCTION pg_catalog.column_to_column_name(regclass, text) RETURNS text RETURN $2;
     CREATE TABLE sent (node text, command text);
@@ -36,7 +35,7 @@ $server->sql(<<~'SQL', db => 'template1');
         RETURN shards;
     END $$;
     SQL
-$server->sql("CREATE DATABASE $_") for qw(coordinator worker late unsynced);
+$server->sql("CREATE DATABASE $_") for qw(coordinator worker late unsynced claimed);
 my ($coordinator, $worker) = map { $server->session(db => $_) } qw(coordinator worker);
 
 # Citus invalidates a table when it changes a row, and so does a GRANT.
@@ -74,24 +73,51 @@ like(error_of($worker, 'SELECT next_id(5)'), qr/42501: shard 5 does not belong t
 is($worker->sql('SELECT first_shard, last_shard, state FROM snowflake_shards'), '2|2|held', 'as does the view');
 
 is($worker->sql('SELECT get_ts(next_id(2))'), '2027-01-01 01:00:00.001+00', "a new worker starts past the coordinator's horizon");
-is($server->sql('SELECT next_id(2) > 0; SELECT string_agg(node, NULL) FROM sent', db => 'worker'), "t\nnode0", 'and asks for it once');
+is($server->sql('SELECT next_id(2) > 0; TABLE sent', db => 'worker'),
+    join("\n", 't', ('node0|SELECT snowflake_internal.horizon_here() FROM snowflake_internal.hand_to_worker(2, 3)') x 2),
+    'which it asks for, and confirms, before its first id alone');
 $server->sql(q{UPDATE answer SET success = false, result = 'no route'}, db => 'late');
 join_as(1, 'late');
-like(join('|', $server->attempt('SELECT get_shard(next_id(1))', db => 'late', user => 'app')), qr/\A1[|].*WARNING: .*\nDETAIL: +no route/,
-    'but does not depend on it');
+$server->refuses($_, qr/55000: this new Citus worker could not take over .*\nDETAIL: .*no route/, "one that gets no answer refuses $_", db => 'late')
+  for 'SELECT next_id(1)';
+$server->refuses('BEGIN; DELETE FROM pg_dist_node WHERE groupid = 0; SELECT next_id(1)', qr/55000: .* does not know its coordinator/,
+    'as does one that cannot ask', db => 'late');
+is($server->sql(q{UPDATE answer SET success = true, result = '0'; SELECT get_shard(next_id(1)); DELETE FROM sent}, db => 'late', user => 'app'),
+    1, 'until it has one');
 
-$server->sql("SELECT setval('pg_dist_groupid_seq', 3); DELETE FROM pg_dist_node WHERE groupid = 1; $invalidate", db => 'coordinator');
-is($coordinator->sql($state), '0|04567', 'a node that was removed keeps its number');
-$server->sql("INSERT INTO pg_dist_node VALUES (7, 'node7'); $invalidate", db => 'coordinator');
-is($coordinator->sql($state), '0|0456', 'one that is given a number takes no other');
-
-{
-    local $ENV{PGAPPNAME} = 'citus_internal gpid=1';
-    $server->refuses($_, qr/55000: this Citus node does not know its group/, "a worker without metadata refuses $_", db => 'unsynced')
-      for 'SELECT current_shard()', 'SELECT next_id(5)';
+# The coordinator's side.
+sub hand_over {
+    my ($group, $node, $db) = @_;
+    return ($server->attempt("SELECT snowflake_internal.hand_to_worker($group, $node)", db => $db // 'coordinator', user => 'app'))[1];
 }
-$server->refuses('DELETE FROM pg_dist_local_group; SELECT next_id(0)', qr/55000: .* does not know its group/,
-    'as does a node in the middle of pg_upgrade', db => 'unsynced');
+
+is(hand_over(1, 2), '', 'any role can ask for a worker');
+like(hand_over(@{$_}), qr/55000: the coordinator has no node/, "but not for group $_->[0] and node $_->[1]") for [ 5, 2 ], [ 1, 3 ];
+like(hand_over(@{$_}), qr/55000: only a Citus coordinator/, "nor with @{$_}") for [ 0, 1 ], [ 2, 3, 'worker' ];
+$server->sql("REFRESH MATERIALIZED VIEW snowflake_internal.workers; DELETE FROM pg_dist_node WHERE groupid = 1; $invalidate", db => 'coordinator');
+is($coordinator->sql($state), '0|034567', 'a node that was removed keeps its number');
+$server->sql("INSERT INTO pg_dist_node VALUES (1, 'other')", db => 'coordinator');
+like(hand_over(1, 4), qr/55000: shard 1 belongs to a node that was removed/, 'even from a node that is given it');
+$server->sql("UPDATE pg_dist_node SET groupid = 7, nodename = 'node7' WHERE groupid = 1; $invalidate", db => 'coordinator');
+is($coordinator->sql($state), '0|03456', 'a high number takes no lower one');
+
+# Claims and a lease from before there were workers.
+$server->sql(q{SELECT snowflake_claim('0-1, 5'); CALL snowflake_lease('2', '1 min')}, db => 'claimed');
+join_as(0, 'claimed');
+is($server->sql($state, db => 'claimed'), '0|05', "a claim does not keep a worker's shard");
+is(hand_over(1, 2, 'claimed'), '', 'which the worker gets');
+like(hand_over(2, 3, 'claimed'), qr/55000: the coordinator does not hold shard 2/, 'unless it may be in use elsewhere');
+
+# Workers that have the group of a coordinator.
+my $lost = qr/55000: this Citus node does not know its group/;
+for my $caller (qw(citus_internal citus_run_command)) {
+    local $ENV{PGAPPNAME} = "$caller gpid=1";
+    $server->refuses("SELECT $_", $lost, "one without metadata refuses $_ from $caller", db => 'unsynced') for 'current_shard()', 'next_id(5)';
+}
+$server->refuses("BEGIN; INSERT INTO pg_dist_node VALUES (1, 'node1', 9); SELECT next_id(0)", $lost, 'as does one that was removed', db => 'unsynced');
+$server->refuses('BEGIN; DELETE FROM pg_dist_node; UPDATE pg_dist_local_group SET groupid = 0; SELECT next_id(0)', $lost,
+    'even with its metadata', db => 'late');
+$server->refuses('DELETE FROM pg_dist_local_group; SELECT next_id(0)', $lost, 'and a node in the middle of pg_upgrade', db => 'unsynced');
 
 # Two ids a second, so one of these queues behind the other.
 my @throttled = map { $server->session(db => 'coordinator') } 1 .. 2;
@@ -101,23 +127,13 @@ $server->wait_for('a queue', 1, sub { !!($kind = $server->sql('SELECT locktype F
 is($kind, 'spectoken', 'a call waits for a kind of lock that Citus does not take for a deadlock');
 $server->sql('SELECT pg_cancel_backend(' . $_->pid . ')') for @throttled;
 
-# Settings that Citus would give to every node.
-my $shared = qr/55000: snowflake.shard cannot be set for a database, role or session on Citus/;
-for my $scope ('DATABASE worker', 'ROLE app', 'ROLE ALL') {
-    $server->sql("ALTER $scope SET snowflake.shard = 2");
-    $server->refuses("SELECT $_", $shared, "$_ with a shard for $scope", db => 'worker', user => 'app') for 'current_shard()', 'next_id(2)';
-    $server->sql("ALTER $scope RESET snowflake.shard");
-}
-like(error_of($_, 'SET snowflake.shard = 2; SELECT current_shard(); RESET snowflake.shard'), $shared, 'or for a session') for $coordinator, $worker;
-is($worker->sql("SET snowflake.allowed_shards = '2-5'; $state; RESET snowflake.allowed_shards"), '2|2', 'such a list of shards adds none');
-
-# Settings of the server's own.
-set_for_server('snowflake.shard', 1);
-is(join(' ', map { $_->sql($state) } $coordinator, $worker), '1|1456 1|1', "the server's shard takes the place of its number");
-like(error_of($worker, q{SET snowflake.shard = ''; SELECT current_shard(); RESET snowflake.shard}), $shared, 'and a session cannot undo that');
+# Settings add nothing to a node's share.
+my $of_another = qr/42501: shard \d does not belong to this Citus node/;
+set_for_server('snowflake.shard', 5);
+is(join(' ', map { $_->sql($state) } $coordinator, $worker), '5|03456 5|2', 'one shard in the configuration of every node');
 set_for_server('snowflake.shard', undef, '');
 set_for_server('snowflake.allowed_shards', '2-5');
-is(join(' ', map { $_->sql($state) } $coordinator, $worker), '0|2345 2|2345', "the server's list takes the place of the rule");
+is(join(' ', map { $_->sql($state) } $coordinator, $worker), '0|345 2|2', 'or one list');
 set_for_server('snowflake.allowed_shards', undef, 'all');
 
 # The other nodes are advanced too, from wherever Citus runs the call.
@@ -127,14 +143,14 @@ my $command = 'SELECT snowflake_internal.advance_here(1798768800000)';
 is($coordinator->sql("$advance; $sent"), "\nnode2 node7|$command", 'an advance reaches the workers');
 is($worker->sql("DELETE FROM sent; SELECT snowflake_advance(1); $advance; $sent"), "\n\nnode0 node1|$command",
     'and from a worker the other nodes, unless the id is old');
-is($server->sql("$command; SELECT get_ts(next_id(1)), (SELECT count(*) FROM sent)", db => 'late'), "\n2027-01-01 02:00:00.001+00|1",
+is($server->sql("$command; SELECT get_ts(next_id(1)), (SELECT count(*) FROM sent)", db => 'late'), "\n2027-01-01 02:00:00.001+00|0",
     'which do not pass it on');
 $server->refuses($command, qr/42501/, 'and check the right', db => 'late', user => 'app');
 $server->refuses('SELECT snowflake_internal.advance_here(9223372036854775807)', qr/22008/, 'and the time', db => 'late');
 like(error_of($coordinator, "UPDATE answer SET success = false, result = 'denied'; $advance"),
     qr/55000: could not advance every Citus node\nDETAIL: +node2:5432 answered: denied/, 'a node that fails is an error');
 like(error_of($coordinator, "UPDATE pg_dist_node SET isactive = false; $advance; UPDATE answer SET success = true"),
-    qr/\AWARNING: .* disabled Citus node/, 'or if it is disabled, a warning');
+    qr/55000: could not advance every Citus node/, 'even if it is disabled');
 is($server->sql(q{SELECT setval('snowflake_horizon', 1800000000000) = snowflake_internal.horizon_here()}, db => 'template1'), 't',
     'a coordinator that was just restored gives the horizon of the dump');
 
@@ -167,11 +183,9 @@ like($finding, qr/\Aerror[|]public.orders.fixed[|].* constant shard 7/, 'snowfla
 is($coordinator->sql("$remedy \\g /dev/null\nSELECT count(*) FROM snowflake_health WHERE subject ~ 'fixed'"), 0, 'and its hint mends that');
 
 # Claims.
-like(error_of($worker, q{CALL snowflake_lease('7', '1 min')}), qr/55000: this database has not released the pool/, 'a worker does not lease unasked');
-is($coordinator->sql("CALL snowflake_release('3, 6') \\gset\n$state"), '0|045', "a release does not give it the other nodes' shards");
-like(error_of($coordinator, q{CALL snowflake_lease('3, 6', '1 min')}), qr/55000: shard 3 of the pool belongs to a Citus node/, 'nor can it lease them');
-is($worker->sql("SELECT snowflake_claim('2, 6') \\gset\n$state"), '2|26', 'a claim takes the place of the rule');
+is($coordinator->sql("SELECT snowflake_claim('0, 7') \\gset\n$state"), '0|0', 'nor claim it back');
+is($worker->sql("SELECT snowflake_claim('2') \\gset\n$state"), '2|2', 'a worker can claim its own');
 $server->sql("UPDATE pg_dist_local_group SET groupid = 4; $invalidate", db => 'worker');
-like(error_of($worker, 'SELECT next_id(6)'), qr/42501: this database is a copy/, "a clone does not keep its source's claims");
+like(error_of($worker, 'SELECT next_id(4)'), qr/42501: this database is a copy/, "a clone does not keep its source's claims");
 
 done_testing;

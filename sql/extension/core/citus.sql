@@ -30,46 +30,54 @@ CREATE OR REPLACE FUNCTION snowflake_internal.advance_other_nodes(stamp_ms bigin
 AS $$
 DECLARE
     failures text;
-    any_active boolean;
 BEGIN
-    SELECT string_agg(format('%s answered: %s', node, answer), E'\n'), bool_or(active)
-    INTO failures, any_active
+    SELECT string_agg(format('%s answered: %s', node, answer), E'\n')
+    INTO failures
     FROM on_other_nodes(format('SELECT snowflake_internal.advance_here(%s)', stamp_ms), coordinator_only => false)
     WHERE NOT succeeded;
 
-    IF any_active THEN
+    IF failures IS NOT NULL THEN
         RAISE object_not_in_prerequisite_state USING
             MESSAGE = 'could not advance every Citus node',
             DETAIL = failures,
-            HINT = 'Each must be reachable, CREATE EXTENSION must be committed, and the role needs UPDATE on '
-                   'snowflake_horizon on each, which Citus does not pass on.';
-    ELSIF failures IS NOT NULL THEN
-        RAISE WARNING USING
-            MESSAGE = 'could not advance a disabled Citus node',
-            DETAIL = failures,
-            HINT = 'Advance again when it is back.';
+            HINT = 'Each must be reachable or removed, CREATE EXTENSION must be committed, and the role needs '
+                   'UPDATE on snowflake_horizon on each, which Citus does not pass on.';
     END IF;
 END
 $$;
 
--- The library calls this, by name, on a new worker.  A worker must be able to generate without its coordinator, so a
--- failure is only a warning.
+-- The coordinator gives up a worker's shard for good.  Workers call this.
+CREATE OR REPLACE FUNCTION snowflake_internal.hand_to_worker(groupid integer, nodeid integer) RETURNS void
+    AS 'MODULE_PATHNAME', 'snowflake_hand_to_worker' LANGUAGE C VOLATILE STRICT PARALLEL UNSAFE;
+
+-- The library calls this, by name, on a new worker.
 CREATE OR REPLACE FUNCTION snowflake_internal.coordinator_horizon() RETURNS bigint
     LANGUAGE plpgsql SET search_path FROM CURRENT
 AS $$
 DECLARE
+    request text := 'SELECT snowflake_internal.horizon_here() FROM snowflake_internal.hand_to_worker(%s, %s)';
     coordinator record;
 BEGIN
-    SELECT * INTO coordinator FROM on_other_nodes('SELECT snowflake_internal.horizon_here()', coordinator_only => true);
-    IF coordinator.succeeded THEN
-        RETURN coordinator.answer;
-    END IF;
+    -- The second answer shows that this node was still listed once the coordinator's record of it had committed.
+    FOR attempt IN 1 .. 2 LOOP
+        SELECT reply.* INTO coordinator
+        FROM pg_dist_node, on_other_nodes(format(request, groupid, nodeid), coordinator_only => true) reply
+        WHERE noderole = 'primary' AND groupid = (TABLE pg_dist_local_group);
 
-    RAISE WARNING USING
-        MESSAGE = 'this new Citus worker could not read the horizon of its coordinator',
-        DETAIL = coalesce(coordinator.answer, 'The coordinator is not in pg_dist_node.'),
-        HINT = 'If the coordinator has generated for this worker''s shard, run snowflake_advance(max_id(now())) there.';
-    RETURN 0;
+        IF NOT FOUND THEN
+            RAISE object_not_in_prerequisite_state USING
+                MESSAGE = 'this new Citus worker does not know its coordinator',
+                HINT = 'On the coordinator, run citus_set_coordinator_host() and start_metadata_sync_to_all_nodes().';
+        ELSIF NOT coordinator.succeeded THEN
+            RAISE object_not_in_prerequisite_state USING
+                MESSAGE = 'this new Citus worker could not take over its shard from the coordinator',
+                DETAIL = format('%s answered: %s', coordinator.node, coordinator.answer),
+                HINT = format('Mend that, and commit citus_add_node() and CREATE EXTENSION. If only this role cannot '
+                              'ask, have a superuser run SELECT %1$s.next_id(%1$s.current_shard()) here once.',
+                              extension_schema());
+        END IF;
+    END LOOP;
+    RETURN coordinator.answer;
 END
 $$;
 
