@@ -14,6 +14,7 @@
 #include "base/settings.h"
 #include "horizon/horizon.h"
 #include "planner/hooks.h"
+#include "safeguards/column_layouts.h"
 #include "shards/invalidation.h"
 
 PG_MODULE_MAGIC;
@@ -25,6 +26,13 @@ on_relation_change(Datum arg, Oid relation)
 	horizon_relation_changed(relation);
 	shards_relation_changed(relation);
 	planner_relation_changed(relation);
+	definitions_version++;
+}
+
+static void
+on_function_change(Datum arg, int cache, uint32 hash)
+{
+	definitions_version++;
 }
 
 static void
@@ -39,5 +47,6 @@ _PG_init(void)
 	settings_init();
 	CacheRegisterRelcacheCallback(on_relation_change, (Datum) 0);
 	CacheRegisterSyscacheCallback(NAMESPACEOID, on_schema_change, (Datum) 0);
+	CacheRegisterSyscacheCallback(PROCOID, on_function_change, (Datum) 0);
 	planner_hooks_init();
 }

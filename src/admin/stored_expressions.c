@@ -173,32 +173,6 @@ integer_value(Node *expression, Bindings bindings, int32 *value)
 	return is_constant(node) && constant_value((Const *) node, value);
 }
 
-static bool
-search_for_call(Node *node, CallSearch *search)
-{
-	if (node == NULL)
-		return false;
-	if (IsA(node, Query))
-		return query_tree_walker((Query *) node, search_for_call, search, 0);
-	if (take_own_call(search, node))
-		return true;
-	if (IsA(node, FuncExpr) && search->wrapper == NULL)
-	{
-		search->wrapper = (FuncExpr *) node;
-		if (search_for_call(wrapper_body(search, node), search))
-			return true;
-		search->wrapper = NULL;
-	}
-	return expression_tree_walker(node, search_for_call, search);
-}
-
-/* Find the first such call anywhere in the expression, or one wrapper down. */
-static bool
-own_call_within(Node *expression, OwnFunction wanted, OwnCall *found)
-{
-	return search_for_call(expression, &(CallSearch){.wanted = wanted, .found = found});
-}
-
 /* Lists the calls that could generate something, but not those in their arguments. */
 static bool
 list_volatile_calls(Node *node, List **calls)

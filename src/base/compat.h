@@ -5,6 +5,7 @@
 #ifndef SNOWFLAKE_COMPAT_H
 #define SNOWFLAKE_COMPAT_H
 
+#include "access/transam.h"
 #include "access/xact.h"
 #include "access/xlog.h"
 #include "catalog/pg_namespace.h"
@@ -35,8 +36,16 @@
 #if PG_VERSION_NUM >= 170000
 #include "storage/dsm_registry.h"
 #define compat_wait_event(name) WaitEventExtensionNew(name)
+#define compat_next_oid() (TransamVariables->nextOid)
 #else
 #define compat_wait_event(name) PG_WAIT_EXTENSION
+#define compat_next_oid() (ShmemVariableCache->nextOid)
+#endif
+
+#if PG_VERSION_NUM >= 180000
+#define compat_grouped_expressions(entry) ((entry)->groupexprs)
+#else
+#define compat_grouped_expressions(entry) NIL
 #endif
 
 #if PG_VERSION_NUM < 150000
@@ -45,11 +54,18 @@
 #define compat_timeline() ThisTimeLineID
 #define compat_flushed_lsn() GetFlushRecPtr()
 #define COMPAT_UPGRADE_KEEPS_DATABASE_OID false
+#define compat_foreign_key_columns(...) DeconstructFkConstraintRow(__VA_ARGS__, NULL, NULL, NULL)
+#define compat_merge_actions(query) NIL
+#define compat_merge_targets(action) NIL
 #else
 #define compat_setter(role_field) (role_field)
 #define compat_timeline() GetWALInsertionTimeLine()
 #define compat_flushed_lsn() GetFlushRecPtr(NULL)
 #define COMPAT_UPGRADE_KEEPS_DATABASE_OID true
+#define compat_foreign_key_columns(...) \
+	DeconstructFkConstraintRow(__VA_ARGS__, NULL, NULL, NULL, NULL, NULL)
+#define compat_merge_actions(query) ((query)->mergeActionList)
+#define compat_merge_targets(action) (((MergeAction *) (action))->targetList)
 #endif
 
 /* Minor releases before November 2024 lack it, and settings.c notices what they then lose. */

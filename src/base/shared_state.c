@@ -4,7 +4,7 @@
  *
  * All of it is dynamic, so the library needs no preload.  A small named Registry leads to one
  * area, which has a list of databases.  A database gets 128 kB for each family of counters that
- * it uses.  The registry lock protects the list, and every DatabaseEntry but its state.  Nothing
+ * it uses.  The registry lock protects the list, and each entry's families.  Nothing
  * here outlives the server; horizon.c makes that safe.
  */
 #include "postgres.h"
@@ -16,6 +16,7 @@
 
 #include "base/compat.h"
 #include "base/locks.h"
+#include "base/shared_layouts.h"
 #include "base/shared_state.h"
 
 /* Raise this in each release, so that no two of them share memory. */
@@ -38,6 +39,7 @@ typedef struct Registry
 typedef struct DatabaseEntry
 {
 	DatabaseState state;
+	LayoutsInUse layouts;
 	Oid database;
 	dsa_pointer next;
 	dsa_pointer families[COUNTER_FAMILIES];
@@ -192,6 +194,13 @@ shared_state(void)
 	}
 	lock_release(REGISTRY_LOCK);
 	return &my_entry->state;
+}
+
+LayoutsInUse *
+shared_layouts(void)
+{
+	Assert(my_entry != NULL);
+	return &my_entry->layouts;
 }
 
 /*

@@ -11,6 +11,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
 #define LAYOUT_TICK_SCALES 4 /* 1 ms, 10 ms, 100 ms, 1 s */
 #define LAYOUT_MAX_SHARD_BITS 31
@@ -45,6 +46,12 @@ typedef struct IdRange
 } IdRange;
 
 _Static_assert(sizeof(Layout) == 16, "Layout must match the INTERNALLENGTH of snowflake_layout");
+
+static inline bool
+layout_equal(const Layout *a, const Layout *b)
+{
+	return memcmp(a, b, sizeof(Layout)) == 0;
+}
 
 static inline uint64_t
 low_bits(int count)

@@ -22,6 +22,7 @@
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
 #include "utils/syscache.h"
 
 #include "base/sql_values.h"
@@ -90,6 +91,16 @@ stored_tree(Datum stored)
 		return NULL;
 	tree = TextDatumGetCString(stored);
 	return is_shallow(tree) ? stringToNode(tree) : NULL;
+}
+
+/* The same for a column of the row that a scan is at. */
+Node *
+stored_tree_in(const CatalogScan *scan, AttrNumber column)
+{
+	bool isnull;
+	Datum stored = heap_getattr(scan->row, column, RelationGetDescr(scan->catalog), &isnull);
+
+	return isnull ? NULL : stored_tree(stored);
 }
 
 /* The tree in a catalog's column.  NULL if it is missing or too large, or the object is gone. */
@@ -251,6 +262,32 @@ own_call_is(Node *expression, OwnFunction wanted, OwnCall *found)
 	search.wrapper = (FuncExpr *) expression;
 	return take_own_call(&search,
 						 (Node *) returned_call(wrapper_body(&search, expression), expression));
+}
+
+static bool
+search_for_call(Node *node, CallSearch *search)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Query))
+		return query_tree_walker((Query *) node, search_for_call, search, 0);
+	if (take_own_call(search, node))
+		return true;
+	if (IsA(node, FuncExpr) && search->wrapper == NULL)
+	{
+		search->wrapper = (FuncExpr *) node;
+		if (search_for_call(wrapper_body(search, node), search))
+			return true;
+		search->wrapper = NULL;
+	}
+	return expression_tree_walker(node, search_for_call, search);
+}
+
+/* Find the first such call anywhere in the expression, or one wrapper down. */
+bool
+own_call_within(Node *expression, OwnFunction wanted, OwnCall *found)
+{
+	return search_for_call(expression, &(CallSearch){.wanted = wanted, .found = found});
 }
 
 /*

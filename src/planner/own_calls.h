@@ -7,6 +7,7 @@
 
 #include "nodes/primnodes.h"
 
+#include "base/catalog_scan.h"
 #include "id/layout.h"
 
 typedef enum OwnFunction
@@ -45,12 +46,14 @@ typedef struct TimeOfId
 } TimeOfId;
 
 extern Node *stored_tree(Datum stored);
+extern Node *stored_tree_in(const CatalogScan *scan, AttrNumber column);
 extern Node *stored_tree_of(int cache, Oid object, AttrNumber column);
 
 extern OwnFunction own_function(Oid function);
 extern Node *wrapper_body(CallSearch *search, const Node *node);
 extern bool take_own_call(CallSearch *search, const Node *node);
 extern bool own_call_is(Node *expression, OwnFunction wanted, OwnCall *found);
+extern bool own_call_within(Node *expression, OwnFunction wanted, OwnCall *found);
 
 extern Node *call_argument(const FuncExpr *call, int position);
 extern Node *resolve_argument(Node *node, const FuncExpr **wrapper);

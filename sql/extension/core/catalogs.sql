@@ -174,3 +174,7 @@ CREATE OR REPLACE FUNCTION snowflake_internal.are_ambiguous(a oidvector, a_requi
     LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
     RETURN greatest(a_required, b_required) <= least(cardinality(a), cardinality(b))
        AND (a::oid[])[0:greatest(a_required, b_required) - 1] = (b::oid[])[0:greatest(a_required, b_required) - 1];
+
+-- The layouts that a column's DEFAULT or a bound schema has.  Of very many, it lists only the first few.
+CREATE OR REPLACE FUNCTION snowflake_internal.layouts_in_use() RETURNS @extschema@.snowflake_layout[]
+    AS 'MODULE_PATHNAME', 'snowflake_layouts_in_use' LANGUAGE C STABLE PARALLEL RESTRICTED;

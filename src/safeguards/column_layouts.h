@@ -1,0 +1,19 @@
+/*
+ * column_layouts.h
+ *		The layout of the ids in a column.
+ */
+#ifndef SNOWFLAKE_COLUMN_LAYOUTS_H
+#define SNOWFLAKE_COLUMN_LAYOUTS_H
+
+#include "nodes/nodes.h"
+
+#include "id/layout.h"
+
+/* Rises whenever a relation or a function changes.  What was read before may then be stale. */
+extern uint64 definitions_version;
+
+/* NULL stands for none, or unknown.  The result is in the caller's memory. */
+extern const Layout *generated_layout(Node *expression);
+extern const Layout *column_layout(Oid relation, AttrNumber column);
+
+#endif
