@@ -89,16 +89,33 @@ UPDATE pg_attribute SET attidentity = '' WHERE attrelid = 'a.converted'::regclas
 SELECT snowflake_adopt('a.converted', 'id', 1, 'pgedge');
 DROP TABLE a.converted;
 
--- New ids come after ids from a clock that ran ahead; negative ones are no obstacle.
+-- An id from a clock that ran ahead would stamp all new ones ahead, which takes a decision.  Negative ones are no obstacle.
 \set VERBOSITY terse
 CREATE TABLE a.ahead AS SELECT make_id(clock_timestamp() + interval '1 hour', 5, 1023) AS id;
 CREATE TABLE a.negative AS SELECT -5::bigint AS id;
-SELECT count(*) FROM snowflake_adopt('a.ahead', 'id', 5, dry_run => true);
+SELECT count(*) FROM snowflake_adopt('a.ahead', 'id', 5, 'instagram');
+SELECT count(*) FROM snowflake_adopt('a.ahead', 'id', 5, 'instagram', dry_run => true, force => true);
 SELECT next_id(5) < id AS not_yet FROM a.ahead;
-SELECT count(*) FROM snowflake_adopt('a.ahead', 'id', 5);
+SELECT try(substring(try($$snowflake_adopt('a.ahead', 'id', 5, 'instagram')$$) FROM 'first run (.*)[.]')) AS the_hint;
+SELECT count(*) FROM snowflake_adopt('a.ahead', 'id', 5, 'instagram');
 SELECT next_id(5) > id AS past FROM a.ahead;
 SELECT snowflake_adopt('a.negative', 'id', 5);
 \set VERBOSITY default
+
+-- The layout of ids that an application made is not guessed, even in a bound schema.  Counted values need none.
+CREATE TABLE a.tweets AS SELECT 1212092628029698048 AS id, -1212092628029698048 AS flipped, (1::bigint << 40) - 1 AS counted;
+SELECT try(format('SELECT count(*) FROM snowflake_adopt(''a.tweets'', %s, dry_run => true)', arguments))
+FROM unnest(ARRAY[$$'id', 5$$, $$'flipped', 5$$, $$'counted', 5$$, $$'id', 5, 'twitter'$$, $$'id', 5, force => true$$]) arguments;
+BEGIN;
+SELECT snowflake_bind_schema('a', 5, 'instagram');
+SELECT left(try($$a.snowflake_adopt('a.tweets', 'id')$$), 42);
+ROLLBACK;
+
+-- An old DEFAULT shows its layout by the id that it makes now.
+CREATE FUNCTION a.generate() RETURNS bigint RETURN (extract(epoch FROM clock_timestamp()) * 1000 - 1314220021721)::bigint << 23;
+ALTER TABLE a.tweets ALTER id SET DEFAULT a.generate();
+SELECT count(*) FROM snowflake_adopt('a.tweets', 'id', 5);
+DROP TABLE a.tweets;
 
 -- Refusals name the cause, and change nothing.
 CREATE TABLE a.viewed (id serial PRIMARY KEY, name text, doubled bigint GENERATED ALWAYS AS (length(name) * 2) STORED);

@@ -20,7 +20,9 @@ INSERT INTO insta5.photos DEFAULT VALUES RETURNING get_shard(id);
 SELECT snowflake_bind_schema('insta5', 6);
 INSERT INTO insta5.photos DEFAULT VALUES RETURNING get_shard(id);
 
--- A decoder that an index relies on keeps its layout.
+-- A decoder that an index relies on keeps its layout, so even an empty schema needs force.
+TRUNCATE insta5.photos;
+SELECT snowflake_bind_schema('insta5', 6, 'instagram, epoch=2010-01-01');
 SELECT snowflake_bind_schema('insta5', 6, 'instagram, epoch=2010-01-01', force => true);
 SELECT insta5.get_ts(0);
 
@@ -39,6 +41,7 @@ INSERT INTO old.t DEFAULT VALUES;
 SELECT pg_relation_filenode('old.t') AS file \gset
 
 SELECT snowflake_bind_schema('old', 9);
+SELECT snowflake_bind_schema('old', 9, force => true);
 INSERT INTO old.t DEFAULT VALUES;
 SELECT n, old.get_shard(id), get_shard(other), id > lag(id) OVER (ORDER BY n) AS past_the_old FROM old.t;
 SELECT pg_relation_filenode('old.t') = :file AS same_file;

@@ -51,12 +51,14 @@ SELECT try_each($$snowflake_bind_schema('app', 5, 'instagram')$$, $$snowflake_ad
 SELECT snowflake_bind_schema('app', 5, 'instagram', force => true);
 INSERT INTO app.ev DEFAULT VALUES RETURNING app.get_ts(id) = get_ts(id) AND get_ts(id) > now() - interval '1 min' AS changed;
 
--- The way back is open too, and an empty schema or column needs no force.
+-- The way back is open too.  A column and its schema do not part ways without force, even with no rows.
 DELETE FROM app.ev;
 INSERT INTO app.ev VALUES (9000000000000000000);
 SELECT snowflake_bind_schema('app', 5, :L, force => true);
 DELETE FROM app.ev;
 SELECT count(*) FROM snowflake_adopt('app.ev', 'other', 5, 'twitter');
+SELECT snowflake_bind_schema('app', 5, 'twitter');
+SELECT count(*) FROM snowflake_adopt('app.ev', 'other', 5, 'twitter', force => true);
 SELECT snowflake_bind_schema('app', 5, 'twitter');
 DROP TABLE app.ev;
 
@@ -85,6 +87,16 @@ SELECT older.get_ts(0);
 SELECT snowflake_bind_schema('older', 1, 'twitter', force => true);
 SELECT snowflake_bind_schema('older', 1, 'discord');
 DROP TABLE older.t;
+
+-- Keys that have lost their DEFAULT still have a layout.  Hashes have none.
+CREATE SCHEMA lost;
+CREATE TABLE lost.photos (id bigint PRIMARY KEY);
+CREATE TABLE lost.hashed (id bigint PRIMARY KEY);
+INSERT INTO lost.photos VALUES (4042523700082250753);
+INSERT INTO lost.hashed VALUES (9000000000000000000);
+SELECT try($$snowflake_bind_schema('lost', 1, 'instagram, epoch=2026-01-01')$$);
+DELETE FROM lost.photos;
+SELECT try_each($$app.snowflake_bind_schema('lost', 1)$$, $$snowflake_bind_schema('lost', 1, 'twitter')$$);
 
 -- Without a shard, each call asks current_shard().
 SELECT snowflake_bind_schema('each');
@@ -152,9 +164,11 @@ CREATE SCHEMA tweets;
 CREATE FUNCTION tweets.next_id() RETURNS bigint LANGUAGE sql AS 'SELECT (legacy.millis() - 1288834974657) << 22';
 SELECT substring(try($$snowflake_bind_schema('tweets', 1)$$) FROM 'Name.*');
 
--- An hour out is near enough, and is advanced past although no row holds such an id.
+-- An hour out is not near enough.  With force, it is advanced past although no row holds such an id.
 SELECT legacy.next_id() AS before \gset
+SELECT snowflake_bind_schema('legacy', 1, 'instagram, epoch=2019-12-31T23:00Z');
 SELECT snowflake_bind_schema('legacy', 1, 'instagram, epoch=2020-01-01T01:00Z');
+SELECT snowflake_bind_schema('legacy', 1, 'instagram, epoch=2020-01-01T01:00Z', force => true);
 SELECT legacy.next_id() > :before AS past;
 SET client_min_messages = error;
 SELECT snowflake_rewind();
@@ -175,7 +189,7 @@ SET snowflake.allowed_shards = '0-9';
 SELECT snowflake_bind_schema('broken', 10, :L);
 RESET snowflake.allowed_shards;
 
--- A generator that fills a narrow column is not replaced.  One with defaults keeps the bare call.
+-- A generator that fills a narrow column is not replaced.  One with defaults keeps the bare call, and so its shard.
 CREATE SCHEMA odd;
 CREATE FUNCTION odd.next_id(shard integer DEFAULT 5) RETURNS bigint RETURN 1;
 CREATE TABLE odd.t (id integer DEFAULT odd.next_id(), bucket integer DEFAULT odd.next_id() % 10);
@@ -199,7 +213,7 @@ CREATE TABLE fed.unrelated (id bigint);
 CREATE TRIGGER fill BEFORE INSERT ON fed.by_trigger FOR EACH ROW EXECUTE FUNCTION fed.fill();
 INSERT INTO fed.by_domain VALUES (make_id(now() + interval '1 hour', 1, 0));
 BEGIN;
-SELECT snowflake_bind_schema('fed', 1);
+SELECT snowflake_bind_schema('fed', 1, force => true);
 SELECT relation::regclass::text AS locked FROM pg_locks WHERE pid = pg_backend_pid() AND locktype = 'relation' AND mode = 'ShareLock' ORDER BY 1;
 COMMIT;
 SELECT fed.next_id() > id AS past FROM fed.by_domain;
@@ -213,4 +227,4 @@ SELECT snowflake_bind_schema('pasted', 1);
 
 SET client_min_messages = error;
 SELECT snowflake_rewind();
-DROP SCHEMA app, wide, sibling, older, each, shardless, mixed, legacy, tweets, odd, counting, broken, fed, pasted CASCADE;
+DROP SCHEMA app, wide, sibling, older, lost, each, shardless, mixed, legacy, tweets, odd, counting, broken, fed, pasted CASCADE;

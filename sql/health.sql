@@ -89,7 +89,7 @@ ROLLBACK;
 BEGIN;
 CREATE TABLE h6.indexed (id bigint);
 CREATE INDEX ON h6.indexed (h6.get_ts(id));
-SELECT snowflake_bind_schema('h6', 6, 'discord');
+SELECT snowflake_bind_schema('h6', 6, 'discord', force => true);
 DROP TABLE h6.indexed;
 SELECT h.findings();
 SELECT h.after_hints();

@@ -159,25 +159,26 @@ my $hidden = $server->sql(q{CREATE SCHEMA hidden CREATE TABLE t (id bigint); GRA
 $server->refuses("SELECT snowflake_internal.scan_ids($hidden, 'id', 0, 9)", qr/42501/, 'or one in a closed schema', user => 'other');
 $server->refuses("SELECT snowflake_internal.lock_here($_, 'SHARE', true)", qr/42501/, "or lock $_", user => 'other') for $hidden, "'a.open'";
 
-# An id that is ahead of the clock moves all ids, so that takes an owner who may advance.
+# An id that is ahead of the clock moves all ids, so that takes force.
 my $ahead = q{INSERT INTO a.t VALUES (min_id(now() + '23 hours'))};
 lay("CREATE TABLE a.t (id bigint); $ahead", %intruder);
-like(spied($adopt), qr/42501: column a.t.id holds .* role intruder may not advance/, 'adopting a table with such an id is refused');
+like(spied($adopt), qr/55000: column a.t.id has an id that is ahead/, 'adopting a table with such an id is refused');
 lay(q{CREATE TABLE a.t (id bigint DEFAULT min_id(now() + '23 hours'))}, %intruder);
-like(spied($adopt), qr/42501: the id .* role intruder may not advance/, 'or one whose DEFAULT makes it');
+like(spied($adopt), qr/55000: .*min_id.* has an id that is ahead/, 'or one whose DEFAULT makes it');
 lay("CREATE TABLE a.t (id bigint DEFAULT next_id(5)) PARTITION BY RANGE (id); CREATE TABLE a.u PARTITION OF a.t DEFAULT; $ahead;"
       . 'ALTER TABLE a.u OWNER TO intruder');
-like(spied($adopt), qr/42501: column a.t.id holds .* role intruder may not advance/, "or a superuser's, with the id in a stranger's partition");
+like(spied($adopt), qr/55000: column a.t.id has an id that is ahead/, "or a superuser's, with the id in a stranger's partition");
 
 # Anyone who can call a generator can make a table that it feeds.
 $server->sql('CREATE SCHEMA shard; GRANT USAGE ON SCHEMA shard TO PUBLIC; CREATE FUNCTION shard.next_id() RETURNS bigint RETURN 1');
 lay("CREATE TABLE a.t (id bigint DEFAULT shard.next_id()); CREATE INDEX ON a.t ((id + a.spy())); $ahead", %intruder);
 my $session = $server->session(%intruder);
 $session->sql('CREATE TEMP TABLE fed (id bigint DEFAULT shard.next_id())');
-like(($server->attempt(q{SELECT snowflake_bind_schema('shard', 7)}))[1], qr/\A(?!.*(ran as|ERROR)).* is passed over/s,
-    'binding reads it without running its code, and passes the id over');
-$server->sql(q{SELECT snowflake_bind_schema('shard', 6, force => true); SELECT snowflake_bind_schema('shard', 7)});
-cmp_ok(lead_s(), '<', 10, 'even with force, so none of them has moved the ids');
+like(($server->attempt(q{SELECT snowflake_bind_schema('shard', 7)}))[1], qr/\A(?!.*ran as).*55000: column a.t.id has an id that is ahead/s,
+    'binding reads it without running its code, and refuses');
+like(($server->attempt(q{SELECT snowflake_bind_schema('shard', 7, force => true)}))[1], qr/\A(?!.*(ran as|ERROR)).* is passed over/s,
+    'with force it passes the id over');
+cmp_ok(lead_s(), '<', 10, 'so none of them has moved the ids');
 
 lay("CREATE TABLE a.t (id bigint); $ahead", %intruder);
 $server->sql(q{SELECT snowflake_adopt('a.t', 'id', 5, force => true)});
@@ -189,7 +190,7 @@ $server->sql('SELECT snowflake_rewind()');
 $server->sql(<<~'SQL', %intruder);
     CREATE FUNCTION a.next_id(shard integer DEFAULT ('{1}'::a.checked[])[1]) RETURNS bigint RETURN a.spy();
     SQL
-is(spied(q{SELECT snowflake_bind_schema('a', 7); SELECT a.id_to_text(1)}), 'intruder', "it tries an old generator, and parses an argument's DEFAULT");
+is(spied(q{SELECT snowflake_bind_schema('a', 7, force => true); SELECT a.id_to_text(1)}), 'intruder', "it tries an old generator, and parses an argument's DEFAULT");
 
 $server->sql('GRANT CREATE ON SCHEMA shard TO intruder; DROP FUNCTION shard.get_ts');
 for my $body (q{snowflake_internal.bound_get_ts(id, 'instagram')}, 'now()') {

@@ -114,7 +114,13 @@ sub is_left_out {
 # The upgrade steps of CHANGELOG.md, by file.  They edit the old input, and its echo in the old output.
 my %upgrade_steps = (
     # Old partitions that were made by hand say when the job last ran.
-    partitions => sub { s/'MAXVALUE'[)], rest[)];\K/ PERFORM snowflake_internal.note_call(quote_ident(name), day(-1));/ });
+    partitions => sub { s/'MAXVALUE'[)], rest[)];\K/ PERFORM snowflake_internal.note_call(quote_ident(name), day(-1));/ },
+
+    # It takes force to move the ids ahead of the clock, or to leave a schema with two layouts or shards.
+    adopt => sub { s/snowflake_adopt[(]'a.ahead', 'id', 5\K/, force => true/g },
+    bind_schema => sub { s/snowflake_bind_schema[(]'old', 9\K/, force => true/ },
+    bound_layout => sub { s/^SELECT .*[(](?:'app.ev', 'other', 5, 'twitter'|'legacy', 1, '.*T01:00Z'|'odd', 6|'fed', 1)\K(?=[)];)/, force => true/mg },
+    health => sub { s/get_ts[(]id[)][)];\nSELECT snowflake_bind_schema[(]'h6', 6, 'discord'\K/, force => true/ });
 
 sub take_upgrade_steps {
     my ($tree) = @_;

@@ -163,6 +163,10 @@ run_against('5. Swap', @crossing);
 like(slurp_file($server->logfile, $offset), $scan, 'the log shows the scans of validation');
 writers_go_on('with the new constraints');
 
+$server->sql('CREATE INDEX CONCURRENTLY forgotten ON lines (item, order_id)');
+$server->refuses(slurp_file('docs/widening.md') =~ /^### 5.*?^```sql\n(.*?)^```/ms, qr/has no twin/, 'the swap does not lose an index');
+$server->sql('DROP INDEX CONCURRENTLY forgotten');
+
 $offset = -s $server->logfile;
 run_against('6. Adopt', @crossing);
 writers_go_on('after the swap');

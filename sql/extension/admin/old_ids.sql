@@ -82,13 +82,46 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION snowflake_internal.refuse_lead(subject text, owner regrole, stamp timestamptz)
+CREATE FUNCTION snowflake_internal.refuse_misreading(namespace regnamespace, bound @extschema@.snowflake_layout,
+        subject text, own @extschema@.snowflake_layout)
     RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 BEGIN
-    RAISE '% is ahead of the clock, and role % may not advance the ids', subject, owner
-        USING ERRCODE = 'insufficient_privilege',
-            DETAIL = format('Every new id in this database would be stamped after %s.', stamp),
-            HINT = 'Correct that id or the layout. If both are right, pass force => true.';
+    RAISE 'the functions of schema % would misread the ids in %', namespace, subject
+        USING ERRCODE = 'object_not_in_prerequisite_state',
+            DETAIL = format('They would have the layout %L, and the column %s.',
+                            bound, coalesce(quote_literal(own::text), 'has an id that this puts in the future')),
+            HINT = 'Give them one layout, move the table with ALTER TABLE ... SET SCHEMA, or pass force => true.';
+END
+$$;
+
+-- Refuses an id that would move all new ones ahead of the clock.  Role 0 is PUBLIC, which has no right to do that.
+CREATE FUNCTION snowflake_internal.check_no_lead(subject text, id bigint, layout @extschema@.snowflake_layout)
+    RETURNS void LANGUAGE plpgsql STRICT SET search_path FROM CURRENT AS $$
+BEGIN
+    IF NOT may_move_ids(0, time_of(id, layout)) THEN
+        RAISE '% has an id that is ahead of the clock', subject
+            USING ERRCODE = 'object_not_in_prerequisite_state',
+                DETAIL = format('It is %s. Every new id in this database would be stamped after %s.',
+                                id, time_of(id, layout)),
+                HINT = format('Correct that id or the layout. If both are right, first run SELECT %s.',
+                              exact_call('snowflake_advance', format('%L::bigint', id), layout, 'false'));
+    END IF;
+END
+$$;
+
+-- Nothing tells the layout of ids that another generator made, so it is not guessed.
+CREATE FUNCTION snowflake_internal.check_only_counted(relid regclass, attname name, guess @extschema@.snowflake_layout)
+    RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+DECLARE
+    id CONSTANT bigint := coalesce(greatest_id(relid, attname, counted_end(guess), 9223372036854775807),
+                                   greatest_id(relid, attname, -9223372036854775808, -counted_end(guess)));
+BEGIN
+    IF id IS NOT NULL THEN
+        RAISE 'the layout of %.% is unknown', relid, quote_ident(attname)
+            USING ERRCODE = 'object_not_in_prerequisite_state',
+                DETAIL = format('It holds %s, which is too large for a count, and no DEFAULT of ours made it.', id),
+                HINT = 'Call this again, and name the layout that made its ids.';
+    END IF;
 END
 $$;
 
@@ -104,8 +137,8 @@ BEGIN
 END
 $$;
 
--- The id in a column to advance past.  If the owner of the table, or of one below it, may not advance that far, it
--- takes force.  In a table that is not the job's own, such ids are passed over.
+-- The id in a column to advance past.  One that is ahead of the clock takes force.  Even so it is passed over in a
+-- table that is not the job's own, unless the owners of that table and of those below it may advance.
 CREATE FUNCTION snowflake_internal.highest_id(relid regclass, attname name, layout @extschema@.snowflake_layout,
         force boolean, is_own boolean)
     RETURNS bigint LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
@@ -114,7 +147,6 @@ DECLARE
     subject CONSTANT text := format('column %s.%I', relid, attname);
     risk CONSTANT text := 'New ids would be smaller, and could run into it one day.';
     highest bigint := greatest_id(relid, attname, lowest, 9223372036854775807);
-    barred_owner regrole;
 BEGIN
     IF highest > id_from_now('1 day', layout) THEN
         IF NOT force THEN
@@ -126,13 +158,11 @@ BEGIN
         highest := greatest_id(relid, attname, lowest, id_from_now('1 day', layout));
     END IF;
 
-    SELECT owner INTO barred_owner
-    FROM hierarchy(relid) member, owner_of(member) owner
-    WHERE NOT may_move_ids(owner, time_of(highest, layout));
-    IF barred_owner IS NULL OR force AND is_own THEN
+    PERFORM check_no_lead(subject, highest, layout) WHERE NOT force;
+    IF is_own OR NOT EXISTS (SELECT FROM hierarchy(relid) member
+                             WHERE NOT may_move_ids(owner_of(member), time_of(highest, layout)))
+    THEN
         RETURN highest;
-    ELSIF is_own THEN
-        PERFORM refuse_lead(format('%s holds %s, which', subject, highest), barred_owner, time_of(highest, layout));
     END IF;
     RAISE WARNING '% holds %, which is ahead of the clock, and is passed over', subject, highest USING DETAIL = risk;
     RETURN greatest_id(relid, attname, lowest, id_from_now('5 seconds', layout));
@@ -151,7 +181,8 @@ CREATE FUNCTION snowflake_internal.sample_generator(call text, stored_id bigint,
 DECLARE
     tried CONSTANT record := try(format('SELECT (%s)::bigint', call));
     id CONSTANT bigint := coalesce(tried.result::bigint, stored_id);
-    owner CONSTANT regrole := quote_ident(current_user);
+    -- A generator may read the time at which its transaction began.
+    is_fresh CONSTANT boolean := id >= first_id(now() - interval '1 min', layout);
     stamp timestamptz;
     guess text;
 BEGIN
@@ -163,11 +194,10 @@ BEGIN
         stamp := time_of(id, layout);
     END IF;
 
-    IF stamp - clock_timestamp() BETWEEN '-1 day' AND '1 day' THEN
-        PERFORM refuse_lead(format('the id %s of %s', id, call), owner, stamp)
-        WHERE NOT force AND NOT may_move_ids(owner, stamp);
+    IF stamp - clock_timestamp() BETWEEN '-1 day' AND '1 day' AND (is_fresh OR force OR tried.failure IS NOT NULL) THEN
+        PERFORM check_no_lead(call, id, layout) WHERE NOT force;
         RETURN id;
-    ELSIF force OR id IS NULL OR id BETWEEN 0 AND 1::bigint << 40 THEN
+    ELSIF force OR id IS NULL OR id BETWEEN 0 AND counted_end(layout) THEN
         RETURN NULL;
     END IF;
 
@@ -182,7 +212,7 @@ BEGIN
     RAISE 'the ids of % do not fit the layout %', call, quote_literal(layout::text)
         USING ERRCODE = 'invalid_parameter_value',
             DETAIL = format('Its latest is %s, which %s.', id,
-                            coalesce('decodes to ' || date(stamp), 'the layout cannot hold')),
+                            coalesce('decodes to ' || stamp, 'the layout cannot hold')),
             HINT = concat('Name its layout, or pass force => true.', guess);
 END
 $$;

@@ -60,6 +60,8 @@ DECLARE
     statements text[];
     may_run_trials boolean;
     highest bigint;
+    sample bigint;
+    is_named CONSTANT boolean := job.layout IS NOT NULL;
 BEGIN
     PERFORM lock_table(job.target, 'ACCESS EXCLUSIVE', with_children => true) WHERE NOT job.dry_run;
     id := adoptable_column(job);
@@ -67,7 +69,7 @@ BEGIN
     PERFORM check_new_default(job, id);
 
     -- Citus widens no column that still has a sequence.
-    sequences := plan_sequences(job.target, id.attname);
+    sequences := plan_sequences(job.target, id.attname, job.force);
     defaults := plan_defaults(job, id.attname);
     widening := plan_widening(job.target, id.attnum);
     statements := sequences.before_default || CASE
@@ -77,8 +79,12 @@ BEGIN
     may_run_trials := CASE WHEN statements <> '{}' THEN has_one_owner(job, id.attnum, widening <> '{}') END;
     highest := highest_id(job.target, id.attname, job.layout, job.force, is_own => true);
     IF may_run_trials THEN
-        highest := run_trials(job, id, highest);
+        sample := run_trials(job, id, highest);
+        highest := greatest(highest, sample);
     END IF;
+    PERFORM check_only_counted(job.target, id.attname, job.layout)
+    WHERE NOT is_named AND NOT job.force AND sample IS NULL AND id.attlen = 8
+      AND NOT EXISTS (SELECT FROM column_defaults(job.target, id.attname) WHERE layout IS NOT NULL);
     PERFORM warn_of_hazards(job, id) WHERE statements <> '{}';
 
     -- Old serial values decode to years ago, so a table's owner can adopt those without the right to advance.  With
@@ -109,7 +115,7 @@ CREATE FUNCTION snowflake_internal.warn_of_hazards(job adoption, id pg_attribute
         SELECT * FROM linked_columns(job.target, id.attnum, true)
     ), hazards (name, message, hint) AS (
         SELECT pg_describe_object(catalog, oid, 0),
-            '%s may replace the new id, keep it in an integer, or look for it with currval()',
+            '%s may replace the new id, or keep it in an integer',
             'Check what it does with the id.'
         FROM linked, LATERAL (
             SELECT tableoid, oid
@@ -150,11 +156,6 @@ CREATE FUNCTION snowflake_internal.warn_of_hazards(job adoption, id pg_attribute
             'column %s is GENERATED ALWAYS, and will take any value that an INSERT or UPDATE gives',
             'To prevent that, grant INSERT and UPDATE on the other columns only.'
         WHERE id.attidentity = 'a'
-        UNION ALL
-        SELECT inhparent::regclass::text, 'an INSERT through %s uses the DEFAULT of that table',
-            'Adopt it too, unless rows go straight to this table.'
-        FROM pg_inherits, column_defaults(inhparent, id.attname) parent
-        WHERE inhrelid = job.target AND parent.relid = inhparent AND parent.layout IS NULL
         UNION ALL
         SELECT name, '%s is set only for this session or role, and other inserts will fail',
             'Set it for the server or the database, or give a shard.'

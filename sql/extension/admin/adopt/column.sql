@@ -19,10 +19,15 @@ BEGIN
                        'For ids of 2^63 and more, or in another alphabet, convert them with id_from_text().';
     ELSIF id.attgenerated <> '' THEN
         RAISE '% is a generated column', subject USING ERRCODE = 'generated_always';
-    ELSIF id.attidentity <> '' AND id.attinhcount > 0
-        AND NOT EXISTS (SELECT FROM dependents('pg_class', job.target) WHERE refobjsubid = id.attnum AND deptype = 'i')
+    ELSIF EXISTS (
+        SELECT
+        FROM pg_partition_ancestors(job.target) above
+            JOIN pg_attribute ON attrelid = above AND attname = id.attname
+            LEFT JOIN pg_attrdef ON adrelid = above AND adnum = attnum
+        WHERE above <> job.target
+          AND (attidentity <> '' OR (expression_uses(adbin)).functions = '{nextval(regclass)}'))
     THEN
-        RAISE '% shares the identity of its parent', subject
+        RAISE '% shares the identity or sequence of its parent', subject
             USING ERRCODE = 'wrong_object_type', HINT = 'Adopt the partitioned table first.';
     ELSIF NOT (citus_table(job.target)).managed THEN
         RETURN;
@@ -50,10 +55,14 @@ CREATE FUNCTION snowflake_internal.check_new_default(job adoption, id pg_attribu
 DECLARE
     needed regprocedure;
     culprits text;
+    home CONSTANT regnamespace := (SELECT relnamespace FROM pg_class WHERE oid = job.target);
 BEGIN
     PERFORM refuse_new_layout(format('column %s.%I', relid, id.attname), layout)
     FROM column_defaults(job.target, id.attname)
     WHERE CASE WHEN NOT job.force AND layout::text <> job.layout::text THEN has_rows(relid) END;
+    PERFORM refuse_misreading(home, decoding_layout(home), format('%s.%I', job.target, id.attname), job.layout)
+    WHERE NOT job.force AND decoding_layout(home)::text <> job.layout::text
+      AND column_layout(job.target, id.attname)::text <> job.layout::text;
 
     PERFORM id_of(clock_timestamp(), job.shard, 0, job.layout);  -- fails if the layout lacks this time or shard
     PERFORM check_permitted(job.shard::integer);
@@ -168,8 +177,39 @@ BEGIN ATOMIC
     WHERE s.seqrelid IN (TABLE used);
 END;
 
+-- Names the code that may look for a new row's id with currval() or lastval().  No trial shows that: it would get NULL
+-- or another row's value, and no error.  A function counts if it names the table or the sequence, or if an INSERT
+-- trigger is that function or names it.
+CREATE FUNCTION snowflake_internal.last_value_readers(target regclass, sequence regclass, force boolean)
+    RETURNS text LANGUAGE sql STABLE SET search_path FROM CURRENT AS $$
+    WITH fired AS (
+        SELECT p.oid, words(prosrc) AS source
+        FROM hierarchy(target) member JOIN pg_trigger ON tgrelid = member JOIN pg_proc p ON p.oid = tgfoid
+        WHERE tgtype & 4 <> 0 AND tgenabled IN ('O', 'A')
+    ), readers AS MATERIALIZED (
+        SELECT tableoid, oid, proname, prosrc
+        FROM pg_proc
+        WHERE NOT force AND oid >= 16384 AND is_users(tableoid, oid)
+          AND (words(prosrc) LIKE ANY ('{"% currval %","% lastval %"}')
+               OR (expression_uses(prosqlbody)).functions && '{lastval(),currval(regclass)}')
+    )
+    SELECT string_agg(pg_describe_object(tableoid, oid, 0), ', ' ORDER BY oid)
+    FROM (SELECT tableoid, oid
+          FROM readers r, words(coalesce(pg_get_function_sqlbody(r.oid), prosrc)) own (source)
+          WHERE EXISTS (SELECT FROM fired WHERE fired.oid = r.oid OR strpos(fired.source, words(proname)) > 0)
+             OR EXISTS (SELECT FROM pg_class WHERE oid IN (target, sequence) AND strpos(source, words(relname)) > 0)
+          UNION ALL
+          SELECT tableoid, oid
+          FROM (SELECT tableoid, oid, adrelid, adbin FROM pg_attrdef
+                UNION ALL
+                SELECT tableoid, oid, ev_class, ev_action FROM pg_rewrite) stored (tableoid, oid, relid, tree)
+          WHERE CASE WHEN (tableoid, oid) IN (SELECT classid, objid FROM dependents('pg_class', sequence))
+                     THEN (expression_uses(tree)).functions && '{lastval(),currval(regclass)}'
+                     WHEN relid = target THEN (expression_uses(tree)).functions @> '{lastval()}' END) code
+$$;
+
 -- An identity must go before the DEFAULT is set, and a plain sequence after.
-CREATE FUNCTION snowflake_internal.plan_sequences(target regclass, id name,
+CREATE FUNCTION snowflake_internal.plan_sequences(target regclass, id name, force boolean,
         OUT before_default text[], OUT after_default text[])
     LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE
@@ -178,14 +218,12 @@ DECLARE
     may_name_it text;
 BEGIN
     FOR old IN SELECT * FROM column_sequences(target, id) ORDER BY sequence::text LOOP
-        SELECT string_agg(pg_describe_object(d.tableoid, d.oid, 0), ', ' ORDER BY d.oid) INTO readers
-        FROM pg_attrdef d, expression_uses(adbin)
-        WHERE adrelid = target
-          AND (functions @> '{lastval()}' OR functions @> '{currval(regclass)}'
-               AND (d.tableoid, d.oid) IN (SELECT classid, objid FROM dependents('pg_class', old.sequence)));
+        readers := last_value_readers(target, old.sequence, force);
         IF readers IS NOT NULL THEN
-            RAISE '% reads the last value of %, which an INSERT would no longer set', readers, old.sequence
-                USING ERRCODE = 'dependent_objects_still_exist', HINT = 'Have it take the id from the new row.';
+            RAISE '% may read the last value of %, which an INSERT would no longer set', readers, old.sequence
+                USING ERRCODE = 'dependent_objects_still_exist',
+                    HINT = 'Have it take the id from the new row, or from INSERT ... RETURNING. '
+                           'For a function that reads another sequence, pass force => true.';
         END IF;
         CONTINUE WHEN old.is_ours_to_drop IS NOT TRUE;
 
@@ -215,8 +253,7 @@ BEGIN
         ELSIF coalesce(old.other_users, may_name_it) IS NOT NULL THEN
             RAISE WARNING 'sequence % is kept, because % may use it',
                 old.sequence, concat_ws(', ', old.other_users, may_name_it)
-                USING HINT = 'Its nextval() gives none of our ids, and its currval() is no longer the new row''s. '
-                             'Drop it once nothing needs it.';
+                USING HINT = 'Its nextval() gives none of our ids. Drop it once nothing needs it.';
         ELSIF pg_has_role(owner_of(old.sequence), 'USAGE') THEN
             after_default := after_default || format('DROP SEQUENCE %s', old.sequence);
         END IF;

@@ -4,8 +4,8 @@
 -- rows may be unlike the next, so a test is held against the fresh ids only if it passes the counted ids that a
 -- sequence would give.
 
--- Returns the id to advance past: the greatest stored one, or one that an old DEFAULT makes.
-CREATE FUNCTION snowflake_internal.run_trials(job adoption, id pg_attribute, stored_id bigint, OUT highest bigint)
+-- Returns an id of an old DEFAULT that shows it to have the job's layout, or NULL.
+CREATE FUNCTION snowflake_internal.run_trials(job adoption, id pg_attribute, stored_id bigint, OUT sample bigint)
     LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE
     last_counted CONSTANT bigint :=
@@ -13,7 +13,7 @@ DECLARE
     fresh_ids bigint[];
     counted_ids bigint[];
 BEGIN
-    SELECT greatest(stored_id, max(sample_generator(call, stored_id, job.layout, job.force))) INTO highest
+    SELECT max(sample_generator(call, stored_id, job.layout, job.force)) INTO sample
     FROM (SELECT DISTINCT pg_get_expr(expression, 0)
           FROM column_defaults(job.target, id.attname)
           WHERE layout IS NULL AND id.attlen = 8
@@ -22,7 +22,7 @@ BEGIN
     -- The fresh ids are two neighbours, and one a second later.
     SELECT array_agg(id_of(now + n / 2 * interval '1 second', job.shard, n % 2, job.layout)),
         array_agg(last_counted + 1 + n) INTO fresh_ids, counted_ids
-    FROM greatest(clock_timestamp(), time_of(highest, job.layout)) now, generate_series(0, 2) n;
+    FROM greatest(clock_timestamp(), time_of(greatest(stored_id, sample), job.layout)) now, generate_series(0, 2) n;
     PERFORM check_expressions(job.target, id.attnum, fresh_ids, counted_ids);
     PERFORM check_triggers(job.target, id.attname, fresh_ids[1]) WHERE NOT job.force;
 END
@@ -130,6 +130,16 @@ CREATE FUNCTION snowflake_internal.partition_condition(relid regclass, level int
         WHERE level = %s
         $query$, relid::oid, level))).result, 'true');
 
+-- Whether a table that is partitioned by ranges of the column could be given this id, and has no partition for it.
+-- That takes no row to tell, whatever the keys above it are.
+CREATE FUNCTION snowflake_internal.lacks_range(relid regclass, key name, id numeric) RETURNS boolean
+    LANGUAGE sql SET search_path FROM CURRENT AS $$
+    SELECT id_range_key(relid) = key
+        AND NOT EXISTS (SELECT FROM pg_partition_ancestors(relid) above, partition_span(above, key)
+                        WHERE id NOT BETWEEN first_id AND last_id)
+        AND NOT EXISTS (SELECT FROM partitions_of(relid, key) WHERE coalesce(ids @> id, true))
+$$;
+
 -- Runs the tests of the column, and of each that takes its values.
 CREATE FUNCTION snowflake_internal.check_expressions(target regclass, id smallint,
         fresh_ids bigint[], counted_ids bigint[])
@@ -173,6 +183,7 @@ BEGIN
             IF NOT fresh.passed AND (NOT trial.reads_others AND fresh.failure IS NULL
                 OR (try_ids(col.relid, col.attname, counted_ids, col.old_type, trial.test, trial.reads_others,
                             'true')).passed IS NOT FALSE)
+                OR trial.subject = 'the partitioning' AND lacks_range(col.relid, col.attname, fresh_ids[1])
             THEN
                 RAISE '% would refuse the new ids in %.%', trial.subject, col.relid, quote_ident(col.attname)
                     USING ERRCODE = 'check_violation',
@@ -202,17 +213,15 @@ DECLARE
     doubt text;
 BEGIN
     FOR trigger IN
-        SELECT t.oid, tgname, member AS relid, tgqual IS NOT NULL AS has_when, proowner::regrole AS author, prosrc,
-            tgtype & 7 = 7 AND (tgparentid = 0 OR member = target) AND tgname <> 'ts_insert_blocker' AS can_set_id
+        SELECT t.oid, tgname, member AS relid, tgqual IS NOT NULL AS has_when, proowner::regrole AS author
         FROM hierarchy(target) member
             JOIN pg_trigger t ON tgrelid = member
             JOIN pg_proc p ON p.oid = tgfoid
-        WHERE tgtype & 4 <> 0 AND tgenabled IN ('O', 'A')  -- in tgtype, 1 is FOR EACH ROW, 2 BEFORE and 4 INSERT
+        WHERE tgtype & 7 = 7 AND tgenabled IN ('O', 'A')  -- in tgtype, 1 is FOR EACH ROW, 2 BEFORE and 4 INSERT
+          AND (tgparentid = 0 OR member = target) AND tgname <> 'ts_insert_blocker'
         ORDER BY member <> target, member, tgname
     LOOP
-        IF NOT trigger.can_set_id THEN
-            doubt := NULL;
-        ELSIF NOT pg_has_role(trigger.author, owner_of(trigger.relid), 'USAGE') THEN
+        IF NOT pg_has_role(trigger.author, owner_of(trigger.relid), 'USAGE') THEN
             doubt := format('It was not tried, because its function belongs to role %s.', trigger.author);
         ELSIF trigger.has_when AND EXISTS (
             SELECT FROM pg_roles r, unnest(relatives(trigger.relid)) member
@@ -237,12 +246,6 @@ BEGIN
                 USING ERRCODE = 'dependent_objects_still_exist', DETAIL = doubt,
                     HINT = 'If it sets the id, drop it and adopt the column in one transaction. If it needs a '
                            'search_path, give its function one with ALTER FUNCTION. Otherwise pass force => true.';
-        ELSIF words(trigger.prosrc) LIKE ANY ('{"% currval %","% lastval %"}') THEN
-            -- No trial shows this: such a trigger would get NULL or another table's value, and no error.
-            RAISE 'trigger % on % may read the last value of a sequence in place of %',
-                quote_ident(trigger.tgname), trigger.relid, quote_ident(id)
-                USING ERRCODE = 'dependent_objects_still_exist',
-                    HINT = 'Have it take the id from the new row. If it reads another sequence, pass force => true.';
         END IF;
     END LOOP;
 END

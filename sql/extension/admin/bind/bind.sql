@@ -7,6 +7,7 @@ CREATE TYPE snowflake_internal.binding AS (
     shard_sql text,  -- that number, or a call of current_shard()
     uses_current_shard boolean,
     layout @extschema@.snowflake_layout,
+    is_guessed boolean,  -- neither the caller nor the schema gave that layout
     force boolean,
     statements text[],
     replaced_generators oid[],
@@ -30,7 +31,9 @@ BEGIN
     END IF;
     job.namespace := quote_ident(schema);
     job.force := force;
-    job.layout := coalesce(layout_to_bind(job.namespace, given(layout), force), bound_layout);
+    job.layout := layout_to_bind(job.namespace, given(layout), force);
+    job.is_guessed := job.layout IS NULL;
+    job.layout := coalesce(job.layout, bound_layout);
 
     SELECT * INTO job.shard, job.shard_sql, job.uses_current_shard FROM choose_shard(shard, job.namespace);
     IF job.shard IS NULL THEN
@@ -93,6 +96,8 @@ CREATE FUNCTION snowflake_internal.carry_out(job binding)
     RETURNS outcome LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE
     highest bigint := hold_fed_tables(job, own => true);
+    has_new_decoders CONSTANT boolean :=
+        job.namespace <> extension_schema() AND decoding_layout(job.namespace)::text IS DISTINCT FROM job.layout::text;
 BEGIN
     -- If current_shard() has no value, its error comes here, before an old generator that works is replaced.
     SELECT greatest(highest, max(sample_generator(
@@ -104,6 +109,7 @@ BEGIN
 
     PERFORM check_may_name_ours() WHERE job.statements <> '{}';
     PERFORM execute_all(job.statements);
+    PERFORM check_tables_fit(job) WHERE has_new_decoders AND NOT job.force;
     PERFORM warn_of_unbound(job);
     IF job.replaced_generators IS NULL THEN
         RETURN ROW(job.statements, NULL::timestamptz);
@@ -223,6 +229,38 @@ BEGIN
 END
 $$;
 
+-- Refuses tables whose ids the schema's new decoders would misread.  A primary key may hold ids and have lost its
+-- DEFAULT, as by DROP EXTENSION.  One beyond any id of the default layout is rather a hash, and is left alone.
+CREATE FUNCTION snowflake_internal.check_tables_fit(job binding)
+    RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+DECLARE
+    key record;
+BEGIN
+    PERFORM refuse_misreading(job.namespace, job.layout, format('%s.%I', relid, attname), layout)
+    FROM defaults_in(job.namespace)
+    WHERE layout::text <> job.layout::text;
+
+    FOR key IN
+        SELECT indrelid::regclass AS relid, attname
+        FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = indkey[0]
+        WHERE indrelid = ANY (ARRAY(SELECT tables_in(job.namespace))) AND indisprimary AND attlen = 8
+          AND base_type(atttypid) = 'bigint'::regtype
+          AND NOT EXISTS (SELECT FROM column_defaults(indrelid, attname) WHERE layout IS NOT NULL)
+        ORDER BY indrelid
+    LOOP
+        BEGIN
+            PERFORM refuse_misreading(job.namespace, job.layout, format('%s.%I', key.relid, key.attname), NULL)
+            FROM greatest_id(key.relid, key.attname, counted_end(job.layout), 9223372036854775807) id
+            WHERE id > id_from_now('1 day', job.layout) AND id <= id_from_now('1 day', 'instagram');
+            PERFORM check_only_counted(key.relid, key.attname, job.layout)
+            WHERE job.is_guessed AND job.replaced_generators IS NULL;
+        EXCEPTION WHEN insufficient_privilege THEN
+            NULL;  -- another role's table must not keep us from binding
+        END;
+    END LOOP;
+END
+$$;
+
 -- Tells of what a user would take for bound, and is not.
 CREATE FUNCTION snowflake_internal.warn_of_unbound(job binding)
     RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
@@ -246,13 +284,5 @@ BEGIN
             WHERE classid = 'pg_attrdef'::regclass AND refclassid = 'pg_proc'::regclass
               AND objid = ANY (ARRAY(SELECT default_oid FROM defaults_in(job.namespace) WHERE layout IS NULL))))
       AND base_type(prorettype) = 'bigint'::regtype AND provolatile <> 'i' AND strpos(words(prosrc), ' next_id ') = 0;
-
-    PERFORM warn(format('the DEFAULT of %s has another layout than the schema',
-                        string_agg(format('%s.%I', relid, attname), ', ' ORDER BY relid)),
-                 'The functions of this schema misread those ids. '
-                 'Bind it to their layout, or move the table to another schema.')
-    FROM defaults_in(job.namespace)
-    WHERE layout::text <> job.layout::text AND job.namespace <> extension_schema()
-    HAVING count(*) > 0;
 END
 $$;

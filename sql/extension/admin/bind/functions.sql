@@ -38,9 +38,12 @@ BEGIN
     ORDER BY pronargs;
     IF NOT FOUND THEN
         RETURN QUERY SELECT NULL::oid, 'next_id'::name, '', format(template, 'bigint', with_own_shard);
-    ELSIF generator.pronargs > 0 AND pg_get_expr(generator.proargdefaults, 0) <> job.shard_sql THEN
-        RAISE WARNING 'a call of %.next_id() still reaches %, whose defaults take the place of this shard',
-            job.namespace, generator.oid::regprocedure USING HINT = 'Rename that function, and bind the schema again.';
+    ELSIF generator.pronargs > 0 AND pg_get_expr(generator.proargdefaults, 0) <> job.shard_sql AND NOT job.force THEN
+        RAISE 'a call of %.next_id() would reach %, whose defaults take the place of this shard',
+            job.namespace, generator.oid::regprocedure
+            USING ERRCODE = 'duplicate_function',
+                HINT = format('Bind the schema to the shard of that default, or run ALTER FUNCTION %s RENAME first.',
+                              generator.oid::regprocedure);
     END IF;
 END
 $$;
@@ -82,7 +85,11 @@ BEGIN
             WHEN EXISTS (SELECT FROM dependents('pg_proc', rival.oid)
                          WHERE classid = ANY ('{pg_class,pg_attrdef,pg_constraint}'::regclass[]))
                 THEN 'an index, partition key, generated column or constraint relies on its results' END;
-        IF why_kept IS NOT NULL THEN
+        IF why_kept IS NOT NULL AND layout_constant(rival.prosqlbody) IS NOT NULL AND NOT job.force THEN
+            RAISE 'function % has another layout, and cannot be replaced: %', rival.oid::regprocedure, why_kept
+                USING ERRCODE = 'dependent_objects_still_exist', HINT = format(
+                    'Run ALTER FUNCTION %s RENAME first, or pass force => true.', rival.oid::regprocedure);
+        ELSIF why_kept IS NOT NULL THEN
             RAISE WARNING 'function % is left as it is: %', rival.oid::regprocedure, why_kept
                 USING HINT = 'If it does not use this layout, drop or rename it, and bind the schema again.';
             CONTINUE;
