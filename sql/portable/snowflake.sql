@@ -14,12 +14,12 @@ DECLARE
     earlier pg_catalog.record;
     is_update pg_catalog.bool;
     public_function pg_catalog.regprocedure;
-    role_name pg_catalog.text;
 
     -- Anyone may generate and dump, and the database's owner may advance.
     grants CONSTANT pg_catalog.text :=
         'GRANT USAGE ON SCHEMA snowflake_internal TO PUBLIC; '
-        'GRANT SELECT ON snowflake_internal.counter, snowflake_internal.open_ms, %1$s TO PUBLIC; '
+        'GRANT SELECT ON ALL SEQUENCES IN SCHEMA snowflake_internal TO PUBLIC; '
+        'GRANT SELECT ON %1$s TO PUBLIC; '
         'GRANT UPDATE ON %1$s TO pg_database_owner';
 BEGIN
 
@@ -31,6 +31,12 @@ SELECT pg_get_userbyid(nspowner) AS owner,
     pg_has_role(nspowner, 'pg_database_owner', 'MEMBER') AS by_database_owner,  -- or by a superuser
     pg_has_role(nspowner, 'USAGE') AS is_mine,
     NOT proconfig @> '{exit_on_error=off}' AS is_1_1,
+    (SELECT pg_describe_object(classid, d.objid, 0)
+     FROM pg_depend d JOIN pg_shdepend owned USING (classid, objid)
+     WHERE (d.refclassid, d.refobjid) = ('pg_namespace'::regclass, n.oid)
+       AND owned.dbid = (SELECT oid FROM pg_database WHERE datname = current_database())
+       AND owned.deptype = 'o' AND owned.refobjid <> nspowner AND classid <> 'pg_default_acl'::regclass
+     LIMIT 1) AS intruder,
     horizon.oid::regclass AS horizon,
     horizon.relnamespace::regnamespace || ', pg_temp' AS public_path
 INTO earlier
@@ -61,16 +67,18 @@ ELSIF earlier.is_1_1 AND earlier.owner <> current_user THEN
     RAISE insufficient_privilege USING
         MESSAGE = 'must be owner of schema snowflake_internal to update it',
         HINT = format('Run this file as role %I.', earlier.owner);
-ELSE
+ELSIF earlier.intruder IS NOT NULL THEN
+    RAISE duplicate_schema USING
+        MESSAGE = format('%s belongs to another role, and could stand in for a helper', earlier.intruder),
+        HINT = 'Drop it, and run this file again.';
+ELSIF earlier.is_1_1 IS NOT TRUE THEN
     -- A restore with --no-acl leaves the grants out.
     IF earlier.is_mine THEN
         EXECUTE format(grants, earlier.horizon);
     END IF;
-    IF earlier.is_1_1 IS NOT TRUE THEN
-        RAISE NOTICE 'the SQL edition of snowflake is installed already, with %', earlier.horizon;
-        PERFORM set_config('search_path', callers_path, true);
-        RETURN;
-    END IF;
+    RAISE NOTICE 'the SQL edition of snowflake is installed already, with %', earlier.horizon;
+    PERFORM set_config('search_path', callers_path, true);
+    RETURN;
 END IF;
 
 COMMENT ON SCHEMA snowflake_internal IS 'internal: the helpers of snowflake 1.2, SQL edition';
@@ -119,6 +127,71 @@ IF NOT is_update THEN
     -- Any role could take an advisory lock, and so stop all ids.  To lock this view takes a right.
     CREATE VIEW opening_lock AS SELECT;
 END IF;
+
+-- With this step nextval fails, so USAGE on all the sequences of a schema gives no way to move ids.
+EXECUTE format('ALTER SEQUENCE %s INCREMENT 10000000000000001', horizon());
+
+-- Ids up to a day after this time may lead the clock by any amount.  A lead from before an update is accepted.
+CREATE SEQUENCE accepted_ms MINVALUE 0;
+PERFORM setval('accepted_ms', pg_sequence_last_value('open_ms'));
+
+-- No id is stamped between these two, where the clock last jumped by over a day.
+CREATE SEQUENCE gap_from_ms MINVALUE 0;
+CREATE SEQUENCE gap_to_ms MINVALUE 0;
+
+-- Ids from the first of these to just before the second were issued before a rewind, and must be skipped.
+CREATE SEQUENCE skip_from_ms MINVALUE 0;
+CREATE SEQUENCE skip_to_ms MINVALUE 0;
+
+-- The schema of the public names, quoted.
+CREATE FUNCTION home() RETURNS text
+    LANGUAGE sql STABLE
+    RETURN (SELECT relnamespace::regnamespace::text FROM pg_class WHERE oid = horizon());
+
+
+---- Default privileges
+--
+-- They may give any role the sequences, the lock or the schema, and a restore does not take that back.  The only code
+-- of ours that every restore runs, with or without data, is the CHECK of a domain, as it reads an array of that domain.
+-- So the definition of restricted() holds one.  The dump's own grants come later, and stay.
+
+CREATE FUNCTION revoke_defaults(horizon regclass) RETURNS boolean
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    excess record;
+BEGIN
+    FOR excess IN
+        SELECT privilege_type, c.oid::regclass::text AS object, grantee
+        FROM pg_class c, aclexplode(relacl)
+        WHERE privilege_type <> 'SELECT' AND grantor = relowner AND grantee <> relowner
+          AND CASE c.oid
+                  WHEN horizon THEN grantee IN (
+                      SELECT (aclexplode(defaclacl)).grantee
+                      FROM pg_default_acl
+                      WHERE defaclobjtype = 'S')
+                  ELSE relnamespace = 'snowflake_internal'::regnamespace
+              END
+        UNION ALL
+        SELECT privilege_type, 'SCHEMA snowflake_internal', grantee
+        FROM pg_namespace, aclexplode(nspacl)
+        WHERE nspname = 'snowflake_internal' AND privilege_type = 'CREATE' AND grantee <> nspowner
+    LOOP
+        EXECUTE format('REVOKE %s ON %s FROM %s CASCADE', excess.privilege_type, excess.object,
+                       coalesce(nullif(excess.grantee, 0)::regrole::text, 'PUBLIC'));
+    END LOOP;
+    RETURN true;
+END
+$$;
+
+CREATE DOMAIN revoking AS boolean CHECK (revoke_defaults(horizon()));
+
+-- It names the relations, so that a restore makes them first.
+CREATE FUNCTION restricted() RETURNS record
+    LANGUAGE sql
+    RETURN ('{true}'::revoking[], 'counter'::regclass, 'open_ms'::regclass, 'opening_lock'::regclass,
+            'accepted_ms'::regclass, 'gap_from_ms'::regclass, 'gap_to_ms'::regclass, 'skip_from_ms'::regclass,
+            'skip_to_ms'::regclass);
 
 
 ---- Reading a layout
@@ -319,8 +392,8 @@ CREATE OR REPLACE FUNCTION checked_time(name text, ms numeric, epoch_ms bigint, 
 ---- Decoding and building
 --
 -- The planner inlines these down to arithmetic, which it would not do if they were STRICT.  They return NULL for NULL
--- all the same.  A restore runs them as it makes a table, and pg_dump cannot see what PL/pgSQL calls.  So the two
--- functions in that language that they reach, fields() and report(), call nothing of ours.
+-- all the same.  A restore runs them as it makes a table, and pg_dump cannot see what PL/pgSQL calls.  So the
+-- functions in that language that they reach call nothing of ours in a restore.
 
 CREATE OR REPLACE FUNCTION stamp_ms(id bigint, f fields) RETURNS bigint
     LANGUAGE sql IMMUTABLE PARALLEL SAFE
@@ -384,6 +457,70 @@ CREATE OR REPLACE FUNCTION joined(datacenter bigint, worker bigint, f fields) RE
             | checked('worker', worker, 0, ~(-1 << f.worker_bits))
     END;
 
+-- What min_id and max_id take if their layout is omitted.  It is labelled IMMUTABLE so that it runs once, when a
+-- statement is planned, and leaves a constant.  A DEFAULT or a function depends on snowflake_layout if it names a
+-- layout, so the search passes over all the others.
+CREATE FUNCTION only_layout() RETURNS text
+    LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, snowflake_internal, pg_temp
+    SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off
+AS $$
+DECLARE
+    layout_type oid;
+    other record;
+BEGIN
+    -- These are the settings of a restore, which must be able to make what was stored.
+    IF current_setting('check_function_bodies') = 'off' AND current_setting('row_security') = 'off' THEN
+        RETURN 'instagram';
+    END IF;
+
+    layout_type := pg_typeof(omitted_layout());
+    SELECT pg_describe_object(classid, objid, 0) AS object, literal[1] AS layout
+    INTO other
+    FROM pg_depend naming,
+        LATERAL (
+            SELECT pg_get_expr(adbin, 0), relnamespace
+            FROM pg_attrdef d
+                JOIN pg_attribute ON (attrelid, attnum) = (adrelid, adnum)
+                JOIN pg_class c ON c.oid = adrelid
+            WHERE classid = 'pg_attrdef'::regclass AND d.oid = objid AND attgenerated = ''
+            UNION ALL
+            SELECT pg_get_function_sqlbody(oid), pronamespace
+            FROM pg_proc
+            WHERE classid = 'pg_proc'::regclass AND oid = objid AND provolatile = 'v'
+            OFFSET 0) stored (definition, namespace),
+        regexp_matches(definition, '''([^'']*)''(?:::text[)])?::(?:"[^"]*"|[a-z0-9_.])*snowflake_layout', 'g') literal
+    WHERE (refclassid, refobjid) = ('pg_type'::regclass, layout_type)
+      AND CASE WHEN definition ~ 'next_ids?"?[(]' AND NOT pg_is_other_temp_schema(namespace) THEN
+              fields(literal[1]) <> fields('instagram')
+          END
+    LIMIT 1;
+    IF NOT FOUND THEN
+        RETURN 'instagram';
+    END IF;
+
+    -- A table whose index, constraint or column was stored with such a call must go on taking writes.
+    IF coalesce(current_query(), '') !~* 'm(in|ax)_id' AND EXISTS (
+        SELECT
+        FROM pg_proc p
+            JOIN pg_depend calling ON (calling.refclassid, calling.refobjid) = (p.tableoid, p.oid)
+            JOIN pg_depend used USING (classid, objid)
+        WHERE proname IN ('min_id', 'max_id')
+          AND classid IN ('pg_class'::regclass, 'pg_constraint'::regclass, 'pg_attrdef'::regclass)
+        GROUP BY classid, objid
+        HAVING bool_and(used.refobjid <> layout_type)
+           AND array[objid] || array_agg(used.refobjid)
+               && ARRAY(SELECT relation FROM pg_locks WHERE pid = pg_backend_pid()))
+    THEN
+        RETURN 'instagram';
+    END IF;
+
+    RAISE ambiguous_parameter USING
+        MESSAGE = 'min_id and max_id need a layout in this database',
+        DETAIL = format('The %s has a layout other than the default.', other.object),
+        HINT = format('Give the column''s layout as the last argument, such as %L or ''instagram''.', other.layout);
+END
+$$;
+
 
 ---- Generating
 --
@@ -396,6 +533,17 @@ CREATE OR REPLACE FUNCTION joined(datacenter bigint, worker bigint, f fields) RE
 CREATE OR REPLACE FUNCTION clock_ms() RETURNS bigint
     LANGUAGE sql
     RETURN (date_part('epoch', clock_timestamp()) * 1000000)::bigint / 1000;
+
+-- Whether an id may be stamped so late: within a day of the clock, of what was accepted, or of the end of a span
+-- that the clock has come to and ids must skip.
+CREATE FUNCTION may_lead(ms bigint) RETURNS boolean
+    LANGUAGE sql
+    RETURN ms - 86400000 <= greatest(
+        clock_ms(),
+        pg_sequence_last_value('accepted_ms'),
+        CASE WHEN clock_ms() + 86400000 >= pg_sequence_last_value('skip_from_ms') THEN
+            pg_sequence_last_value('skip_to_ms')
+        END);
 
 -- Opens words past seen_ms, unless another caller has done so meanwhile.
 --
@@ -432,21 +580,43 @@ BEGIN
         -- second then, since no tick is longer than that.
         horizon_ms := coalesce(pg_sequence_last_value(horizon()), horizon_ms());
         IF horizon_ms > greatest(seen_ms, word / 1024) THEN
-            next_ms := greatest(next_ms, (horizon_ms / 1000 + 1) * 1000);
+            next_ms := greatest(next_ms, setval('accepted_ms', (horizon_ms / 1000 + 1) * 1000));
+        END IF;
+
+        IF next_ms + extra_ms >= pg_sequence_last_value('skip_from_ms') THEN
+            next_ms := greatest(next_ms, pg_sequence_last_value('skip_to_ms'));
         END IF;
 
         -- Over a second ahead, open one millisecond for each of the clock's, so that the lead stops growing.  This
         -- spins, since pg_sleep would hold the lock for as long as the clock stepped back meanwhile.
         IF next_ms > now_ms + 1000 THEN
+            IF NOT may_lead(next_ms) THEN
+                RAISE object_not_in_prerequisite_state USING
+                    MESSAGE = format('the next id would lead the clock by %s ms', next_ms - now_ms),
+                    HINT = format('Correct the clock if it is behind. If it had run far ahead, run SELECT '
+                                  '%1$s.snowflake_rewind(). To accept the lead, run SELECT '
+                                  '%1$s.snowflake_advance(%2$s, ''mastodon'', force => true).',
+                                  home(), next_ms + 1000 << 16);
+            ELSIF next_ms > now_ms + 86400000 THEN
+                PERFORM setval('accepted_ms', next_ms);
+            END IF;
             extra_ms := 0;
             FOR turn IN 1 .. 50000 LOOP
                 EXIT WHEN clock_ms() <> now_ms;
             END LOOP;
         END IF;
 
-        -- The count goes on from the last millisecond's, so that ids at a low rate still spread over id % n.
-        word := setval('counter', next_ms * 1024 + (word + 1) % 512 - 1);
+        -- Start at random in the lower half, so that ids give away no count and spread over id % n.  A burst that has
+        -- filled the last millisecond gets all of this one.  Unlike random(), a UUID cannot be foreseen or seeded.
+        word := CASE WHEN word / 1024 = next_ms THEN 0 ELSE uuid_hash(gen_random_uuid()) & 511 END;
+        word := setval('counter', next_ms * 1024 + word - 1);
         next_ms := setval('open_ms', setval(horizon(), next_ms + extra_ms));
+
+        -- Last, and in this order, so that a cancel leaves no gap on record that ids may yet enter.
+        IF now_ms > greatest(seen_ms, horizon_ms) + 86400000 THEN
+            PERFORM setval('gap_from_ms', greatest(seen_ms, horizon_ms));
+            PERFORM setval('gap_to_ms', now_ms);
+        END IF;
     END IF;
 
     -- Rolling this block back frees the lock, and leaves the sequences as they are.
@@ -455,10 +625,14 @@ EXCEPTION WHEN SQLSTATE 'SF000' THEN
 END
 $$;
 
--- The next word, or NULL if none is open at the clock's time and within the layout.
+-- The next word, or NULL if none is open at the clock's time, within the layout and not too far ahead.
 CREATE OR REPLACE FUNCTION take_word(open_ms bigint, clock_ms bigint, epoch_ms bigint, last_ms bigint) RETURNS bigint
     LANGUAGE sql
-    RETURN CASE WHEN epoch_ms <= clock_ms AND clock_ms <= open_ms AND open_ms <= last_ms THEN nextval('counter') END;
+    RETURN CASE
+        WHEN epoch_ms <= clock_ms AND clock_ms <= open_ms AND open_ms <= last_ms
+            AND (open_ms <= clock_ms + 86400000 OR may_lead(open_ms))
+        THEN nextval('counter')
+    END;
 
 -- Whether a word may be kept.
 CREATE OR REPLACE FUNCTION is_in(word bigint, clock_ms bigint, open_ms bigint) RETURNS boolean
@@ -558,7 +732,7 @@ CREATE OR REPLACE FUNCTION shard_in(setting text) RETURNS integer
 
 ---- The public functions
 
--- An update finds snowflake_advance, the only one of them with a body in quotes, among the public names.
+-- An update finds these four among the public names, or puts them there.
 IF is_update THEN
     PERFORM pg_catalog.set_config('search_path', earlier.public_path, true);
 END IF;
@@ -586,16 +760,79 @@ BEGIN
 
     -- The caller may not take the lock, so open_next() can overwrite the horizon.  Go on until a new word is past the
     -- id's second, and the horizon is not behind open_ms.  In this layout, an id is its word.
-    stamp_ms := stamp_ms / 1000 * 1000 + 999;
-    WHILE new_id(0, fields('epoch=0, time=53, shard=0, sequence=10')) / 1024 <= stamp_ms
-        OR pg_sequence_last_value('open_ms') > horizon_ms()
+    stamp_ms := coalesce(stamp_ms / 1000 * 1000 + 999, 0);
     LOOP
-        PERFORM setval(horizon(), greatest(stamp_ms, pg_sequence_last_value('open_ms')));
+        PERFORM setval(horizon(), greatest(stamp_ms, last_ms))
+        FROM pg_sequence_last_value('open_ms') last_ms
+        WHERE greatest(stamp_ms, last_ms) > horizon_ms();
+        EXIT WHEN new_id(0, fields('epoch=0, time=53, shard=0, sequence=10')) / 1024 > stamp_ms
+            AND pg_sequence_last_value('open_ms') <= horizon_ms();
     END LOOP;
 END
 $$;
 
+CREATE FUNCTION snowflake_rewind(force boolean DEFAULT false) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_internal, pg_temp
+AS $$
+DECLARE
+    now_ms bigint;
+    last_ms bigint;
+    used_ms bigint;
+    skipped_ms bigint;  -- where the span of an earlier rewind starts, if that is still to come
+    resume_ms bigint;
+BEGIN
+    -- This waits for each transaction that has drawn an id, and keeps others out.  Unlike setval, it can be undone.
+    ALTER SEQUENCE open_ms CACHE 1;
+    now_ms := clock_ms();
+    last_ms := pg_sequence_last_value('open_ms');
+    IF last_ms IS NULL OR last_ms <= now_ms + 2000 THEN
+        RETURN;
+    END IF;
+
+    -- There is one span to skip, so it must take in the earlier one without skipping much that is unused.
+    resume_ms := pg_sequence_last_value('gap_from_ms');
+    used_ms := pg_sequence_last_value('gap_to_ms');
+    IF pg_sequence_last_value('skip_to_ms') > greatest(now_ms, resume_ms) THEN
+        skipped_ms := pg_sequence_last_value('skip_from_ms');
+    END IF;
+    IF now_ms BETWEEN resume_ms - 86400000 AND used_ms AND coalesce(abs(skipped_ms - used_ms), 0) < 86400000 THEN
+        PERFORM setval('skip_to_ms', greatest(last_ms + 1, CASE WHEN skipped_ms > 0 THEN last_value END))
+        FROM skip_to_ms;
+        PERFORM setval('skip_from_ms', least(used_ms, skipped_ms));
+    ELSIF force THEN
+        resume_ms := now_ms + 1000;
+    ELSE
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = format('no time between the clock and %s is known to be unused', to_time(last_ms)),
+            HINT = format('If no id that leads the clock is kept anywhere, run SELECT '
+                          '%s.snowflake_rewind(force => true).', home());
+    END IF;
+
+    -- The next id finds a horizon and nothing else, as after a restore.
+    ALTER SEQUENCE open_ms RESTART;
+    ALTER SEQUENCE counter RESTART;
+    ALTER SEQUENCE accepted_ms RESTART;
+    ALTER SEQUENCE gap_to_ms RESTART;
+    EXECUTE format('ALTER SEQUENCE %s RESTART %s', horizon(), resume_ms);
+EXCEPTION WHEN OTHERS THEN
+    RAISE;  -- only now that the lock is free
+END
+$$;
+
+CREATE OR REPLACE FUNCTION min_id(ts timestamptz, layout snowflake_layout DEFAULT snowflake_internal.only_layout())
+    RETURNS bigint
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN snowflake_internal.first_id(snowflake_internal.to_ms(ts), snowflake_internal.fields(layout));
+
+CREATE OR REPLACE FUNCTION max_id(ts timestamptz, layout snowflake_layout DEFAULT snowflake_internal.only_layout())
+    RETURNS bigint
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN snowflake_internal.last_id(snowflake_internal.to_ms(ts), snowflake_internal.fields(layout));
+
 IF is_update THEN
+    EXECUTE pg_catalog.format(grants, earlier.horizon);
+    GRANT EXECUTE ON FUNCTION snowflake_internal.only_layout, snowflake_internal.may_lead, snowflake_internal.home
+        TO PUBLIC;
     RAISE NOTICE 'the SQL edition of snowflake was updated from 1.1 to 1.2';
     PERFORM pg_catalog.set_config('search_path', callers_path, true);
     RETURN;
@@ -647,14 +884,6 @@ CREATE FUNCTION make_id(ts timestamptz, shard bigint, sequence bigint, layout sn
 CREATE FUNCTION make_shard(datacenter bigint, worker bigint, layout snowflake_layout DEFAULT 'twitter') RETURNS integer
     LANGUAGE sql IMMUTABLE PARALLEL SAFE
     RETURN joined(datacenter, worker, fields(layout));
-
-CREATE FUNCTION min_id(ts timestamptz, layout snowflake_layout DEFAULT 'instagram') RETURNS bigint
-    LANGUAGE sql IMMUTABLE PARALLEL SAFE
-    RETURN first_id(to_ms(ts), fields(layout));
-
-CREATE FUNCTION max_id(ts timestamptz, layout snowflake_layout DEFAULT 'instagram') RETURNS bigint
-    LANGUAGE sql IMMUTABLE PARALLEL SAFE
-    RETURN last_id(to_ms(ts), fields(layout));
 
 
 ---- What the functions of a bound schema call, in a dump from the extension
@@ -718,15 +947,7 @@ CREATE FUNCTION bound_snowflake_advance(bigint, snowflake_layout, boolean, snowf
 
 ---- Rights, and the public names
 
--- Default privileges may have given more than we want, or less.
-FOR role_name IN
-    SELECT DISTINCT coalesce(nullif(a.grantee, 0)::regrole::text, 'PUBLIC')
-    FROM pg_default_acl, aclexplode(defaclacl) a
-    WHERE a.grantee <> to_regrole(quote_ident(current_user))
-LOOP
-    EXECUTE format('REVOKE ALL ON SCHEMA snowflake_internal FROM %s', role_name);
-    EXECUTE format('REVOKE ALL ON counter, open_ms, snowflake_horizon, opening_lock FROM %s', role_name);
-END LOOP;
+-- Default privileges may have given less than we want.
 EXECUTE format(grants, 'snowflake_horizon');
 GRANT USAGE ON TYPE snowflake_id, snowflake_layout, decoded_id TO PUBLIC;
 GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA snowflake_internal TO PUBLIC;
@@ -736,7 +957,7 @@ FOR public_function IN
     FROM pg_proc
     WHERE pronamespace = 'snowflake_internal'::regnamespace
       AND proname IN ('next_id', 'next_ids', 'current_shard', 'get_ts', 'get_shard', 'get_sequence', 'decode_id',
-                      'make_id', 'make_shard', 'min_id', 'max_id', 'snowflake_advance')
+                      'make_id', 'make_shard', 'min_id', 'max_id', 'snowflake_advance', 'snowflake_rewind')
 LOOP
     EXECUTE format('ALTER FUNCTION %s SET SCHEMA %I', public_function, home);
 END LOOP;

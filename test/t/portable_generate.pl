@@ -104,4 +104,65 @@ $server->sql("SELECT snowflake_advance($far, 'twitter', force => true)", %app);
 $server->crash;
 is($server->sql("SELECT next_id(0, 'twitter') > $far", %app), 't', 'an advance outlasts a crash');
 
+# A lead that was chosen goes on, also past the millisecond that it began in.
+is($server->sql('SELECT count(*) FROM next_ids(5, 3000)', %app), 3000, 'and its lead is not refused');
+$server->stop;
+
+$server = Snowflake::Portable::launch('jumpy', clock => '-0');
+%app = Snowflake::Portable::database($server, 'app');
+
+# Every id opens a millisecond.  512 draws from 512 places hit 324 of them, give or take 7.
+is($server->sql(<<~'SQL', %app), 't|t|t', 'neighbouring ids show no count, and every second one is as often odd as even');
+    SELECT count(DISTINCT get_sequence(id)) BETWEEN 200 AND 450, count(DISTINCT step) > 200,
+           sum(id % 2) FILTER (WHERE n % 2 = 0) BETWEEN 60 AND 196
+    FROM (SELECT n, id, get_sequence(id) - lag(get_sequence(id)) OVER () AS step
+          FROM (SELECT n, setseed(0), next_id(5) AS id, pg_sleep(0.001) FROM generate_series(1, 512) n) drawn) pairs
+    SQL
+
+# The clock is frozen from here on, so ids would meet again unless something kept them apart.
+%app = Snowflake::Portable::database($server, 'frozen');
+$server->sql('CREATE TABLE kept (id bigint PRIMARY KEY)', %app);
+my $too_far = qr/55000: the next id would lead the clock/;
+
+# The time of the first of some ids that are drawn at a time.
+sub draw_at {
+    my ($time, $count) = @_;
+
+    $server->set_clock($time);
+    return $server->sql("WITH new AS (INSERT INTO kept SELECT next_ids(5, $count) RETURNING id) SELECT get_ts(min(id)) FROM new", %app);
+}
+
+draw_at('2027-01-01 00:00:00', 10_000);
+cmp_ok($server->sql('SELECT count(*) FROM (SELECT FROM kept GROUP BY get_ts(id) HAVING count(*) = 1024) whole', %app), '>=', 8,
+    'a burst gets every id of the milliseconds that it goes on into');
+draw_at('2028-01-01 00:00:00', 3000);
+$server->set_clock('2027-01-01 00:00:00');
+$server->refuses('SELECT next_id(5)', qr/$too_far.*run SELECT public[.]snowflake_rewind[(][)]/s, 'a clock that ran a year ahead stops ids', %app);
+$server->refuses('BEGIN; SELECT snowflake_rewind(); ROLLBACK; SELECT next_id(5)', $too_far, 'also after a rewind that was rolled back', %app);
+$server->sql('SELECT snowflake_rewind()', %app);
+is(draw_at('2027-01-01 00:00:00', 3000), '2027-01-01 00:00:01+00', 'a rewind goes on after the ids from before the jump');
+
+draw_at('2027-06-01 00:00:00', 1);
+$server->set_clock('2027-01-01 00:00:00');
+$server->refuses('SELECT snowflake_rewind()', qr/55000: no time .* unused.*force => true/s, 'a second span to skip needs force', %app);
+$server->crash;
+like(draw_at('2028-01-01 00:00:00', 3000), qr/^2028-01-01 00:00:00[.]00[34]/, 'when the clock gets there, ids skip what was used');
+
+$server->set_clock('2027-12-01 00:00:00');
+my ($accept) = ($server->attempt('SELECT next_id(5)', %app))[1] =~ /run (SELECT \S+snowflake_advance.*true[)])/;
+$server->sql($accept, %app);
+like(draw_at('2027-12-01 00:00:00', 3000), qr/^2028-01-01 00:00:02/, 'the hint accepts a lead');
+$server->sql(q{SELECT snowflake_advance(min_id('2030-01-01'), force => true)}, %app);
+$server->set_clock('2029-01-01 00:00:00');
+$server->refuses('SELECT snowflake_rewind()', qr/55000: no time/, 'an advance leaves no time unused', %app);
+
+my $writer = $server->session(%app);
+my $rewinder = $server->session(%app);
+$writer->sql('BEGIN; SELECT next_id(5)');
+$rewinder->submit('SELECT snowflake_rewind(force => true)');
+$server->wait_until_waiting($rewinder, 'Lock');
+$writer->sql('COMMIT');
+$rewinder->rows;
+is(draw_at('2029-01-01 00:00:00', 1), '2029-01-01 00:00:02+00', 'but force undoes it, once the writers have committed');
+
 done_testing;

@@ -5,6 +5,7 @@ use warnings;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
+use Snowflake::Installation;
 use Snowflake::Portable;
 use Snowflake::Server;
 
@@ -68,6 +69,8 @@ my $results = '5|5|3|6|34|0|-1|7|2026-01-01 00:00:00+00|("2020-01-01 00:00:00+00
 is($server->sql("$setting $every_function", %hostile, user => 'guest'), $results, 'and every function runs among them');
 is($server->sql("$setting SELECT snowflake_advance(1)", %hostile), '', 'also that for the owner');
 $server->refuses("$setting SELECT next_id(9000)", qr/22003: shard 9000 is outside/, 'and those that report an error', %hostile);
+$server->sql("SET search_path = $home; CREATE TABLE tweets (id bigint DEFAULT next_id(5, 'twitter'))", %hostile);
+$server->refuses("$setting SELECT min_id(now())", qr/42P08: min_id and max_id need a layout/, 'and the one that looks for other layouts', %hostile);
 
 # What stops it leaves nothing behind.
 my %spoiled = $server->new_database('spoiled', 'owner');
@@ -94,29 +97,67 @@ $server->refuses($install, qr/42P06: schema snowflake_internal belongs to role g
 like(($server->attempt($install, %forestalled, user => 'guest'))[1], qr/NOTICE: .* installed already/, 'but does for its own');
 
 # Neither the owner's default privileges nor a restore without any may lock callers out, or let them in.
-my %strict = $server->new_database('strict', 'owner');
-$server->sql(<<~"SQL", %strict);
-    ALTER DEFAULT PRIVILEGES REVOKE EXECUTE ON FUNCTIONS FROM PUBLIC;
-    ALTER DEFAULT PRIVILEGES REVOKE USAGE ON TYPES FROM PUBLIC;
-    ALTER DEFAULT PRIVILEGES GRANT ALL ON SEQUENCES TO guest;
-    ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO guest;
-    ALTER DEFAULT PRIVILEGES GRANT ALL ON SCHEMAS TO guest;
-    $install
-    SQL
-is($server->sql("SET snowflake.shard = 3; $every_function; CREATE TEMP TABLE mine (id snowflake_id)", %strict, user => 'guest'),
-    $results, 'default privileges take nothing away');
-for my $attack (q{SELECT setval('snowflake_horizon', 1)}, q{SELECT nextval('snowflake_internal.counter')},
-    'BEGIN; LOCK snowflake_internal.opening_lock', 'CREATE TABLE snowflake_internal.mine ()')
-{
-    $server->refuses($attack, qr/42501/, "nor let a role $attack", %strict, user => 'guest');
+my $generous = join '', map {"ALTER DEFAULT PRIVILEGES GRANT ALL ON $_ TO guest WITH GRANT OPTION;"} qw(SEQUENCES TABLES SCHEMAS FUNCTIONS);
+
+sub keeps_guest_out {
+    my ($name, %database) = @_;
+    my @writes = ('SELECT snowflake_advance(1)', 'SELECT snowflake_rewind()', 'BEGIN; LOCK snowflake_internal.opening_lock IN SHARE MODE',
+        'CREATE TABLE snowflake_internal.mine ()',
+        map { ("SELECT setval($_, 1)", "SELECT nextval($_)") } split /\n/, $server->sql(q{SELECT oid FROM pg_class WHERE relkind = 'S'}, %database));
+
+    is(join("\n", grep { ($server->attempt($_, %database, user => 'guest'))[1] !~ /42501/ } @writes), '', "$name: default privileges let nobody move ids");
+    return is($server->sql('SELECT get_shard(next_id(5)), min_id(now()) > 0', %database, user => 'guest'), '5|t', "$name: and anyone can generate");
 }
 
+my %strict = $server->new_database('strict', 'owner');
+my $stingy = 'ALTER DEFAULT PRIVILEGES REVOKE EXECUTE ON FUNCTIONS FROM PUBLIC; ALTER DEFAULT PRIVILEGES REVOKE USAGE ON TYPES FROM PUBLIC;';
+$server->sql("$stingy\n$install", %strict);
+is($server->sql("SET snowflake.shard = 3; $every_function; CREATE TEMP TABLE mine (id snowflake_id)", %strict, user => 'guest'),
+    $results, 'default privileges take nothing away');
+my %open = $server->new_database('open', 'owner');
+$server->sql("$generous\n$install", %open);
+keeps_guest_out('installed', %open);
+
 my $dump = $server->basedir . '/app.dump';
-my %bare = $server->new_database('bare', 'owner');
+$server->sql('CREATE ROLE migrator; GRANT migrator TO owner');
+$server->sql('GRANT UPDATE ON SEQUENCE snowflake_horizon TO migrator', %app);
 command_ok([ qw(pg_dump --no-sync -Fc -f), $dump, $server->connection(%guest) ], 'a role that can read the tables dumps it');
+for my $way ([ 'restored', 'owner' ], [ 'restored_without_data', 'owner', '--schema-only' ], [ 'restored_by_a_superuser', undef, '--jobs=2' ]) {
+    my ($name, $user, @options) = @{$way};
+    my %restored = $server->new_database($name, $user);
+
+    $server->sql($generous, %restored);
+    system_or_bail(qw(pg_restore --exit-on-error), @options, '-d', $server->connection(%restored), $dump);
+    keeps_guest_out($name, %restored);
+    is($server->sql(q{SELECT has_sequence_privilege('migrator', 'snowflake_horizon', 'UPDATE')}, %restored), 't', "$name: a grant in the dump stays");
+}
+
+$server->sql('GRANT USAGE ON ALL SEQUENCES IN SCHEMA public TO guest', %app);
+$server->refuses(q{SELECT nextval('snowflake_horizon')}, qr/2200H/, 'USAGE on every sequence of the schema moves no id', %guest);
+
+my %bare = $server->new_database('bare', 'owner');
 command_ok([ qw(pg_restore --exit-on-error --no-acl --no-owner -d), $server->connection(%bare), $dump ], 'it restores without its grants');
 $server->sql("$install GRANT SELECT, INSERT ON photos TO guest", %bare);
 is($server->sql("$main_job; SELECT is_called FROM snowflake_horizon", %bare, user => 'guest'), "5|t\nt", 'and a run of the file gives them back');
+
+SKIP: {
+    skip $_, 1 for Snowflake::Installation::lacks('1.1') || ();
+    my %loose = $server->new_database('loose', 'owner');
+
+    # As a restore of 1.1 leaves it.
+    $server->sql('\i ' . Snowflake::Installation::source('1.1') . "/sql/portable/snowflake.sql\n" . <<~"SQL", %loose);
+        SELECT snowflake_advance(min_id(now() + '3 days'), force => true);
+        $generous $stingy
+        GRANT ALL ON ALL SEQUENCES IN SCHEMA public, snowflake_internal TO guest;
+        GRANT ALL ON snowflake_internal.opening_lock TO guest;
+        GRANT ALL ON SCHEMA snowflake_internal TO guest;
+        SQL
+    $server->sql('CREATE FUNCTION snowflake_internal.to_time(numeric) RETURNS integer RETURN 1', %loose, user => 'guest');
+    $server->refuses($install, qr/42P06: function snowflake_internal.to_time[(]numeric[)] belongs to another role/,
+        "an update does not build on another role's function", %loose);
+    $server->sql("DROP FUNCTION snowflake_internal.to_time(numeric);\n$install", %loose);
+    keeps_guest_out('updated, with a lead', %loose);
+}
 
 my %lent = $server->new_database('lent', 'owner');
 $server->sql($install, db => 'lent');
@@ -125,7 +166,7 @@ like(($server->attempt("$install SELECT snowflake_advance(1)", %lent))[1], qr/\A
 $server->refuses("DROP SCHEMA public CASCADE; CREATE SCHEMA public;\n$install", qr/42P06: part of an earlier .*HINT: +Run DROP/s,
     'half an installation is not taken for a whole one', db => 'lent');
 is($server->sql("DROP SCHEMA snowflake_internal CASCADE;\n$install SELECT get_shard(next_id(5))", db => 'lent'), 5, 'and the hint mends it');
-$server->sql('DROP SCHEMA snowflake_internal CASCADE; DROP FUNCTION snowflake_advance;'
+$server->sql('DROP SCHEMA snowflake_internal CASCADE; DROP FUNCTION snowflake_advance, snowflake_rewind;'
       . 'DROP SEQUENCE snowflake_horizon; DROP DOMAIN snowflake_id, snowflake_layout', db => 'lent');
 is($server->sql($objects, db => 'lent'), $server->sql($objects), "the manual's way to remove it leaves nothing");
 

@@ -30,7 +30,7 @@ sub same {
 
 # The extension's own tests, a paragraph at a time, but for what the SQL edition lacks: some functions,
 # the same plans, and layouts of under 2,000 ids a second.
-my $lacking = qr/id_to_text|estimated_rows|snowflake_rewind|lastval|CREATE FUNCTION mislabelled|DROP FUNCTION|do not all start|For ANALYZE/;
+my $lacking = qr/id_to_text|estimated_rows|snowflake_rewind|lastval|CREATE FUNCTION mislabelled|DROP FUNCTION|For ANALYZE/;
 for my $file (qw(sql/decode.sql sql/generate.sql)) {
     my $tests = slurp_file($file) =~ s/^(?:\\i|SELECT scans).*\n//gmr =~ s/time=31, sequence=10/time=30, sequence=11/r;
 
@@ -71,7 +71,7 @@ is_deeply([ same(<<~'SQL', 'the generator beside settings and rights') ], [ spli
     OUT
 
 my @signatures = same(<<~'SQL', 'the signatures');
-    SELECT concat_ws(' ', proname, regexp_replace(pg_get_function_arguments(oid), '::\w+|, OUT .*', '', 'g'),
+    SELECT concat_ws(' ', proname, regexp_replace(pg_get_function_arguments(oid), '(?<=layout DEFAULT )[^,]*|::\w+|, OUT .*', '', 'g'),
                      provolatile, proparallel, proretset, CASE WHEN proname <> 'decode_id' THEN prorettype::regtype END)
     FROM pg_proc WHERE proname ~ '^(next_ids?|current_shard|get_(ts|shard|sequence)|(decode|make|min|max)_id|make_shard|snowflake_advance)$'
       AND pronamespace = 'public'::regnamespace ORDER BY 1
@@ -103,5 +103,32 @@ for my $decoder (qw(get_ts get_shard get_sequence)) {
     my $plan = $portable->sql("EXPLAIN (VERBOSE) SELECT $decoder(id), $decoder(id, 'twitter, epoch=2026-01-01') FROM photos");
     is(join(' ', grep { $_ ne 'report' } $plan =~ /(?:snowflake_internal[.]|\bget_)(\w+)[(]/g), '', "$decoder is inlined");
 }
+
+# An omitted layout is refused once another is in use.
+my %mixed = Snowflake::Portable::database($server, 'mixed');
+my $omitted = qr/42P08: min_id and max_id need a layout.*HINT: .*'twitter, epoch=2026-01-01'/s;
+my $other = q{'twitter, epoch=2026-01-01'};
+$server->sql(<<~"SQL", %mixed);
+    CREATE TABLE photos (id bigint DEFAULT next_id(5, 'Instagram') CHECK (id > min_id('2020-01-01')), layout snowflake_layout DEFAULT 'js53',
+        at timestamptz DEFAULT now(), bound bigint GENERATED ALWAYS AS (max_id(at)) STORED, seen timestamptz GENERATED ALWAYS AS (get_ts(id, $other)) STORED);
+    CREATE TABLE visits (at timestamptz DEFAULT now());
+    CREATE INDEX ON visits (min_id(at));
+    CREATE PROCEDURE expire(cut_off timestamptz) LANGUAGE plpgsql AS 'BEGIN DELETE FROM tweets WHERE id < min_id(cut_off); END';
+    SQL
+my $neighbour = $server->session(%mixed);
+$neighbour->sql("CREATE TEMP TABLE mine (id bigint DEFAULT next_id(5, $other))");
+is($server->sql('SELECT min_id(now()) < max_id(now())', %mixed), 't', "decoding in another layout, or another session's table, is no use of it");
+$server->refuses("BEGIN; CREATE FUNCTION next_id() RETURNS bigint RETURN next_id(5, $other); SELECT max_id(now())", $omitted, 'a function that generates is', %mixed);
+$server->sql("CREATE TABLE tweets (id bigint DEFAULT next_id(5, $other) CHECK (id > min_id('2026-02-01', $other))); INSERT INTO tweets DEFAULT VALUES", %mixed);
+$server->refuses($_, $omitted, "and a DEFAULT: $_", %mixed)
+  for q{DELETE FROM tweets WHERE id < min_id(now() - interval '90 days')}, q{DELETE FROM tweets USING photos WHERE tweets.id <= max_id('2026-01-01')},
+  'CALL expire(now())';
+my $writes = 'INSERT INTO photos DEFAULT VALUES; INSERT INTO visits DEFAULT VALUES; REINDEX TABLE visits; SELECT count(*) FROM tweets';
+is($server->sql($writes, %mixed), 1, 'tables that were stored with such a call take writes');
+my %restored = $server->new_database('restored', 'owner');
+$server->sql('\i ' . $server->dump_database('mixed'), %restored);
+is($server->sql($writes, %restored), 1, 'and restore');
+like($portable->sql(q{SELECT scans($$SELECT * FROM photos WHERE id >= min_id(now() - interval '1 hour')$$)}),
+    qr/Index Cond: [(]id >= CASE(?!.*only_layout)/s, 'where the default is the only layout, the check is over once the range is planned');
 
 done_testing;
