@@ -19,6 +19,28 @@ BEGIN
 END
 $$;
 
+-- ALTER DEFAULT PRIVILEGES gives nobody a right to change our relations, and so to move ids.
+DO $$
+DECLARE
+    command text;
+BEGIN
+    FOR command IN
+        SELECT format('REVOKE %s ON %s FROM %s CASCADE', privilege_type, c.oid::regclass,
+                      coalesce(nullif(grantee, 0)::regrole::text, 'PUBLIC'))
+        FROM pg_extension e, dependents('pg_extension', e.oid) member, pg_class c, pg_default_acl, aclexplode(defaclacl)
+        WHERE extname = 'snowflake'
+          AND (member.deptype, member.classid, member.objid) = ('e', c.tableoid, c.oid)
+          AND (relkind, defaclobjtype) IN (('S', 'S'), ('m', 'r'))
+          AND defaclrole = relowner
+          AND defaclnamespace IN (0, relnamespace)
+          AND grantee NOT IN (relowner, extowner, 'pg_database_owner'::regrole)
+          AND privilege_type <> 'SELECT'
+    LOOP
+        EXECUTE command;
+    END LOOP;
+END
+$$;
+
 -- A GRANT in this script records the object's whole ACL in pg_init_privs.  Before PostgreSQL 17, a role stays there
 -- after it is dropped, and then breaks dumps and pg_upgrade.  No command edits that catalog.  So keep only the grants
 -- that every installation has: the others are then dumped like any that a user made.

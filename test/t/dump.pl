@@ -53,6 +53,17 @@ check_copy('parallel', %copy);
 command_ok([ @restore, $server->connection(%copy), '--no-owner' ], 'so does a role that only has CREATE');
 check_copy('granted', %copy);
 
+# The install script runs as a superuser, whoever restores, and so under a superuser's default privileges.
+%copy = empty_database('generous', 'owner');
+$server->sql(join('', map {"ALTER DEFAULT PRIVILEGES GRANT ALL ON $_ TO creator;"} qw(SEQUENCES TABLES FUNCTIONS SCHEMAS)), db => 'generous');
+command_ok([ @restore, $server->connection(%copy) ], 'a restore under default privileges');
+$server->refuses($_, qr/42501/, "lets no other role $_", %copy, user => 'creator')
+  for 'SELECT snowflake_advance(1)', q{SELECT nextval('snowflake_horizon')}, q{CALL snowflake_lease('7', '1 s')};
+is($server->sql(<<~'SQL', %copy), '', 'or change what the extension stores');
+    SELECT oid::regclass, privilege_type FROM pg_class, aclexplode(relacl)
+    WHERE relkind IN ('m', 'S') AND grantee = 'creator'::regrole AND privilege_type <> 'SELECT'
+    SQL
+
 # Here the restore's setval() lands on a horizon that is already in use, and is ignored.
 %copy = empty_database('used', 'owner');
 $server->set_clock('2026-12-31 00:00:00');

@@ -70,6 +70,8 @@ $installation->install('1.1');
 $server->restart;
 make_what_each_release_has('1.1');
 
+$server->sql('ALTER DEFAULT PRIVILEGES IN SCHEMA public GRANT ALL ON SEQUENCES TO guest; CREATE EXTENSION snowflake', database('generous'));
+
 # What the maker of a schema snowflake_claims did with it after the first claim.
 my %marks = (dropped => 'DROP SCHEMA snowflake_claims', kept => '', filled => 'CREATE TABLE snowflake_claims.mine AS SELECT 42');
 for my $name (keys %marks) {
@@ -161,5 +163,8 @@ for my $name (sort(keys %marks), 'filled_copy') {
 is($server->sql(q{SELECT 'TABLE ' || oid::regclass FROM pg_class WHERE relname = 'mine' \gexec}, db => 'filled', user => 'guest'),
     42, 'what was in the schema is kept');
 $server->refuses($update, qr/42P06: .* belongs to role "owner", and is not empty/, "the owner's own schema is not renamed unasked", db => 'owners');
+
+$server->sql($update, db => 'generous');
+$server->refuses('SELECT snowflake_advance(1)', qr/42501/, 'the update takes back a right to advance that default privileges gave', db => 'generous', user => 'guest');
 
 done_testing;

@@ -34,17 +34,25 @@ GRANT EXECUTE ON PROCEDURE
     @extschema@.snowflake_end_lease(integer, timestamptz, timestamptz)
     TO pg_database_owner WITH GRANT OPTION;
 
--- Anyone may call the helpers and nobody may add to them, whatever ALTER DEFAULT PRIVILEGES says.
+-- Whatever ALTER DEFAULT PRIVILEGES says, anyone may call the helpers, nobody may add to them, and nobody else leases.
 DO $$
 DECLARE
-    writer text;
+    privilege text;
+    holder oid;
 BEGIN
-    FOR writer IN
-        SELECT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END
+    FOR privilege, holder IN
+        SELECT 'CREATE ON SCHEMA snowflake_internal', grantee
         FROM pg_namespace, aclexplode(nspacl)
         WHERE nspname = 'snowflake_internal' AND privilege_type = 'CREATE' AND grantee <> nspowner
+        UNION ALL
+        SELECT format('EXECUTE ON PROCEDURE %s', p.oid::regprocedure), grantee
+        FROM pg_extension e, dependents('pg_extension', e.oid) member, pg_proc p, aclexplode(proacl)
+        WHERE extname = 'snowflake'
+          AND (member.deptype, member.classid, member.objid) = ('e', p.tableoid, p.oid)
+          AND proname IN ('snowflake_lease', 'snowflake_renew_lease', 'snowflake_end_lease')
+          AND grantee NOT IN (proowner, 'pg_database_owner'::regrole)
     LOOP
-        EXECUTE format('REVOKE CREATE ON SCHEMA snowflake_internal FROM %s', writer);
+        EXECUTE format('REVOKE %s FROM %s', privilege, coalesce(nullif(holder, 0)::regrole::text, 'PUBLIC'));
     END LOOP;
 END
 $$;
