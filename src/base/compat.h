@@ -57,6 +57,11 @@
 #define compat_foreign_key_columns(...) DeconstructFkConstraintRow(__VA_ARGS__, NULL, NULL, NULL)
 #define compat_merge_actions(query) NIL
 #define compat_merge_targets(action) NIL
+typedef struct MergeAction /* enough of it to compile a loop over none */
+{
+	CmdType commandType;
+	Node *qual;
+} MergeAction;
 #else
 #define compat_setter(role_field) (role_field)
 #define compat_timeline() GetWALInsertionTimeLine()

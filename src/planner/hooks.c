@@ -2,7 +2,8 @@
  * hooks.c
  *		Where the planner calls us, and where the ranges of ids are added.  Read the README first.
  *
- * The hooks see every query, and do nothing unless it involves our functions.  If it does:
+ * The hooks see every query, and show it to the guards.  They do no more unless it involves our
+ * functions.  If it does:
  *
  *	- when the planner first meets a table, the quals and the order that bear on it are rewritten;
  *	- when it has made a table's paths, the indexes on the id are offered what stayed as written;
@@ -18,6 +19,7 @@
 #include "optimizer/planner.h"
 #include "parser/analyze.h"
 #include "utils/memutils.h"
+#include "utils/plancache.h"
 
 #include "base/compat.h"
 #include "base/settings.h"
@@ -45,6 +47,7 @@ static CompatRelationHook previous_relation_hook;
 static set_rel_pathlist_hook_type previous_paths_hook;
 static create_upper_paths_hook_type previous_upper_hook;
 
+static const PlannerGuards *guards;
 static bool hooks_are_set;
 static bool hook_was_called;
 
@@ -203,7 +206,7 @@ rewrite_policies(TimeSearch *search)
 }
 
 /* The restriction that is trusted least.  What is derived from the list gets its security level. */
-static const RestrictInfo *
+const RestrictInfo *
 least_trusted(List *restrictions)
 {
 	const RestrictInfo *found = NULL;
@@ -264,6 +267,8 @@ on_relation_info(PlannerInfo *root, COMPAT_RELATION_PARAMETERS(rel))
 		previous_relation_hook(root, COMPAT_RELATION_ARGUMENTS(rel));
 	if (rel->rtekind != RTE_RELATION)
 		return;
+	if (guards != NULL)
+		guards->before_table(root, rel);
 	query = find_own_query(root);
 	if (query == NULL && settings.enable_time_rewrite && !was_examined(root, rel) &&
 		level_involves_us(root))
@@ -348,6 +353,8 @@ on_relation_paths(PlannerInfo *root, RelOptInfo *rel, Index relid, RangeTblEntry
 {
 	OwnQuery *query = find_own_query(root);
 
+	if (guards != NULL)
+		guards->after_paths(root, rel);
 	if (query != NULL && entry->inh)
 		pruning_restore_bounds(&query->notes, rel);
 
@@ -407,6 +414,13 @@ planner_hooks_init(void)
 	}
 	previous_parse_hook = post_parse_analyze_hook;
 	post_parse_analyze_hook = on_parse;
+}
+
+void
+planner_set_guards(const PlannerGuards *given)
+{
+	guards = given;
+	ResetPlanCache(); /* they have not seen the plans that were made so far */
 }
 
 /* A library that is loaded later may take the hook and not pass calls on.  Only a query tells. */

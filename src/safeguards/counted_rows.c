@@ -1,15 +1,41 @@
 /*
  * counted_rows.c
  *		Which values may be old serial ones, and how young their rows can be.
+ *
+ * Such a "counted" value decodes to the epoch.  All that is known of its row's true time is that it
+ * came before the first id that the column generated.  counted_guards.c puts these functions into
+ * plans, where they run only for a counted row.
  */
 #include "postgres.h"
 
+#include "catalog/partition.h"
+#include "catalog/pg_inherits.h"
+#include "catalog/pg_type.h"
+#include "access/table.h"
+#include "nodes/supportnodes.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
+
+#include "base/id_scan.h"
 #include "base/sql_values.h"
+#include "safeguards/column_layouts.h"
 #include "safeguards/counted_rows.h"
 
 #define DAY_MS (INT64_C(1000) * SECS_PER_DAY)
 
 PG_FUNCTION_INFO_V1(snowflake_counted_end);
+PG_FUNCTION_INFO_V1(snowflake_at_youngest);
+PG_FUNCTION_INFO_V1(snowflake_refuse_counted);
+PG_FUNCTION_INFO_V1(snowflake_refuse_counted_support);
+
+/* What one call of at_youngest() in a plan finds out when it is first reached. */
+typedef struct Youngest
+{
+	Layout layout;
+	IdRange counted;
+	int64 value;
+} Youngest;
 
 /*
  * The values from 0 to just below this may have been counted by a sequence: any integer, and up to
@@ -27,4 +53,150 @@ Datum
 snowflake_counted_end(PG_FUNCTION_ARGS)
 {
 	PG_RETURN_INT64(counted_end(PG_GETARG_LAYOUT(0)));
+}
+
+/* The id as a bigint, or its time as a timestamptz. */
+static int64
+id_as(Oid type, const Layout *layout, int64 id)
+{
+	id = Min(id, layout_last_id(layout));
+	return type == TIMESTAMPTZOID ? timestamp_from_ms(layout_stamp_ms(layout, id)) : id;
+}
+
+IdRange
+counted_values(const Layout *layout, Oid type)
+{
+	return (IdRange){id_as(type, layout, 0), id_as(type, layout, counted_end(layout) - 1)};
+}
+
+/*
+ * Is a number that ids are compared with a cut-off in time?  Only its value can tell, since
+ * min_id() may have been folded, or its result kept in a variable.  Among the counted values it is
+ * one only at the edge of a tick, and not at a limit such as 2^31 that a person would write.
+ */
+bool
+bound_is_time(const Layout *layout, int64 bound)
+{
+	int64 edge;
+
+	if (bound <= 0 || bound > counted_end(layout))
+		return bound > 0;
+	edge = bound + bound % 2; /* max_id() is one short of it */
+	return (edge & low_bits(layout_time_shift(layout))) == 0 &&
+		   (edge <= PG_INT32_MAX || (edge & (edge - 1)) != 0);
+}
+
+/*
+ * No counted row is younger than this id.  It comes from the rows that the statement began with, in
+ * all partitions.  A row that is gone or cannot be read only makes it later, and so more cautious.
+ */
+static int64
+youngest_id(Oid table, AttrNumber column, const Layout *layout)
+{
+	int64 now_ms = timestamp_to_ms(GetCurrentTransactionStartTimestamp());
+	int64 before_now = layout_max_id(layout, now_ms - layout_tick_ms(layout));
+	List *ancestors = get_rel_relispartition(table) ? get_partition_ancestors(table) : NIL;
+	IdScan first = {.column = get_attname(table, column, false),
+					.low = counted_end(layout),
+					.high = Min(before_now, layout_last_id(layout)),
+					.wants_least = true,
+					.snapshot = GetActiveSnapshot()};
+	ListCell *cell;
+
+	if (ancestors != NIL)
+		table = llast_oid(ancestors);
+	foreach (cell, find_all_inheritors(table, AccessShareLock, NULL))
+	{
+		Relation member = table_open(lfirst_oid(cell), AccessShareLock);
+
+		(void) id_scan_table(&first, member);
+		table_close(member, NoLock);
+	}
+	if (!first.found)
+		return before_now;
+
+	/* A policy may hide that row, so let the outcome depend on no more than its time. */
+	return Min(first.id - 1, layout_min_id(layout, layout_stamp_ms(layout, first.id)));
+}
+
+static const Layout *
+required_layout(Oid table, AttrNumber column)
+{
+	const Layout *layout = column_layout(table, column);
+
+	if (layout == NULL)
+		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+						errmsg("the column has no layout")));
+	return layout;
+}
+
+/* See sql/extension/core/counted.sql for the arguments of this function and the next. */
+Datum
+snowflake_at_youngest(PG_FUNCTION_ARGS)
+{
+	Youngest *youngest = fcinfo->flinfo->fn_extra;
+	int64 value;
+
+	if (PG_ARGISNULL(1))
+		PG_RETURN_NULL();
+	if (youngest == NULL)
+	{
+		Oid type = get_fn_expr_argtype(fcinfo->flinfo, 1);
+		Oid table = PG_GETARG_OID(3);
+		AttrNumber column = PG_GETARG_INT16(4);
+
+		youngest = MemoryContextAlloc(fcinfo->flinfo->fn_mcxt, sizeof(Youngest));
+		youngest->layout = *required_layout(table, column);
+		youngest->counted = counted_values(&youngest->layout, type);
+		youngest->value =
+			id_as(type, &youngest->layout, youngest_id(table, column, &youngest->layout));
+		fcinfo->flinfo->fn_extra = youngest;
+	}
+
+	value = PG_GETARG_INT64(1);
+	if (value < youngest->counted.first || value > youngest->counted.last ||
+		(!PG_ARGISNULL(2) && !bound_is_time(&youngest->layout, PG_GETARG_INT64(2))))
+		PG_RETURN_INT64(value);
+	PG_RETURN_INT64(Max(value, youngest->value));
+}
+
+Datum
+snowflake_refuse_counted(PG_FUNCTION_ARGS)
+{
+	Oid table = PG_GETARG_OID(2);
+	AttrNumber column = PG_GETARG_INT16(3);
+	const char *name;
+	int64 end;
+
+	if (PG_ARGISNULL(1) || !PG_GETARG_BOOL(1))
+		PG_RETURN_BOOL(true);
+
+	end = counted_end(required_layout(table, column));
+	name = quote_identifier(get_attname(table, column, false));
+	ereport(
+		ERROR,
+		(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+		 errmsg("the age of an old serial value in %s is unknown",
+				quote_qualified_identifier(get_rel_name(table), get_attname(table, column, false))),
+		 errdetail(
+			 "It decodes to the layout's epoch, but its row may be as young as the column's first generated id."),
+		 PG_GETARG_BOOL(4)
+			 ? errhint("To count such rows as young, write (... OR %s < " INT64_FORMAT
+					   ") around the test of the time.",
+					   name, end)
+			 : errhint("To spare such rows, add AND %s >= " INT64_FORMAT
+					   " to the test of the time. To take them at any age, add AND %s >= 0.",
+					   name, end, name)));
+}
+
+/* A guard leaves no row out, so it must change no estimate. */
+Datum
+snowflake_refuse_counted_support(PG_FUNCTION_ARGS)
+{
+	SupportRequestSelectivity *request = (SupportRequestSelectivity *) PG_GETARG_POINTER(0);
+
+	if (!IsA(request, SupportRequestSelectivity))
+		PG_RETURN_POINTER(NULL);
+	request->selectivity = 1;
+	PG_RETURN_POINTER(request);
 }

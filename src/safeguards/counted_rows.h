@@ -8,5 +8,7 @@
 #include "id/layout.h"
 
 extern int64 counted_end(const Layout *layout);
+extern IdRange counted_values(const Layout *layout, Oid type);
+extern bool bound_is_time(const Layout *layout, int64 bound);
 
 #endif

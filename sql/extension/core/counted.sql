@@ -3,3 +3,20 @@
 -- The values from 0 to just below this may have been counted by a sequence.
 CREATE FUNCTION snowflake_internal.counted_end(layout @extschema@.snowflake_layout) RETURNS bigint
     AS 'MODULE_PATHNAME', 'snowflake_counted_end' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+
+-- The planner puts the next two into a DELETE, UPDATE or MERGE.  SQL cannot call them, as it has no value for "key".
+
+-- For a counted id or its time, the latest that it can stand for, unless "bound" is a plain number.  Any other value is
+-- returned as it is.
+CREATE FUNCTION snowflake_internal.at_youngest(key internal, value anyelement, bound bigint, "table" regclass,
+        "column" smallint) RETURNS anyelement
+    AS 'MODULE_PATHNAME', 'snowflake_at_youngest' LANGUAGE C VOLATILE;
+
+CREATE FUNCTION snowflake_internal.refuse_counted_support(internal) RETURNS internal
+    AS 'MODULE_PATHNAME', 'snowflake_refuse_counted_support' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+
+-- An error if "is_misjudged", and otherwise true.  "is_keeping" says that the rows which pass the test are kept.
+CREATE FUNCTION snowflake_internal.refuse_counted(key internal, is_misjudged boolean, "table" regclass,
+        "column" smallint, is_keeping boolean) RETURNS boolean
+    AS 'MODULE_PATHNAME', 'snowflake_refuse_counted' LANGUAGE C VOLATILE
+    SUPPORT snowflake_internal.refuse_counted_support;

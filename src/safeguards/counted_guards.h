@@ -1,0 +1,12 @@
+/*
+ * counted_guards.h
+ *		Finding the quals by which a DELETE, UPDATE or MERGE picks its rows.
+ */
+#ifndef SNOWFLAKE_COUNTED_GUARDS_H
+#define SNOWFLAKE_COUNTED_GUARDS_H
+
+#include "planner/hooks.h"
+
+extern const PlannerGuards counted_guards;
+
+#endif

@@ -1,0 +1,22 @@
+/*
+ * counted_origins.h
+ *		Which column of ids does a value in a statement come from?
+ */
+#ifndef SNOWFLAKE_COUNTED_ORIGINS_H
+#define SNOWFLAKE_COUNTED_ORIGINS_H
+
+#include "nodes/pathnodes.h"
+
+#include "id/layout.h"
+
+typedef struct Origin
+{
+	Oid table;
+	AttrNumber column;
+	Layout layout;
+} Origin;
+
+extern bool origin_may_be_time(Node *node);
+extern bool origin_find(const PlannerInfo *root, Node *value, Origin *found);
+
+#endif

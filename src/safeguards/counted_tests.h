@@ -1,0 +1,20 @@
+/*
+ * counted_tests.h
+ *		Rewriting a list of quals so that it takes no counted row for older than it can be.
+ */
+#ifndef SNOWFLAKE_COUNTED_TESTS_H
+#define SNOWFLAKE_COUNTED_TESTS_H
+
+#include "nodes/pathnodes.h"
+
+/* What becomes of the rows that pass the quals. */
+typedef enum Effect
+{
+	EFFECT_TAKEN,
+	EFFECT_KEPT,   /* as under NOT EXISTS: it is the others that are taken */
+	EFFECT_VISIBLE /* as under a policy, which must not fail for a row that the statement ignores */
+} Effect;
+
+extern List *counted_guard_quals(PlannerInfo *root, List *quals, Effect effect);
+
+#endif
