@@ -16,6 +16,8 @@
 #include "catalog/pg_namespace.h"
 #include "commands/sequence.h"
 #include "parser/parse_func.h"
+#include "tcop/tcopprot.h"
+#include "utils/fmgroids.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -29,7 +31,8 @@
 PG_FUNCTION_INFO_V1(snowflake_advance_here);
 PG_FUNCTION_INFO_V1(snowflake_horizon_here);
 
-#define ANY_GROUP (-1)
+/* How Citus has a worker alter its part of a table.  The id of that part comes next. */
+#define ALTER_PART "SELECT worker_apply_shard_ddl_command ("
 
 static Oid
 catalog_named(const char *name)
@@ -37,36 +40,43 @@ catalog_named(const char *name)
 	return get_relname_relid(name, PG_CATALOG_NAMESPACE);
 }
 
-/* The values in a column, for one group's rows or for all. */
+/* The values in an integer column, of the rows that match the key if there is one. */
 static ShardList *
-numbers_in(Oid table, const char *column, int32 group)
+numbers_in(Oid table, const char *column, ScanKey key)
 {
 	ShardList *numbers = shards_none();
 	Relation relation = table_open(table, AccessShareLock);
-	TupleDesc columns = RelationGetDescr(relation);
-	SysScanDesc scan = systable_beginscan(relation, InvalidOid, false, NULL, 0, NULL);
+	SysScanDesc scan = systable_beginscan(relation, InvalidOid, false, NULL, key != NULL, key);
 	HeapTuple row;
 
 	while (HeapTupleIsValid(row = systable_getnext(scan)))
 	{
 		bool isnull;
-		Datum its_group = heap_getattr(row, get_attnum(table, "groupid"), columns, &isnull);
-		int32 number =
-			DatumGetInt32(heap_getattr(row, get_attnum(table, column), columns, &isnull));
+		int32 number = DatumGetInt32(
+			heap_getattr(row, get_attnum(table, column), RelationGetDescr(relation), &isnull));
 
-		if (group == ANY_GROUP || group == DatumGetInt32(its_group))
-			numbers = shards_combine(numbers, SET_OR, shards_between(number, number));
+		numbers = shards_combine(numbers, SET_OR, shards_between(number, number));
 	}
 	systable_endscan(scan);
 	table_close(relation, AccessShareLock);
 	return numbers;
 }
 
+static ShardList *
+node_ids_in(Oid table, int32 group)
+{
+	ScanKeyData key;
+
+	ScanKeyInit(&key, get_attnum(table, "groupid"), BTEqualStrategyNumber, F_INT4EQ,
+				Int32GetDatum(group));
+	return numbers_in(table, "nodeid", &key);
+}
+
 /* CITUS_NO_GROUP if the table is empty. */
 static int32
 highest_in(Oid table, const char *column)
 {
-	ShardList *numbers = numbers_in(table, column, ANY_GROUP);
+	ShardList *numbers = numbers_in(table, column, NULL);
 
 	return numbers->count == 0 ? CITUS_NO_GROUP : numbers->ranges[numbers->count - 1].last;
 }
@@ -140,12 +150,11 @@ citus_node(void)
 ShardList *
 citus_worker_groups(void)
 {
-	ShardList *groups = numbers_in(catalog_named("pg_dist_node"), "groupid", ANY_GROUP);
+	ShardList *groups = numbers_in(catalog_named("pg_dist_node"), "groupid", NULL);
 
 	/* A database that is still at release 1.1 has no record. */
 	if (OidIsValid(get_relname_relid("workers", get_namespace_oid("snowflake_internal", true))))
-		groups =
-			shards_combine(groups, SET_OR, numbers_in(own_view("workers"), "groupid", ANY_GROUP));
+		groups = shards_combine(groups, SET_OR, numbers_in(own_view("workers"), "groupid", NULL));
 	return shards_combine(groups, SET_AND, shards_between(CITUS_COORDINATOR + 1, PG_INT32_MAX));
 }
 
@@ -154,8 +163,8 @@ void
 citus_record_worker(int32 group, int32 node_id)
 {
 	Relation record = own_view_open("workers", RowExclusiveLock);
-	ShardList *listed = numbers_in(catalog_named("pg_dist_node"), "nodeid", group);
-	ShardList *recorded = numbers_in(RelationGetRelid(record), "nodeid", group);
+	ShardList *listed = node_ids_in(catalog_named("pg_dist_node"), group);
+	ShardList *recorded = node_ids_in(RelationGetRelid(record), group);
 	Datum values[] = {Int32GetDatum(group), Int32GetDatum(node_id)};
 	bool nulls[lengthof(values)] = {false};
 
@@ -173,6 +182,32 @@ citus_record_worker(int32 group, int32 node_id)
 		ForceSyncCommit();
 	}
 	table_close(record, NoLock);
+}
+
+/* Each copy of a reference table evaluates the DEFAULT of a new column, or USING, by itself. */
+void
+citus_check_not_filling_copy(void)
+{
+	static TimestampTz checked_statement;
+	Oid placements;
+	ScanKeyData key;
+	ShardList *groups;
+
+	if (citus_node().group <= CITUS_COORDINATOR || debug_query_string == NULL ||
+		strncmp(debug_query_string, ALTER_PART, strlen(ALTER_PART)) != 0 ||
+		checked_statement == GetCurrentStatementStartTimestamp())
+		return;
+
+	placements = catalog_named("pg_dist_placement");
+	ScanKeyInit(&key, get_attnum(placements, "shardid"), BTEqualStrategyNumber, F_INT8EQ,
+				Int64GetDatum(strtoll(debug_query_string + strlen(ALTER_PART), NULL, 10)));
+	groups = numbers_in(placements, "groupid", &key);
+	if (groups->count > 0 && groups->ranges[0].first != groups->ranges[groups->count - 1].last)
+		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+						errmsg("each Citus node would give its copy of these rows other ids"),
+						errhint("Run undistribute_table() first, and distribute the table again "
+								"afterwards.")));
+	checked_statement = GetCurrentStatementStartTimestamp();
 }
 
 /* The helpers that connect to other nodes are written in SQL. */

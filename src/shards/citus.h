@@ -23,6 +23,8 @@ extern CitusNode citus_node(void);
 extern ShardList *citus_worker_groups(void);
 extern void citus_record_worker(int32 group, int32 node_id);
 
+extern void citus_check_not_filling_copy(void);
+
 /* These connect to other nodes. */
 extern int64 citus_coordinator_horizon_ms(void);
 extern void citus_advance_other_nodes(int64 stamp_ms);

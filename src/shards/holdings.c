@@ -276,6 +276,7 @@ holdings_permit(int32 shard, int32 max_shard)
 	}
 	if (range == NULL)
 		report_not_permitted(shard, &holdings->claims);
+	citus_check_not_filling_copy();
 	take_over_from_coordinator();
 	return (Permit){holdings->shards_version,	 holdings->settings_version,		range->first,
 					Min(range->last, max_shard), Min(LAST_MAPPED_SHARD, max_shard), holdings->map};

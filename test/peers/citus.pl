@@ -185,7 +185,7 @@ $coordinator->refuses('GRANT UPDATE ON SEQUENCE snowflake_horizon TO app; SET RO
 
 is($coordinator->sql('INSERT INTO orders SELECT t FROM source; SELECT count(DISTINCT id) FROM orders'), 200_000, 'an adopted serial');
 $coordinator->sql(<<~'SQL', %app);
-    CREATE TABLE kinds (id serial PRIMARY KEY);
+    CREATE TABLE kinds (id serial PRIMARY KEY, code integer);
     CREATE TABLE items (t integer, kind integer);
     SELECT create_reference_table('kinds'), create_distributed_table('items', 't');
     ALTER TABLE items ADD FOREIGN KEY (kind) REFERENCES kinds;
@@ -194,6 +194,8 @@ $coordinator->sql(<<~'SQL', %app);
 is($coordinator->sql(q{SELECT count(*) FROM snowflake_adopt('kinds', 'id', current_shard())}), 5, "another role's, with a foreign key");
 is($coordinator->sql('WITH kind AS (INSERT INTO kinds DEFAULT VALUES RETURNING id) INSERT INTO items SELECT 1, id FROM kind RETURNING get_shard(kind)', %app),
     0, 'and that role can insert');
+$coordinator->refuses("ALTER TABLE kinds $_", qr/0A000: each Citus node would give its copy/, "a reference table refuses $_")
+  for 'ADD other bigint DEFAULT next_id(current_shard())', 'ALTER code TYPE bigint USING next_id(current_shard())';
 $coordinator->refuses(q{SELECT snowflake_adopt('orders', 'tenant', current_shard())}, qr/0A000: Citus cannot alter/, 'but not a distribution column');
 $coordinator->refuses(<<~'SQL', qr/23514: the constraint small would refuse/, 'fresh ids are tried against a distributed table');
     CREATE TABLE checked (t integer, id bigserial, CONSTRAINT small CHECK (id < 1e9 OR t < 0));
@@ -267,6 +269,13 @@ cmp_ok($workers[2]->sql($draw, %cluster), '>', 5, 'a worker that is added after 
 is($coordinator->sql('SELECT get_shard(next_id(5))', %cluster), 5, 'and the coordinator keeps the numbers that were skipped');
 $coordinator->sql('SELECT citus_remove_node(' . address($workers[0]) . ');' . add($workers[1], ', groupid => 1'), %cluster);
 $workers[1]->refuses($draw, qr/shard 1 belongs to a node that was removed/, 'a number is not used twice', %cluster);
+drop_cluster(%cluster);
+
+%cluster = new_cluster('updated');
+$coordinator->sql(add($workers[0]) . q{; CREATE EXTENSION snowflake VERSION '1.1'}, %cluster);
+is($workers[0]->sql($draw, %cluster), 1, 'a worker generates before the update from 1.1');
+$coordinator->sql('ALTER EXTENSION snowflake UPDATE; SELECT citus_remove_node(' . address($workers[0]) . ')', %cluster);
+$coordinator->refuses('SELECT next_id(1)', $hint, 'and keeps its shard when it is removed afterwards', %cluster);
 drop_cluster(%cluster);
 
 # Random orders.  Any step may be refused.  A shard may pass from the coordinator to one worker, with rising times.

@@ -119,6 +119,13 @@ $server->refuses('BEGIN; DELETE FROM pg_dist_node; UPDATE pg_dist_local_group SE
     'even with its metadata', db => 'late');
 $server->refuses('DELETE FROM pg_dist_local_group; SELECT next_id(0)', $lost, 'and a node in the middle of pg_upgrade', db => 'unsynced');
 
+$server->sql(<<~'SQL', db => 'worker');
+    CREATE TABLE pg_catalog.pg_dist_placement AS SELECT * FROM (VALUES (2, 101::bigint), (1, 102), (2, 102)) placed (groupid, shardid);
+    CREATE FUNCTION worker_apply_shard_ddl_command(bigint) RETURNS integer RETURN get_shard(next_id(2))
+    SQL
+is($server->sql('SELECT worker_apply_shard_ddl_command (101)', db => 'worker'), 2, "a worker draws ids while it alters a table's part");
+$server->refuses('SELECT worker_apply_shard_ddl_command (102)', qr/0A000: each Citus node would give its copy/, 'unless that has copies', db => 'worker');
+
 # Two ids a second, so one of these queues behind the other.
 my @throttled = map { $server->session(db => 'coordinator') } 1 .. 2;
 $_->submit(q{SELECT count(*) FROM next_ids(0, 1000, 'baidu, epoch=2026-01-01, sequence=1')}) for @throttled;
