@@ -1,6 +1,8 @@
 // Makes ids in the default layout with no round trip, on a shard that it leases from the database.
 // docs/shards.md says how to set a pool aside.
 
+import { randomInt } from "node:crypto";
+
 const EPOCH_MS = 1314220021721;
 const IDS_PER_MS = 1024;
 const MAX_SHARD = 8191;
@@ -59,12 +61,13 @@ export class LeasedIds {
 
   /**
    * A slot is a millisecond and a sequence in one number.  It only rises, and stays within the span.
+   * Each millisecond starts at a random sequence, so that the ids give away no count.
    * @param {Lease} lease
    * @returns {bigint | null}
    */
   #draw(lease) {
-    const nowMs = Math.floor(this.#clock() + lease.offsetMs);
-    const slot = Math.max(lease.nextSlot, nowMs * IDS_PER_MS);
+    const nowSlot = Math.floor(this.#clock() + lease.offsetMs) * IDS_PER_MS;
+    const slot = lease.nextSlot > nowSlot ? lease.nextSlot : nowSlot + randomInt(IDS_PER_MS / 2);
     if (!(slot < lease.untilMs * IDS_PER_MS)) return null;
 
     lease.nextSlot = slot + 1;

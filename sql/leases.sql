@@ -4,6 +4,13 @@
 CREATE VIEW pool AS SELECT first_shard, last_shard, state, valid_until - valid_from >= '1 hour' AS long, lessee = current_user AS mine
     FROM snowflake_shards WHERE first_shard >= 1000;
 
+-- A lease lasts at most a minute, or the failover margin.  Without a margin, it can last a year.
+CALL snowflake_lease('1000', '60.001 s');
+CALL snowflake_renew_lease(1000, now(), '61 s');
+SET snowflake.failover_margin = '1h';
+CALL snowflake_lease('1000', '61 min');
+SET snowflake.failover_margin = 0;
+
 -- The pool must be set aside.
 CALL snowflake_lease('1000-1002', '1 hour');
 CALL snowflake_release('1000-1002') \gset
@@ -17,10 +24,13 @@ TABLE pool;
 CALL snowflake_lease('1000, 1002', '1 hour');
 CALL snowflake_lease('none', '1 hour');
 
--- The database neither generates for a leased shard, nor can it claim one.  Its handover covers the lease.
+-- The database neither generates for a leased shard, nor can it claim one.
 SELECT substring(try(call) FROM '.*?shard 1000') AS refusal FROM unnest(ARRAY['next_id(1000)', $$snowflake_claim('1000', force => true)$$, $$snowflake_claim('all', now())$$]) call;
-CALL snowflake_release('1000') \gset
-SELECT :'a_valid_until'::timestamptz - :'handover' AS gap;
+
+-- Setting the pool aside again keeps it, and so gives no handover, even for a shard that has not been leased yet.
+CALL snowflake_release('1000-1002');
+CALL snowflake_release('1001') \gset
+SELECT snowflake_claim('1001', :'handover', force => true);
 
 -- A renewal never shortens.
 CALL snowflake_renew_lease(:a_shard, :'a_valid_from', '1 min') \gset short_
@@ -76,9 +86,31 @@ SELECT :'c_valid_from'::timestamptz - :'last_used' AS gap;
 CALL snowflake_renew_lease(:a_shard, :'a_valid_from', '1 hour');
 CALL snowflake_end_lease(:a_shard, :'a_valid_from', :'last_used');
 
+-- A shard that is handed over is leased no more, and the handover covers its lease.  The rest of the pool goes on.
+CALL snowflake_hand_over('1001-1002') \gset
+SELECT :'b_valid_until'::timestamptz - :'handover' AS gap;
+CALL snowflake_release('1001-1002') \gset again_
+SELECT :'again_handover' = :'handover' AS same;
+TABLE pool;
+\set VERBOSITY default
+CALL snowflake_lease('1001-1002', '1 hour');
+CALL snowflake_lease('1000-1002', '1 hour');
+\set VERBOSITY sqlstate
+CALL snowflake_renew_lease(:b_shard, :'b_valid_from', '2 hours');
+
 -- A claim goes past the leases that the shard has had.
 CALL snowflake_end_lease(:b_shard, :'b_valid_from', '2000-01-01');
 CALL snowflake_end_lease(:c_shard, :'c_valid_from', :'c_valid_from');
 SELECT snowflake_claim('1000-1002', force => true);
 SELECT get_ts(next_id(1000)) > :'c_valid_from' AS after_the_leases;
+
+-- A shard that was taken back can be in a pool again.  Releasing everything hands the pool over too.
+CALL snowflake_release('1001') \gset
+CALL snowflake_lease('1001', '1 hour') \gset d_
+CALL snowflake_release('all') \gset
+SELECT :'d_valid_until'::timestamptz - :'handover' AS gap;
+CALL snowflake_renew_lease(:d_shard, :'d_valid_from', '2 hours');
+CALL snowflake_end_lease(:d_shard, :'d_valid_from', :'d_valid_from');
+CALL snowflake_lease('1001', '1 hour');
+SELECT snowflake_claim('all', force => true);
 SELECT snowflake_rewind();

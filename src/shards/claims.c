@@ -152,8 +152,27 @@ is_home(const Datum *values)
 static Claims
 without_row(bool is_copy)
 {
-	return (Claims){is_copy ? CLAIMS_FOREIGN : CLAIMS_NONE, is_copy, !is_copy, shards_none(),
+	return (Claims){is_copy ? CLAIMS_FOREIGN : CLAIMS_NONE,
+					is_copy,
+					!is_copy,
+					shards_none(),
+					shards_none(),
 					shards_none()};
+}
+
+/*
+ * The view cannot gain a column, so the released shards are stored together with -1 - n for each
+ * shard n that was handed over.  Release 1.1 takes those for shards that it never meets.
+ */
+static ShardList *
+mirrored(const ShardList *list)
+{
+	ShardList *image = shards_combine(list, SET_OR, shards_none());
+
+	for (int i = 0; i < list->count; i++)
+		image->ranges[list->count - 1 - i] =
+			(ShardRange){-1 - list->ranges[i].last, -1 - list->ranges[i].first};
+	return image;
 }
 
 static Claims
@@ -161,12 +180,19 @@ from_row(Relation view, HeapTuple row)
 {
 	Datum values[COLUMNS];
 	bool nulls[COLUMNS];
+	ShardList *all = shards_between(0, PG_INT32_MAX);
+	ShardList *stored;
 
 	heap_deform_tuple(row, RelationGetDescr(view), values, nulls);
 	if (!is_home(values))
 		return without_row(true);
-	return (Claims){CLAIMS_OWN, DatumGetBool(values[IS_COPY]), DatumGetBool(values[KEEPS_REST]),
-					shards_from_array(values[CLAIMED]), shards_from_array(values[RELEASED])};
+	stored = shards_from_array(values[RELEASED]);
+	return (Claims){CLAIMS_OWN,
+					DatumGetBool(values[IS_COPY]),
+					DatumGetBool(values[KEEPS_REST]),
+					shards_from_array(values[CLAIMED]),
+					shards_combine(stored, SET_AND, all),
+					shards_combine(mirrored(stored), SET_AND, all)};
 }
 
 /* All that is committed now, whatever the transaction's snapshot, and its own changes. */
@@ -212,7 +238,8 @@ claims_write(const Claims *claims)
 		[IS_COPY] = BoolGetDatum(claims->is_copy),
 		[KEEPS_REST] = BoolGetDatum(claims->keeps_rest),
 		[CLAIMED] = shards_to_array(claims->claimed),
-		[RELEASED] = shards_to_array(claims->released),
+		[RELEASED] = shards_to_array(
+			shards_combine(claims->released, SET_OR, mirrored(claims->handed_over))),
 	};
 
 	if (HeapTupleIsValid(old))

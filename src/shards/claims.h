@@ -21,6 +21,7 @@ typedef struct Claims
 	bool keeps_rest; /* it also holds the shards in neither list, as before any claim */
 	const ShardList *claimed;
 	const ShardList *released;
+	const ShardList *handed_over; /* those of the released that it may not lease either */
 } Claims;
 
 extern Claims claims_read(void);

@@ -1,11 +1,14 @@
 /*
  * handover.c
- *		snowflake_claim(), snowflake_release(), and the rows of the view snowflake_shards.
+ *		Claiming, releasing and handing over shards, and the rows of the view snowflake_shards.
  *
  * An id holds its time, so a shard can change hands with no agreement between clocks.
  * The old holder commits the release, and then names its horizon, which none of the
  * shard's ids can pass any more.  The new holder advances past that, and then commits
  * the claim.  A crash between any two steps leaves the shard with one holder or none.
+ *
+ * A release also sets a pool aside, so it stops no lease.  Where the database cannot say when
+ * the shards' ids end, it returns infinity, which no claim accepts.
  */
 #include "postgres.h"
 
@@ -16,15 +19,18 @@
 #include "base/locks.h"
 #include "base/sql_values.h"
 #include "horizon/horizon.h"
+#include "shards/citus.h"
 #include "shards/holdings.h"
-#include "shards/leases.h"
+#include "shards/lease_store.h"
 #include "shards/procedure.h"
 
 PG_FUNCTION_INFO_V1(snowflake_claim);
 PG_FUNCTION_INFO_V1(snowflake_release);
+PG_FUNCTION_INFO_V1(snowflake_hand_over);
 PG_FUNCTION_INFO_V1(snowflake_shard_ranges);
 
 #define NO_HANDOVER PG_INT64_MIN
+#define NO_END PG_INT64_MAX
 
 /* May another database have generated for these shards, as far as this one knows? */
 static void
@@ -48,16 +54,35 @@ check_needs_no_handover(const Claims *claims, const ShardList *shards)
 						 "\"after\". If no other database has used it, pass force => true.")));
 }
 
+static int64
+after_arg_ms(FunctionCallInfo fcinfo, int n)
+{
+	if (PG_ARGISNULL(n))
+		return NO_HANDOVER;
+	if (TIMESTAMP_IS_NOEND(PG_GETARG_TIMESTAMPTZ(n)))
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE), errmsg("after must be finite"),
+			 errdetail(
+				 "A release returns infinity for shards that its database may still lease, or did not hold."),
+			 errhint("CALL snowflake_hand_over() where they are now, and pass its handover.")));
+	return time_arg_ms(fcinfo, n, "after");
+}
+
 Datum
 snowflake_claim(PG_FUNCTION_ARGS)
 {
 	ShardList *shards = shards_from_text(required_arg(fcinfo, 0, "shards"));
-	int64 after_ms = PG_ARGISNULL(1) ? NO_HANDOVER : time_arg_ms(fcinfo, 1, "after");
+	int64 after_ms = after_arg_ms(fcinfo, 1);
 	bool force = DatumGetBool(required_arg(fcinfo, 2, "force"));
 	Claims claims;
 
 	check_can_write(fcinfo->flinfo->fn_oid);
 	horizon_check_right();
+
+	/* A Citus coordinator claims for its workers too. */
+	if (citus_node().group != CITUS_COORDINATOR)
+		holdings_check_node_has(shards);
 	claims = claims_lock_and_read();
 	if (after_ms == NO_HANDOVER && !force)
 		check_needs_no_handover(&claims, shards);
@@ -66,7 +91,12 @@ snowflake_claim(PG_FUNCTION_ARGS)
 	if (claims.state == CLAIMS_FOREIGN)
 		leases_forget(shards_between(0, PG_INT32_MAX));
 	leases_check_none_live(shards);
-	after_ms = Max(after_ms, leases_end_ms(shards));
+	if (shards_combine(shards, SET_MINUS, holdings_held(&claims))->count > 0)
+	{
+		int64 leased_ms = leases_end_ms(shards);
+
+		after_ms = Max(after_ms, leased_ms);
+	}
 	if (!force && after_ms > clock_now_ms() + MAX_UNFORCED_ADVANCE_MS)
 		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 						errmsg("the handover, %s, is more than a day ahead of the clock",
@@ -78,6 +108,7 @@ snowflake_claim(PG_FUNCTION_ARGS)
 	claims.keeps_rest &= claims.state == CLAIMS_OWN;
 	claims.claimed = shards_combine(claims.claimed, SET_OR, shards);
 	claims.released = shards_combine(claims.released, SET_MINUS, shards);
+	claims.handed_over = shards_combine(claims.handed_over, SET_MINUS, shards);
 	claims_write(&claims);
 
 	/* Last, because a rollback does not undo it. */
@@ -89,52 +120,88 @@ snowflake_claim(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-static void
-release_shards(const ShardList *shards)
+/* Returns when their leases end, or NO_END if the database cannot answer for all their ids. */
+static int64
+release_shards(const ShardList *shards, bool for_good)
 {
 	Claims claims = claims_lock_and_read();
-	ShardList *known = shards_combine(holdings_held(&claims), SET_OR, claims.released);
+	ShardList *all = shards_between(0, PG_INT32_MAX);
+	ShardList *held = holdings_held(&claims);
+	ShardList *unheld = shards_combine(shards, SET_MINUS, held);
+	ShardList *unknown = shards_combine(unheld, SET_MINUS, claims.released);
+	bool is_all = shards_combine(all, SET_MINUS, shards)->count == 0;
+	bool is_lessor = leases_read(all, true) != NIL;
 
-	if (shards->count > 0 && shards_first_common(shards, known) == NO_SHARD)
-		ereport(WARNING, (errmsg("this database held none of these shards"),
-						  errdetail("The handover says nothing of another database's ids."),
-						  errhint("Release them where they are held.")));
-	if (claims.state == CLAIMS_FOREIGN)
-		return;
+	if (claims.state == CLAIMS_FOREIGN && !for_good)
+		return NO_END;
+	holdings_check_not_foreign(&claims);
+
+	/* Whoever gives up everything is not setting a pool aside once more. */
+	for_good |= is_all && is_lessor && held->count > 0;
+
+	/* "all" means whatever is here, and a pool need never have been claimed. */
+	if (is_all || leases_read(unknown, true) != NIL)
+		unknown = shards_none();
+	if (for_good && unknown->count > 0)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			 errmsg("this database has neither held nor leased shard %d", unknown->ranges[0].first),
+			 errhint("Hand it over where it is held. If that was here, before a first claim or "
+					 "in one that was rolled back, run snowflake_claim('%d') first.",
+					 unknown->ranges[0].first)));
 
 	claims.claimed = shards_combine(claims.claimed, SET_MINUS, shards);
-	claims.released = shards_combine(claims.released, SET_OR, shards);
+	claims.released =
+		shards_combine(claims.released, SET_OR, shards_combine(shards, SET_MINUS, unknown));
+	if (for_good)
+		claims.handed_over = shards_combine(claims.handed_over, SET_OR, shards);
 	claims_write(&claims);
+
+	/* Any shard that was not held may be in a pool, even if it has not been leased yet. */
+	if (unknown->count > 0 ||
+		(is_lessor && shards_combine(unheld, SET_MINUS, claims.handed_over)->count > 0))
+		return NO_END;
+	return leases_end_ms(shards);
 }
 
-/* Once the release has committed: a time that no id of these shards can pass. */
-static int64
-handover_time_ms(const ShardList *shards)
+static Datum
+release(FunctionCallInfo fcinfo, bool for_good)
 {
-	int64 clock_ms = clock_now_ms();
-	int64 leased_ms = leases_end_ms(shards);
+	ShardList *shards = shards_from_text(required_arg(fcinfo, 0, "shards"));
+	Datum handover = TimestampTzGetDatum(DT_NOEND);
+	bool isnull = false;
+	int64 leased_ms;
 
-	/* A copy has no call to stop, and must not come to count as in use. */
-	int64 fence_ms = claims_read().state == CLAIMS_FOREIGN ? horizon_preview(clock_ms).limit_ms
-														   : horizon_fence(clock_ms);
+	horizon_check_right();
+	procedure_begin(fcinfo);
+	holdings_check_node_has(shards);
+	leased_ms = release_shards(shards, for_good);
+	procedure_commit();
 
-	return Max(clock_ms, Max(fence_ms, leased_ms));
+	/* A Citus worker may have taken one over meanwhile. */
+	holdings_check_node_has(shards);
+	if (leased_ms != NO_END)
+	{
+		int64 clock_ms = clock_now_ms();
+		int64 fence_ms = horizon_fence(clock_ms);
+
+		handover = TimestampTzGetDatum(timestamp_from_ms(Max(clock_ms, Max(fence_ms, leased_ms))));
+	}
+	procedure_wait_for_all_standbys();
+	return record_result(fcinfo, &handover, &isnull);
 }
 
 Datum
 snowflake_release(PG_FUNCTION_ARGS)
 {
-	ShardList *shards = shards_from_text(required_arg(fcinfo, 0, "shards"));
-	Datum handover;
-	bool isnull = false;
+	return release(fcinfo, false);
+}
 
-	horizon_check_right();
-	procedure_begin(fcinfo);
-	release_shards(shards);
-	procedure_commit();
-	handover = TimestampTzGetDatum(timestamp_from_ms(handover_time_ms(shards)));
-	procedure_wait_for_standbys();
-	return record_result(fcinfo, &handover, &isnull);
+Datum
+snowflake_hand_over(PG_FUNCTION_ARGS)
+{
+	return release(fcinfo, true);
 }
 
 static void
@@ -186,7 +253,11 @@ snowflake_shard_ranges(PG_FUNCTION_ARGS)
 	compat_materialize_result(fcinfo);
 	put_ranges(result, holdings_held(&claims), "held");
 	if (claims.state == CLAIMS_OWN)
-		put_ranges(result, shards_combine(claims.released, SET_MINUS, put_live_leases(result)),
-				   "released");
+	{
+		ShardList *idle = shards_combine(claims.released, SET_MINUS, put_live_leases(result));
+
+		put_ranges(result, shards_combine(idle, SET_MINUS, claims.handed_over), "released");
+		put_ranges(result, shards_combine(idle, SET_AND, claims.handed_over), "handed over");
+	}
 	return (Datum) 0;
 }

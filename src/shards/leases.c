@@ -5,150 +5,82 @@
  * A holder stamps ids only within its span, so all that matters is that a shard's spans
  * never overlap.  Each begins where the last one ended, or later, and only the latest can
  * grow.  The clock only says when a shard may be taken from a silent holder.  A span also
- * begins past the horizon, and so after the database's own ids and any failover margin.
- *
- * A shard's latest lease is a row of a materialized view, added and deleted as in a catalog.  It
- * is changed in place, so renewals leave nothing for VACUUM, and no old snapshot makes it grow.
+ * begins past the horizon, and so after the database's own ids, and past the floor, and so
+ * after any lease that a failover lost.
  */
 #include "postgres.h"
 
-#include "access/genam.h"
-#include "access/generic_xlog.h"
-#include "access/htup_details.h"
-#include "access/relation.h"
-#include "catalog/indexing.h"
-#include "storage/bufmgr.h"
-#include "utils/snapmgr.h"
-
+#include "base/clock.h"
 #include "base/compat.h"
-#include "base/own_relations.h"
 #include "base/sql_values.h"
 #include "horizon/horizon.h"
 #include "shards/holdings.h"
-#include "shards/leases.h"
+#include "shards/lease_store.h"
 #include "shards/procedure.h"
 
 PG_FUNCTION_INFO_V1(snowflake_lease);
 PG_FUNCTION_INFO_V1(snowflake_renew_lease);
 PG_FUNCTION_INFO_V1(snowflake_end_lease);
 
-#define MAX_LEASE_DAYS 366
-
 /* The free_ms of a lease that its holder has ended. */
 #define LEASE_ENDED 0
 
-/* The columns of snowflake_internal.leases. */
-enum
+/* What a lease call goes by, with the claims lock held. */
+typedef struct Lessor
 {
-	SHARD,
-	LESSEE,
-	TIMELINE,
-	FROM_MS,
-	UNTIL_MS,
-	FREE_MS,
-	COLUMNS
-};
+	Claims claims;
+	int64 clock_ms;
+	int64 first_ms; /* a new span starts no earlier, */
+	int64 limit_ms; /* and no span is made to end later */
+} Lessor;
 
-static int
-compare_shards(const ListCell *a, const ListCell *b)
+/* The horizon comes before the leases, so that we hold neither while we wait for a refresh. */
+static Lessor
+lock_lessor(void)
 {
-	return ((const Lease *) lfirst(a))->shard - ((const Lease *) lfirst(b))->shard;
+	Lessor lessor = {.claims = claims_lock_and_read()};
+	int64 fence_ms;
+	int64 floor_ms;
+
+	holdings_check_not_foreign(&lessor.claims);
+	lessor.clock_ms = clock_now_ms();
+	fence_ms = horizon_fence(lessor.clock_ms);
+	floor_ms = leases_floor_ms();
+	lessor.first_ms = Max(lessor.clock_ms, Max(fence_ms, floor_ms) + 1);
+	lessor.limit_ms = lessor.first_ms + leases_reach_ms();
+	return lessor;
 }
 
-/* In the order of their shards.  "locked" says that the caller holds the claims lock. */
-List *
-leases_read(const ShardList *shards, bool locked)
+/*
+ * When a span from this time must end, which may be no later than it starts.  Only a clock that
+ * stepped back leaves one far past the limit.  Spans then go on from there, as ids do.
+ */
+static int64
+span_end_ms(const Lessor *lessor, int64 from_ms, int64 duration_ms)
 {
-	Relation view = own_view_open("leases", AccessShareLock);
+	int64 past_ms = from_ms - lessor->limit_ms;
 
-	/* Under the lock no snapshot is needed, and one would cause serialization failures. */
-	SysScanDesc scan =
-		systable_beginscan(view, InvalidOid, false, locked ? SnapshotSelf : NULL, 0, NULL);
-	List *leases = NIL;
-	HeapTuple row;
-
-	while (HeapTupleIsValid(row = systable_getnext(scan)))
-	{
-		Datum values[COLUMNS];
-		bool nulls[COLUMNS];
-		Lease *lease;
-
-		heap_deform_tuple(row, RelationGetDescr(view), values, nulls);
-		if (shard_list_find(shards, DatumGetInt32(values[SHARD])) == NULL)
-			continue;
-		lease = palloc(sizeof(Lease));
-		*lease = (Lease){DatumGetInt32(values[SHARD]),
-						 DatumGetObjectId(values[LESSEE]),
-						 DatumGetInt64(values[TIMELINE]),
-						 DatumGetInt64(values[FROM_MS]),
-						 DatumGetInt64(values[UNTIL_MS]),
-						 DatumGetInt64(values[FREE_MS]),
-						 row->t_self};
-		leases = lappend(leases, lease);
-	}
-	systable_endscan(scan);
-
-	/* Keep VACUUM FULL from moving a row that is about to be written. */
-	relation_close(view, locked ? NoLock : AccessShareLock);
-	list_sort(leases, compare_shards);
-	return leases;
-}
-
-/* No column is null or of varying length.  Flushes, since the commit may have nothing to write. */
-static void
-overwrite(Relation view, ItemPointer place, HeapTuple row)
-{
-	GenericXLogState *change = GenericXLogStart(view);
-	Buffer buffer = ReadBuffer(view, ItemPointerGetBlockNumber(place));
-	size_t header_bytes = row->t_data->t_hoff;
-	XLogRecPtr lsn;
-	Page page;
-	char *old;
-
-	LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
-	page = GenericXLogRegisterBuffer(change, buffer, 0);
-	old = (char *) PageGetItem(page, PageGetItemId(page, ItemPointerGetOffsetNumber(place)));
-	memcpy(old + header_bytes, GETSTRUCT(row), row->t_len - header_bytes);
-	lsn = GenericXLogFinish(change);
-	UnlockReleaseBuffer(buffer);
-	XLogFlush(lsn);
-}
-
-static void
-write_lease(Lease *lease)
-{
-	Relation view = own_view_open("leases", RowExclusiveLock);
-	bool nulls[COLUMNS] = {false};
-	Datum values[COLUMNS] = {
-		[SHARD] = Int32GetDatum(lease->shard),		 [LESSEE] = ObjectIdGetDatum(lease->lessee),
-		[TIMELINE] = Int64GetDatum(lease->timeline), [FROM_MS] = Int64GetDatum(lease->from_ms),
-		[UNTIL_MS] = Int64GetDatum(lease->until_ms), [FREE_MS] = Int64GetDatum(lease->free_ms),
-	};
-	HeapTuple row = heap_form_tuple(RelationGetDescr(view), values, nulls);
-
-	if (ItemPointerIsValid(&lease->row))
-		overwrite(view, &lease->row, row);
-	else
-		CatalogTupleInsert(view, row);
-	relation_close(view, NoLock);
+	if (past_ms > settings_failover_margin_ms() && past_ms < MAX_UNFORCED_ADVANCE_MS)
+		return from_ms + duration_ms;
+	return Min(from_ms + duration_ms, lessor->limit_ms);
 }
 
 static void
 check_pool(const Claims *claims, const ShardList *pool)
 {
 	int32 held = shards_first_common(pool, holdings_held(claims));
-	int32 of_node = shards_first_common(pool, holdings_of_other_nodes());
 
-	holdings_check_not_foreign(claims);
 	if (held != NO_SHARD || claims->state == CLAIMS_NONE)
 		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 						held != NO_SHARD ? errmsg("this database holds shard %d of the pool", held)
 										 : errmsg("this database has not released the pool"),
 						errhint("Set the pool aside first, with CALL snowflake_release(pool).")));
-	if (of_node != NO_SHARD)
+	holdings_check_node_has(pool);
+	if (pool->count > 0 && shards_combine(pool, SET_MINUS, claims->handed_over)->count == 0)
 		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-						errmsg("shard %d of the pool belongs to a Citus node", of_node),
-						errhint("Choose shards above any group number that a node will get.")));
+						errmsg("this database has handed the pool over"),
+						errhint("Lease from the database that has it now. To have it here again, "
+								"take it back with snowflake_claim(), and release it.")));
 }
 
 /* The leases are in order, and all in the pool. */
@@ -167,7 +99,7 @@ first_never_leased(const ShardList *pool, List *leases)
 
 /* A shard with a row comes first, so there are only as many rows as were ever live at once. */
 static Lease *
-find_free(const ShardList *pool, int64 clock_ms)
+find_free(const Lessor *lessor, const ShardList *pool)
 {
 	List *leases = leases_read(pool, true);
 	Lease *best = NULL;
@@ -177,7 +109,9 @@ find_free(const ShardList *pool, int64 clock_ms)
 	{
 		Lease *lease = lfirst(cell);
 
-		if (!lease_is_live(lease, clock_ms) && (best == NULL || lease->until_ms < best->until_ms))
+		if (!lease_is_live(lease, lessor->clock_ms) &&
+			span_end_ms(lessor, lease->until_ms, 1) > lease->until_ms &&
+			(best == NULL || lease->until_ms < best->until_ms))
 			best = lease;
 	}
 	if (best != NULL)
@@ -195,21 +129,18 @@ find_free(const ShardList *pool, int64 clock_ms)
 static Lease *
 take_lease(const ShardList *pool, int64 duration_ms)
 {
-	Claims claims = claims_lock_and_read();
-	int64 clock_ms = clock_now_ms();
-	int64 fence_ms;
+	Lessor lessor = lock_lessor();
 	Lease *lease;
 
-	check_pool(&claims, pool);
-	lease = find_free(pool, clock_ms);
-	fence_ms = horizon_fence(clock_ms);
+	check_pool(&lessor.claims, pool);
+	lease = find_free(&lessor, shards_combine(pool, SET_MINUS, lessor.claims.handed_over));
 
 	lease->lessee = GetUserId();
 	lease->timeline = compat_timeline();
-	lease->from_ms = Max(Max(clock_ms, fence_ms + 1), lease->until_ms);
-	lease->until_ms = lease->from_ms + duration_ms;
-	lease->free_ms = clock_ms + duration_ms;
-	write_lease(lease);
+	lease->from_ms = Max(lessor.first_ms, lease->until_ms);
+	lease->until_ms = span_end_ms(&lessor, lease->from_ms, duration_ms);
+	lease->free_ms = lessor.clock_ms + duration_ms;
+	lease_write(lease);
 	return lease;
 }
 
@@ -223,12 +154,10 @@ report_lost(int32 shard, int64 from_ms, const char *why)
 }
 
 static Lease *
-lock_lease(int32 shard, int64 from_ms)
+find_lease(int32 shard, int64 from_ms)
 {
-	Claims claims = claims_lock_and_read();
 	List *leases = leases_read(shards_between(shard, shard), true);
 
-	holdings_check_not_foreign(&claims);
 	if (leases == NIL || ((Lease *) linitial(leases))->from_ms != from_ms)
 		report_lost(shard, from_ms,
 					"The shard has gone to someone else, or was never leased then.");
@@ -238,31 +167,39 @@ lock_lease(int32 shard, int64 from_ms)
 static Lease *
 renew_lease(int32 shard, int64 from_ms, int64 duration_ms)
 {
-	Lease *lease = lock_lease(shard, from_ms);
-	int64 clock_ms = clock_now_ms();
-	int64 floor_ms = horizon_preview(clock_ms).floor_ms;
-	int64 now_ms = Max(clock_ms, floor_ms);
+	Lessor lessor = lock_lessor();
+	Lease *lease = find_lease(shard, from_ms);
+	int64 now_ms = Max(lessor.clock_ms, horizon_current().horizon.floor_ms);
+	int64 until_ms = span_end_ms(&lessor, Max(now_ms, from_ms), duration_ms);
 
+	holdings_check_node_has(shards_between(shard, shard));
 	if (lease->free_ms == LEASE_ENDED)
 		report_lost(shard, from_ms, "It was ended.");
+	if (shard_list_find(lessor.claims.handed_over, shard) != NULL)
+		report_lost(shard, from_ms, "The shard was handed over to another database.");
 
-	/* The old server may have leased it again, in WAL that we lack. */
-	if (lease->timeline != compat_timeline() && !lease_is_live(lease, now_ms))
+	/* The old server may have leased it again, in WAL that we lack.  pg_upgrade loses none. */
+	if (compat_timeline() > 1 && lease->timeline != compat_timeline() &&
+		!lease_is_live(lease, now_ms))
 		report_lost(shard, from_ms, "It ran out within the margin of a failover.");
 
 	lease->timeline = compat_timeline();
-	lease->until_ms = Max(lease->until_ms, Max(now_ms, lease->from_ms) + duration_ms);
-	lease->free_ms = Max(lease->free_ms, clock_ms + duration_ms);
-	write_lease(lease);
+	lease->until_ms = Max(lease->until_ms, until_ms);
+	lease->free_ms = Max(lease->free_ms, lessor.clock_ms + duration_ms);
+	lease_write(lease);
 	return lease;
 }
 
 static void
 end_lease(int32 shard, int64 from_ms, int64 last_used_ms)
 {
-	Lease *lease = lock_lease(shard, from_ms);
+	Lease *lease;
 
-	if (last_used_ms >= lease->until_ms)
+	(void) lock_lessor();
+	lease = find_lease(shard, from_ms);
+
+	/* A failover may have lost a renewal. */
+	if (last_used_ms >= lease->until_ms && last_used_ms > leases_floor_ms())
 		ereport(
 			ERROR,
 			(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
@@ -274,7 +211,7 @@ end_lease(int32 shard, int64 from_ms, int64 last_used_ms)
 	/* Never empty, or the next lease could have the same start, and pass for this one. */
 	lease->until_ms = Max(last_used_ms, lease->from_ms) + 1;
 	lease->free_ms = LEASE_ENDED;
-	write_lease(lease);
+	lease_write(lease);
 }
 
 /* A day is 24 hours and a month 30 days, as when intervals are compared. */
@@ -286,10 +223,20 @@ duration_arg_ms(FunctionCallInfo fcinfo, int n)
 	float8 total_ms = ((float8) duration->month * DAYS_PER_MONTH + duration->day) * day_ms +
 					  (float8) duration->time / 1000;
 
-	if (total_ms < 1 || total_ms > MAX_LEASE_DAYS * day_ms)
+	if (total_ms < 1 || total_ms > (float8) MAX_LEASE_MS)
 		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 						errmsg("the duration of a lease must be from 1 millisecond to %d days",
 							   MAX_LEASE_DAYS)));
+	if ((int64) total_ms > leases_longest_ms())
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			 errmsg("the duration of a lease must be at most %g seconds",
+					(double) leases_longest_ms() / 1000),
+			 errdetail("After a failover, a longer one could be given again."),
+			 errhint(
+				 "Renew a shorter one. Or run ALTER DATABASE ... SET snowflake.failover_margin to "
+				 "the duration, or to 0 if only a synchronous standby is ever promoted.")));
 	return (int64) total_ms;
 }
 
@@ -340,51 +287,4 @@ snowflake_end_lease(PG_FUNCTION_ARGS)
 	procedure_commit();
 	procedure_wait_for_standbys();
 	PG_RETURN_VOID();
-}
-
-int64
-leases_end_ms(const ShardList *shards)
-{
-	List *leases = leases_read(shards, false);
-	int64 end_ms = 0;
-	ListCell *cell;
-
-	foreach (cell, leases)
-		end_ms = Max(end_ms, ((Lease *) lfirst(cell))->until_ms - 1);
-	return end_ms;
-}
-
-void
-leases_check_none_live(const ShardList *shards)
-{
-	List *leases = leases_read(shards, true);
-	ListCell *cell;
-
-	foreach (cell, leases)
-	{
-		const Lease *lease = lfirst(cell);
-
-		if (lease_is_live(lease, clock_now_ms()))
-			ereport(ERROR, (errcode(ERRCODE_OBJECT_IN_USE),
-							errmsg("shard %d is leased until %s", lease->shard,
-								   time_ms_to_cstring(lease->free_ms)),
-							errhint("Have its holder end the lease, or let it run out.")));
-	}
-}
-
-/* So that none can be renewed across the time in which the database held its shard. */
-void
-leases_forget(const ShardList *shards)
-{
-	List *leases = leases_read(shards, true);
-	ListCell *cell;
-
-	foreach (cell, leases)
-	{
-		Relation view = own_view_open("leases", RowExclusiveLock);
-
-		CatalogTupleDelete(view, &((Lease *) lfirst(cell))->row);
-		relation_close(view, NoLock);
-	}
-	CommandCounterIncrement();
 }

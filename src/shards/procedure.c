@@ -5,6 +5,12 @@
 #include "postgres.h"
 
 #include "executor/spi.h"
+#include "miscadmin.h"
+#include "replication/walsender.h"
+#include "replication/walsender_private.h"
+#include "storage/latch.h"
+#include "storage/proc.h"
+#include "storage/procarray.h"
 #include "tcop/pquery.h"
 #include "utils/lsyscache.h"
 
@@ -52,4 +58,37 @@ void
 procedure_wait_for_standbys(void)
 {
 	standbys_wait(compat_flushed_lsn());
+}
+
+/* A subscriber's sender has a database, and a tool that only stores WAL applies none. */
+static bool
+is_standby_without(WalSnd *sender, XLogRecPtr lsn)
+{
+	PGPROC *process;
+	bool is_behind;
+	pid_t pid;
+
+	SpinLockAcquire(&sender->mutex);
+	pid = sender->pid;
+	is_behind = sender->apply != InvalidXLogRecPtr && sender->flush < lsn;
+	SpinLockRelease(&sender->mutex);
+	process = is_behind ? BackendPidGetProc(pid) : NULL;
+	return process != NULL && !OidIsValid(process->databaseId);
+}
+
+/* Also for asynchronous ones, while they stay connected: any of them may be promoted. */
+void
+procedure_wait_for_all_standbys(void)
+{
+	XLogRecPtr lsn = compat_flushed_lsn();
+
+	standbys_wait(lsn);
+	for (int i = 0; i < max_wal_senders; i++)
+		while (is_standby_without(&WalSndCtl->walsnds[i], lsn))
+		{
+			(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, 10,
+							 compat_wait_event("SnowflakeStandby"));
+			ResetLatch(MyLatch);
+			CHECK_FOR_INTERRUPTS();
+		}
 }

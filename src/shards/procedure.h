@@ -10,5 +10,6 @@
 extern void procedure_begin(FunctionCallInfo fcinfo);
 extern void procedure_commit(void);
 extern void procedure_wait_for_standbys(void);
+extern void procedure_wait_for_all_standbys(void);
 
 #endif

@@ -66,7 +66,7 @@ $server->refuses($_, qr/42501/, "an empty one is replaced, so its maker cannot $
 is($server->sql(q{DROP EXTENSION tcn; DROP SCHEMA own; SELECT to_regnamespace('snowflake_claims')}, %guest),
     'snowflake_claims', 'nor drop it with an extension');
 
-my $lease = join ', ', map {"'$_'"} (split /[|]/, $server->sql(q{CALL snowflake_lease('9', '1 hour')}, %app))[ 0, 1 ];
+my $lease = join ', ', map {"'$_'"} (split /[|]/, $server->sql(q{CALL snowflake_lease('9', '50 s')}, %app))[ 0, 1 ];
 $server->sql("$raise; $restart", db => 'app');
 $server->sql('CREATE PUBLICATION everything FOR ALL TABLES', db => 'app');
 is($server->sql('SELECT string_agg(tablename, NULL) FROM pg_publication_tables; DROP PUBLICATION everything', db => 'app'),
@@ -111,8 +111,9 @@ is($server->sql(q{SELECT snowflake_claim('9', force => true); SELECT nspowner::r
 for my $name (qw(plain template)) {
     %copy = %{ $copies{$name} };
     $server->refuses($_, $is_copy, "$name: refuses $_", %copy)
-      for q{CALL snowflake_lease('8', '1 min')}, "CALL snowflake_renew_lease($lease, '1 min')";
-    $server->refuses(q{CALL snowflake_release('5'); SELECT next_id(6)}, qr/held none.*$is_copy/s, "$name: a release gives it nothing", %copy);
+      for q{CALL snowflake_lease('8', '1 min')}, "CALL snowflake_renew_lease($lease, '1 min')", q{CALL snowflake_hand_over('5')};
+    like(join('', $server->attempt(q{CALL snowflake_release('5'); SELECT next_id(6)}, %copy)), qr/\Ainfinity.*$is_copy/s,
+        "$name: a release gives it nothing");
     $server->refuses(q{SELECT snowflake_claim('5')}, qr/55000: claiming in a copy/, "$name: a claim needs more", %copy);
     is($server->sql("SELECT snowflake_claim('9', force => true); SELECT get_shard(next_id(9)); $ranges", %copy),
         "\n9\n9 9 held", "$name: and then gives it just that");
@@ -127,12 +128,25 @@ like(($connected->submit('SELECT next_id(9)')->outcome)[1], $is_copy, 'and holds
 is($server->sql("SELECT snowflake_claim('9', force => true); DROP EXTENSION snowflake CASCADE; SELECT to_regnamespace('snowflake_claims')", %copy),
     "\n", 'the mark goes with the extension');
 
+# A release waits for an asynchronous standby too, while that is connected.
+$server->wait_for_catchup($standby);
+my $receiver = $standby->sql('SELECT pid FROM pg_stat_wal_receiver');
+my $releaser = $server->session(db => 'unclaimed');
+kill 'STOP', $receiver;
+$releaser->submit(q{CALL snowflake_release('5')});
+my $waited = eval {
+    $server->wait_until(q{wait_event IN ('SnowflakeStandby', 'Extension') FROM pg_stat_activity WHERE pid = } . $releaser->pid);
+    1;
+};
+kill 'CONT', $receiver;
+ok($waited && $releaser->rows, 'a release returns once a standby that lags has it');
+
 # With the standby made synchronous and stopped, nothing is returned that it lacks.
 my $user = $server->session(%app);
 $server->sql(q{ALTER SYSTEM SET synchronous_standby_names = 'standby'});
 $server->reload_for($user, 'synchronous_standby_names', 'standby');
 $standby->stop;
-for my $call (q{snowflake_release('5')}, q{snowflake_release('5')}, q{snowflake_lease('8', '1 hour')}, "snowflake_renew_lease($lease, '2 hours')") {
+for my $call (q{snowflake_release('5')}, q{snowflake_release('5')}, q{snowflake_lease('8', '50 s')}, "snowflake_renew_lease($lease, '1 min')") {
     $user->submit("CALL $call");
     $server->wait_until(q{wait_event IN ('SnowflakeStandby', 'Extension') FROM pg_stat_activity WHERE pid = } . $user->pid);
     $server->sql('SELECT pg_cancel_backend(' . $user->pid . ')');

@@ -34,7 +34,8 @@ $heir->sql(q{SELECT snowflake_claim('none')});
 like(($idle->submit('SELECT next_id(5)')->outcome)[1], qr/42501: this database has not claimed shard 5/, 'a first claim binds the next statement');
 $heir->crash;
 $heir->refuses('SELECT next_id(5)', qr/42501/, 'and outlasts a crash');
-like(($heir->attempt(q{CALL snowflake_release('5')}))[1], qr/WARNING: .* held none of these shards/, 'a release in the wrong place warns');
+is($heir->sql(q{CALL snowflake_release('5')}), 'infinity', "a release in the wrong place gives no handover, at try $_") for 1, 2;
+$heir->refuses(q{CALL snowflake_hand_over('5')}, qr/55000: this database has neither held nor leased shard 5/, 'and handing over is refused');
 
 # A statement that draws until it is refused, and then gives the time of its last id.
 my $endless = <<~'SQL';

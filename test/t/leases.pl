@@ -106,28 +106,71 @@ my $reader = $server->session(%app);
 $reader->sql('BEGIN; TABLE snowflake_shards');
 my $script = $server->basedir . '/script';
 append_to_file($script, <<~'SQL');
-    CALL snowflake_lease('1000-1000000', '1 min') \gset
-    CALL snowflake_renew_lease(:shard, ':valid_from', '2 min');
+    CALL snowflake_lease('1000-1000000', '30 s') \gset
+    CALL snowflake_renew_lease(:shard, ':valid_from', '1 min');
     CALL snowflake_end_lease(:shard, ':valid_from', ':valid_from');
     SQL
 command_like([ qw(pgbench -n -c 8 -t 250 -f), $script, $server->connection(%app) ], qr{processed: 2000/2000}, '2,000 leases are taken');
-is($server->sql(q{SELECT count(*) <= 8, pg_total_relation_size('snowflake_internal.leases') = 8192 FROM snowflake_internal.leases}, db => 'app'),
+is($server->sql(q{SELECT count(*) <= 8, pg_total_relation_size('snowflake_internal.leases') = 8192 FROM snowflake_internal.leases WHERE shard >= 1000}, db => 'app'),
     't|t', 'and fit on one page, without VACUUM and behind an old snapshot');
 
-# A failover loses the last lease of shards 1 and 2.
+# Holders that use up their spans at once get no further than a standby would reckon with.
+at('12:30:00');
+is(call(q{lease('4', '1 min')}) . call('end_lease(4, 12:30:00, 12:30:59.999)'), '4|12:30:00|12:31:00', 'a span is used up');
+is(call(q{lease('4', '1 min')}), '4|12:31:00|12:31:05', 'the next is cut short');
+is(call(q{renew_lease(4, 12:31:00, '1 min')}), '12:31:05', 'as is its renewal');
+is(call('end_lease(4, 12:31:00, 12:31:04.999)') . call(q{lease('4', '1 min')}), '53400', 'and then the shard must wait for the clock');
+
+# Stops the server, and promotes a copy of its backup, with the clock at this time.
+sub fail_over {
+    my ($name, $time) = @_;
+
+    $server->stop('immediate');
+    $server = $server->launch_copy($name, clock => "2027-01-01 $time");
+    return $server->promote;
+}
+
+# A failover loses the last lease of shards 1 and 2, a renewal of shards 3 and 5, and the first lease of other databases.
+my %others = map { $_ => { $server->new_database($_) } } qw(leasing claiming handing generating unreleased);
+$server->sql('CREATE EXTENSION snowflake; SELECT next_id(9)', %{$_}) for values %others;
+$server->sql(q{CALL snowflake_release('1')}, %{ $others{$_} }) for qw(leasing claiming handing generating);
 at('13:00:00');
-is(call(q{lease('2', '1 s')}) . call(q{lease('3', '1 min')}), '2|13:00:00|13:00:013|13:00:00|13:01:00', 'before a backup');
+is(call(q{lease('2', '1 s')}), '2|13:00:00|13:00:01', 'before a backup');
+call("lease('$_', '30 s')") for 3, 5;
 $server->backup('base');
 at('13:00:01');
-is(call(q{lease('1', '2 s')}) . call(q{lease('2', '2 s')}), '1|13:00:01|13:00:032|13:00:01|13:00:03', 'and after it');
-$server->stop('immediate');
-$server = $server->launch_copy('promoted', clock => '2027-01-01 13:00:00');
-$server->promote;
+is(call("lease('$_', '1 min')"), "$_|13:00:01|13:01:01", "and shard $_ after it") for 1, 2;
+is(call("renew_lease($_, 13:00:00, '1 min')"), '13:01:01', "a renewal of shard $_") for 3, 5;
+$server->sql(q{CALL snowflake_release('1'); CALL snowflake_lease('1', '1 min')}, %{$_}) for values %others;
+
+fail_over('promoted', '13:00:00');
 $server->refuses("SET snowflake.failover_margin = 'soon'; $_", qr/ERROR: +55000: the value "soon" for snowflake[.]failover_margin was rejected/,
     "a rejected margin is not taken for none by $_", db => 'app')
-  for q{CALL snowflake_lease('1', '1 min')}, q{CALL snowflake_renew_lease(2, '2027-01-01 13:00Z', '1 min')}, q{CALL snowflake_release('1')};
+  for q{CALL snowflake_lease('1', '1 min')}, q{CALL snowflake_renew_lease(2, '2027-01-01 13:00Z', '1 min')}, q{CALL snowflake_hand_over('1')};
 is(call(q{renew_lease(2, 13:00:00, '1 min')}), '55000', 'after a failover, a lease that may have been followed by a lost one is over');
 is(call(q{renew_lease(3, 13:00:00, '1 min')}), '13:01:05', 'a longer one goes on');
-is(call(q{lease('1', '1 min')}), '1|13:00:05.001|13:01:05.001', 'and a new one starts past the margin');
+is(call('end_lease(5, 13:00:00, 13:01:00)'), '', 'or ends within a renewal that was lost');
+$server->crash;
+is(call(q{lease('1', '1 min')}), '1|13:01:10.001|13:02:10.001', 'a new one starts after any that was lost');
+is($server->sql($_->[1], %{ $others{ $_->[0] } }) =~ s/.*2027-01-01 (\S+)[+]00.*?\z/$1/sr, $_->[2], "$_->[0]: comes after a first lease that was lost")
+  for [ leasing => q{CALL snowflake_lease('1', '1 ms')}, '13:01:10.002' ],
+  [ unreleased => q{CALL snowflake_release('1'); CALL snowflake_lease('1', '1 ms')}, '13:01:10.002' ],
+  [ claiming => q{SELECT snowflake_claim('1', force => true); SELECT get_ts(next_id(1))}, '13:01:10.001' ],
+  [ handing => q{CALL snowflake_hand_over('1')}, '13:01:10' ];
+
+is($server->sql('SELECT get_ts(next_id(9))', %{ $others{generating} }), '2027-01-01 13:00:05.001+00', "the database's own ids skip only the margin");
+at('13:02:00');
+
+# The next standby has heard of two new timelines, and of nothing that was done on the first.
+$server->start_new_timeline;
+$server->backup('base');
+is(call(q{lease('6', '1 min')}), '6|13:03:10.001|13:04:10.001', 'a lease just after a failover');
+fail_over('promoted_again', '13:02:00');
+is(call(q{lease('6', '1 min')}), '6|13:04:20.001|13:05:20.001', 'is not given again after a second');
+
+at('14:00:00');
+call(q{lease('7', '1 min')});
+$server->sql(join('', map {"REFRESH MATERIALIZED VIEW snowflake_internal.leases $_;"} 'WITH NO DATA', ''), db => 'app');
+is(call(q{lease('7', '1 min')}), '7|14:01:05.001|14:02:05.001', 'nor is one whose view was emptied');
 
 done_testing;

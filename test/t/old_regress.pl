@@ -99,6 +99,9 @@ sub compare_with_1_1 {
     $wanted =~ s/^WARNING: +inserts that call broken[.]next_id.*\n\K.*\n[|]$/ERROR/m;
     $result =~ s/^ERROR\K: +the ids of counting[.]next_id.*//m;
 
+    # An infinite handover has a hint.
+    $result =~ s/after must be finite\n\K.*\n.*\n// if $file eq 'claims';
+
     # The helpers are no part of the interface.
     $result =~ s/^snowflake_internal[.]\w+[(].*\n//mg if $file eq 'catalog';
     return $file =~ /adopt|bind_schema|bound_layout|health|partitions/ ? map { without_wording($_) } $wanted, $result : ($wanted, $result);
@@ -113,6 +116,12 @@ sub is_left_out {
 
 # The upgrade steps of CHANGELOG.md, by file.  They edit the old input, and its echo in the old output.
 my %upgrade_steps = (
+    # Leases of an hour need a setting, and a release that stops no lease gives no handover.
+    leases => sub {
+        s/^(?=CREATE VIEW pool)/SET snowflake.failover_margin = 0;\n/m;
+        s/^CALL snowflake_release[(]'1000'[)].*\n.*\n(?:gap\n.*\n)?//m;
+    },
+
     # Old partitions that were made by hand say when the job last ran.
     partitions => sub { s/'MAXVALUE'[)], rest[)];\K/ PERFORM snowflake_internal.note_call(quote_ident(name), day(-1));/ },
 

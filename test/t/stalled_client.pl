@@ -109,9 +109,9 @@ for my $case ([ cancel => qr/SERROR.*C57014/s ], [ terminate => qr/SFATAL.*C57P0
 }
 
 # The claims lock, which lessees need.
-$server->sql(q{CALL snowflake_release('8-9'); CALL snowflake_lease('9', '1 hour')});
+$server->sql(q{CALL snowflake_release('8-9'); CALL snowflake_lease('9', '1 min')});
 my $lease = qq{CALL snowflake_lease('8', '1 ms') \\gset\nSELECT :shard - 3};
-stalls_nobody('a refused lease', start(q{CALL snowflake_lease('9', '1 hour', s, t, t)}), qr/C53400/, $lease);
+stalls_nobody('a refused lease', start(q{CALL snowflake_lease('9', '1 min', s, t, t)}), qr/C53400/, $lease);
 stalls_nobody('a refused claim', start(q{PERFORM snowflake_claim('9')}), qr/C55000/, $lease);
 $server->sql(q{SELECT snowflake_claim('20'); CALL snowflake_release('21')});
 $other->sql(q{BEGIN; SELECT snowflake_claim('20')});

@@ -104,7 +104,8 @@ sub go_back_by_dump {
 
     $installation->install('1.1');
     $server->restart;
-    is($copy->messages("\\i $file\nSELECT public.snowflake_claim('0-99', force => true)", user => undef), '', "$name: restores");
+    my $errors = $copy->messages("\\set ON_ERROR_STOP off\n\\i $file\nSELECT public.snowflake_claim('0-99', force => true)", user => undef);
+    is($errors =~ s/.*42883: procedure public[.]snowflake_hand_over.*\n.*\n?//gr, '', "$name: restores, but for a grant on what is new");
     is($copy->version, '1.1', "$name: as the old release");
     $copy->check_rows($name);
     return $copy->check_ids($name);

@@ -69,12 +69,17 @@ sub add_features_of_1_1 {
     return $self->claim_and_lease;
 }
 
+sub with_long_leases {
+    my ($self, $sql) = @_;
+    return $self->sql("SET snowflake.failover_margin = 0; SET ROLE owner; $sql", user => undef);
+}
+
 # Holds the shards 0 to 99, has released 100 to 109, and has leased 100.
 sub claim_and_lease {
     my ($self) = @_;
 
     $self->sql(q{SELECT snowflake_claim('0-109', force => true); CALL snowflake_release('100-109')});
-    $self->{lease_start} = (split /[|]/, $self->sql(q{CALL snowflake_lease('100', '1 day')}))[1];
+    $self->{lease_start} = (split /[|]/, $self->with_long_leases(q{CALL snowflake_lease('100', '1 day')}))[1];
     $self->{shards} = $self->sql('TABLE snowflake_shards');
     return;
 }
@@ -147,10 +152,12 @@ sub check_shards {
     is($self->sql('TABLE snowflake_shards'), $self->{shards}, "$name: the claims and the lease are there");
     like($self->messages('SELECT next_id(101)'), qr/42501: .* released/, "$name: a released shard is refused");
     like($self->messages('SELECT next_id(110)'), qr/42501/, "$name: as is one that was never claimed");
-    like($self->messages(q{CALL snowflake_lease('100', '1 hour')}), qr/53400/, "$name: the leased shard is not given again");
+    like($self->messages(q{CALL snowflake_lease('100', '1 min')}), qr/53400/, "$name: the leased shard is not given again");
 
+    is($self->sql("CALL snowflake_renew_lease(100, '$self->{lease_start}', '1 min')"),
+        $self->sql('SELECT max(valid_until) FROM snowflake_shards'), "$name: a short renewal keeps its span");
     my $duration = ++$self->{renewals} + 1 . ' days';
-    $self->sql("CALL snowflake_renew_lease(100, '$self->{lease_start}', '$duration')");
+    $self->with_long_leases("CALL snowflake_renew_lease(100, '$self->{lease_start}', '$duration')");
     is($self->sql("SELECT valid_until - valid_from >= '$duration' FROM snowflake_shards WHERE lessee = 'owner'"),
         't', "$name: the lease is renewed");
     $self->{shards} = $self->sql('TABLE snowflake_shards');
@@ -179,7 +186,7 @@ sub check_waiting {
 # A dump shows each grant that differs from those that the extension came with.
 sub users_definitions {
     my ($self) = @_;
-    my $new_in_1_1 = qr/snowflake_(?:internal|claim|release|health|maintain_partitions|(?:adopt|bind_schema)[(].* name,)/;
+    my $new_in_1_1 = qr/snowflake_(?:internal|claim|release|hand_over|health|maintain_partitions|(?:adopt|bind_schema)[(].* name,)/;
     my @lines = split /\n/, slurp_file($self->{server}->dump_database($self->{db}, '--schema-only'));
 
     return [ sort grep { !/^\\(?:un)?restrict|^--|^$|$new_in_1_1/ } @lines ];

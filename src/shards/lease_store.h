@@ -1,14 +1,17 @@
 /*
- * leases.h
- *		Shards lent for a span of time to generators outside the database.
+ * lease_store.h
+ *		What the database knows of its leases, and of those that a failover may have lost.
  */
-#ifndef SNOWFLAKE_LEASES_H
-#define SNOWFLAKE_LEASES_H
+#ifndef SNOWFLAKE_LEASE_STORE_H
+#define SNOWFLAKE_LEASE_STORE_H
 
 #include "nodes/pg_list.h"
 #include "storage/itemptr.h"
 
 #include "shards/shard_sets.h"
+
+#define MAX_LEASE_DAYS 366
+#define MAX_LEASE_MS (MAX_LEASE_DAYS * INT64CONST(86400000))
 
 typedef struct Lease
 {
@@ -23,11 +26,14 @@ typedef struct Lease
 } Lease;
 
 extern List *leases_read(const ShardList *shards, bool locked);
-
-/* The last time at which any lease of these shards may stamp an id, or 0. */
-extern int64 leases_end_ms(const ShardList *shards);
+extern int64 leases_longest_ms(void);
+extern int64 leases_reach_ms(void);
+extern void leases_notice_failover(void);
 
 /* These need the claims lock. */
+extern void lease_write(Lease *lease);
+extern int64 leases_floor_ms(void);					 /* no lost lease stamps an id later, */
+extern int64 leases_end_ms(const ShardList *shards); /* nor any lease of these shards */
 extern void leases_check_none_live(const ShardList *shards);
 extern void leases_forget(const ShardList *shards);
 
