@@ -75,8 +75,8 @@ checked_own_shard(void)
 							"ALTER DATABASE ... SET snowflake.shard.")));
 }
 
-ShardList *
-holdings_of_other_nodes(void)
+static ShardList *
+shards_of_other_nodes(void)
 {
 	CitusNode node = citus_node();
 	ShardList *all = shards_between(0, PG_INT32_MAX);
@@ -91,7 +91,7 @@ holdings_of_other_nodes(void)
 static void
 check_not_of_other_nodes(const ShardList *shards)
 {
-	int32 shard = shards_first_common(shards, holdings_of_other_nodes());
+	int32 shard = shards_first_common(shards, shards_of_other_nodes());
 
 	if (shard == NO_SHARD)
 		return;
@@ -119,7 +119,7 @@ held_by_claims(const Claims *claims)
 ShardList *
 holdings_held(const Claims *claims)
 {
-	return shards_combine(held_by_claims(claims), SET_MINUS, holdings_of_other_nodes());
+	return shards_combine(held_by_claims(claims), SET_MINUS, shards_of_other_nodes());
 }
 
 static Bitmapset *

@@ -22,7 +22,6 @@ typedef struct Permit
 
 extern int32 holdings_own_shard(void); /* NO_SHARD where current_shard() is an error */
 extern ShardList *holdings_held(const Claims *claims);
-extern ShardList *holdings_of_other_nodes(void);
 extern void holdings_check_node_has(const ShardList *shards);
 extern void holdings_check_not_foreign(const Claims *claims);
 

@@ -79,7 +79,7 @@ is($server->sql('SELECT next_id(2) > 0; TABLE sent', db => 'worker'),
 $server->sql(q{UPDATE answer SET success = false, result = 'no route'}, db => 'late');
 join_as(1, 'late');
 $server->refuses($_, qr/55000: this new Citus worker could not take over .*\nDETAIL: .*no route/, "one that gets no answer refuses $_", db => 'late')
-  for 'SELECT next_id(1)';
+  for 'SELECT next_id(1)', q{CALL snowflake_release('1')};
 $server->refuses('BEGIN; DELETE FROM pg_dist_node WHERE groupid = 0; SELECT next_id(1)', qr/55000: .* does not know its coordinator/,
     'as does one that cannot ask', db => 'late');
 is($server->sql(q{UPDATE answer SET success = true, result = '0'; SELECT get_shard(next_id(1)); DELETE FROM sent}, db => 'late', user => 'app'),
@@ -94,7 +94,7 @@ sub hand_over {
 is(hand_over(1, 2), '', 'any role can ask for a worker');
 like(hand_over(@{$_}), qr/55000: the coordinator has no node/, "but not for group $_->[0] and node $_->[1]") for [ 5, 2 ], [ 1, 3 ];
 like(hand_over(@{$_}), qr/55000: only a Citus coordinator/, "nor with @{$_}") for [ 0, 1 ], [ 2, 3, 'worker' ];
-$server->sql("REFRESH MATERIALIZED VIEW snowflake_internal.workers; DELETE FROM pg_dist_node WHERE groupid = 1; $invalidate", db => 'coordinator');
+$server->sql("DELETE FROM pg_dist_node WHERE groupid = 1; REFRESH MATERIALIZED VIEW snowflake_internal.workers; $invalidate", db => 'coordinator');
 is($coordinator->sql($state), '0|034567', 'a node that was removed keeps its number');
 $server->sql("INSERT INTO pg_dist_node VALUES (1, 'other')", db => 'coordinator');
 like(hand_over(1, 4), qr/55000: shard 1 belongs to a node that was removed/, 'even from a node that is given it');
@@ -107,6 +107,8 @@ join_as(0, 'claimed');
 is($server->sql($state, db => 'claimed'), '0|05', "a claim does not keep a worker's shard");
 is(hand_over(1, 2, 'claimed'), '', 'which the worker gets');
 like(hand_over(2, 3, 'claimed'), qr/55000: the coordinator does not hold shard 2/, 'unless it may be in use elsewhere');
+my $from = $server->sql(q{SELECT valid_from FROM snowflake_shards WHERE state = 'leased'}, db => 'claimed');
+$server->refuses("CALL snowflake_renew_lease(2, '$from', '1 min')", qr/42501: shard 2 does not belong/, 'its lease is not renewed', db => 'claimed');
 
 # Workers that have the group of a coordinator.
 my $lost = qr/55000: this Citus node does not know its group/;
@@ -190,8 +192,13 @@ like($finding, qr/\Aerror[|]public.orders.fixed[|].* constant shard 7/, 'snowfla
 is($coordinator->sql("$remedy \\g /dev/null\nSELECT count(*) FROM snowflake_health WHERE subject ~ 'fixed'"), 0, 'and its hint mends that');
 
 # Claims.
+like(error_of($worker, $_), $of_another, "a worker refuses $_")
+  for q{SELECT snowflake_claim('2, 6', force => true)}, q{CALL snowflake_release('6')};
+like(error_of($coordinator, q{CALL snowflake_release('1-3')}), $of_another, "the coordinator cannot release a worker's shard");
 is($coordinator->sql("SELECT snowflake_claim('0, 7') \\gset\n$state"), '0|0', 'nor claim it back');
+like(error_of($coordinator, "CALL snowflake_lease('$_', '1 min')"), $of_another, "nor lease $_") for 1, 2;
 is($worker->sql("SELECT snowflake_claim('2') \\gset\n$state"), '2|2', 'a worker can claim its own');
+like(error_of($worker, q{CALL snowflake_lease('6', '1 min')}), $of_another, 'and leases no other');
 $server->sql("UPDATE pg_dist_local_group SET groupid = 4; $invalidate", db => 'worker');
 like(error_of($worker, 'SELECT next_id(4)'), qr/42501: this database is a copy/, "a clone does not keep its source's claims");
 
