@@ -487,6 +487,7 @@ BEGIN
             SELECT pg_get_function_sqlbody(oid), pronamespace
             FROM pg_proc
             WHERE classid = 'pg_proc'::regclass AND oid = objid AND provolatile = 'v'
+              AND layout_type <> ALL (proargtypes)
             OFFSET 0) stored (definition, namespace),
         regexp_matches(definition, '''([^'']*)''(?:::text[)])?::(?:"[^"]*"|[a-z0-9_.])*snowflake_layout', 'g') literal
     WHERE (refclassid, refobjid) = ('pg_type'::regclass, layout_type)
