@@ -205,6 +205,7 @@ SELECT snowflake_adopt('p', 'id', 5);
 SELECT count(*) FROM snowflake_adopt('p', 'id', 6);
 SELECT count(*) FROM snowflake_adopt('p', 'id', 6, 'twitter');
 SELECT table_name, shard, layout FROM snowflake_columns ORDER BY table_name::text;
+DROP TABLE p;
 
 -- With force, a stray id is passed over and the rest are got past.
 CREATE TABLE stray AS SELECT unnest('{77,9000000000000000000}'::bigint[]) AS id;

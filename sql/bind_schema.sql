@@ -40,8 +40,8 @@ CREATE TABLE old.t (n serial, id old.key DEFAULT old.next_id(), other bigint DEF
 INSERT INTO old.t DEFAULT VALUES;
 SELECT pg_relation_filenode('old.t') AS file \gset
 
-SELECT snowflake_bind_schema('old', 9);
-SELECT snowflake_bind_schema('old', 9, force => true);
+SELECT snowflake_bind_schema('old', 9, layout => 'instagram');
+SELECT snowflake_bind_schema('old', 9, layout => 'instagram', force => true);
 INSERT INTO old.t DEFAULT VALUES;
 SELECT n, old.get_shard(id), get_shard(other), id > lag(id) OVER (ORDER BY n) AS past_the_old FROM old.t;
 SELECT pg_relation_filenode('old.t') = :file AS same_file;
@@ -52,7 +52,7 @@ SELECT try('old.next_id(NULL::smallint)');
 
 -- The extension's own schema can have a next_id(), but keeps its decoders.
 BEGIN;
-SELECT snowflake_bind_schema('public', 3);
+SELECT snowflake_bind_schema('public', 3, layout => 'instagram');
 SELECT get_shard(next_id()), get_shard(next_id(4::smallint));
 ROLLBACK;
 
@@ -63,14 +63,14 @@ CREATE SCHEMA future;
 CREATE FUNCTION future.next_id() RETURNS bigint LANGUAGE sql AS 'SELECT 9000000000000000000';
 CREATE TABLE future.t (id bigint DEFAULT future.next_id());
 INSERT INTO future.t DEFAULT VALUES;
-SELECT try_each($$snowflake_bind_schema('narrow', 1)$$, $$snowflake_bind_schema('future', 1)$$,
-    $$snowflake_bind_schema('unmade', 8192)$$, $$snowflake_bind_schema('unmade', NULL)$$,
+SELECT try_each($$snowflake_bind_schema('narrow', 1, layout => 'instagram')$$, $$snowflake_bind_schema('future', 1, layout => 'instagram')$$,
+    $$snowflake_bind_schema('unmade', 8192, layout => 'instagram')$$, $$snowflake_bind_schema('unmade', NULL)$$,
     $$snowflake_bind_schema('', 1)$$, $$snowflake_bind_schema(repeat('x', 64), 1)$$,
     $$snowflake_bind_schema(repeat('x', 64)::name, 1, force => true)$$, $$snowflake_bind_schema(repeat('😀', 16)::name, 1, force => true)$$);
 SELECT left(try($$snowflake_bind_schema('unmade', 1, 'baidu')$$), 5) AS ran_out;
 CREATE ROLE regress_snowflake_stranger;
 SET ROLE regress_snowflake_stranger;
-SELECT left(try(format('snowflake_bind_schema(%L, 1)', schema)), 29) FROM unnest('{unmade,old}'::text[]) schema;
+SELECT left(try(format('snowflake_bind_schema(%L, 1, ''instagram'')', schema)), 29) FROM unnest('{unmade,old}'::text[]) schema;
 RESET ROLE;
 SELECT to_regnamespace('unmade') IS NULL AS unmade, future.next_id(), to_regproc('future.get_ts') IS NULL AS no_decoder;
 

@@ -4,6 +4,19 @@
 \set VERBOSITY terse
 \set L '''instagram, epoch=2026-01-01'''
 SELECT snowflake_bind_schema('app', 5, :L);
+
+-- What has no layout takes the only one in use.  If there are several, it must be named, or come from the caller's schema.
+BEGIN;
+CREATE TABLE plain (id bigserial);
+CREATE TABLE ranges (id bigint) PARTITION BY RANGE (id);
+SAVEPOINT unbound;
+SELECT snowflake_bind_schema('s7', 7), (SELECT count(*) FROM snowflake_adopt('plain', 'id', 5)), (SELECT count(*) FROM snowflake_maintain_partitions('ranges', '1 year'));
+INSERT INTO ranges VALUES (s7.next_id()) RETURNING s7.get_ts(0), (SELECT layout = :L FROM snowflake_columns) AS adopted_alike;
+ROLLBACK TO unbound;
+CREATE TABLE tweets (id bigint DEFAULT next_id(5, 'twitter'));
+SELECT left(try(call), 5) FROM unnest(ARRAY[$$snowflake_bind_schema('s7', 7)$$, $$snowflake_adopt('plain', 'id', 5)$$, $$snowflake_maintain_partitions('ranges', '1 year')$$,
+    $$app.snowflake_bind_schema('s7', 7) IS NOT NULL$$]) call;
+ROLLBACK;
 SET search_path = app, public;
 
 -- It has every function of ours that takes a layout, and each of next_id's forms.
@@ -99,29 +112,29 @@ DELETE FROM lost.photos;
 SELECT try_each($$app.snowflake_bind_schema('lost', 1)$$, $$snowflake_bind_schema('lost', 1, 'twitter')$$);
 
 -- Without a shard, each call asks current_shard().
-SELECT snowflake_bind_schema('each');
+SELECT snowflake_bind_schema('each', layout => 'instagram');
 CREATE TABLE own (id bigint);
-SELECT left(try($$snowflake_adopt('own', 'id')$$), 32);
+SELECT left(try($$snowflake_adopt('own', 'id', layout => 'instagram')$$), 32);
 SET snowflake.shard = 3;
-SELECT snowflake_adopt('own', 'id');
+SELECT snowflake_adopt('own', 'id', layout => 'instagram');
 SET snowflake.shard = 4;
 INSERT INTO own DEFAULT VALUES RETURNING get_shard(id), get_shard(each.next_id());
-SELECT snowflake_bind_schema('each', 4);
+SELECT snowflake_bind_schema('each', 4, layout => 'instagram');
 RESET snowflake.shard;
 SELECT get_shard(each.next_id());
 
 -- Where that has no value, a schema's shard is meant.
 CREATE TABLE each.t (id bigint);
-SELECT snowflake_bind_schema('each'), snowflake_adopt('each.t', 'id');
+SELECT snowflake_bind_schema('each', layout => 'instagram'), snowflake_adopt('each.t', 'id');
 INSERT INTO each.t DEFAULT VALUES RETURNING get_shard(id);
 DROP TABLE own;
 
 -- A schema with no shard can be given another layout.  A generator that works is not replaced by one that would fail.
-SELECT snowflake_bind_schema('shardless'), snowflake_bind_schema('shardless', layout => 'twitter');
+SELECT snowflake_bind_schema('shardless', layout => 'instagram'), snowflake_bind_schema('shardless', layout => 'twitter');
 SELECT shardless.get_ts(0);
 DROP FUNCTION shardless.next_id();
 CREATE FUNCTION shardless.next_id() RETURNS bigint RETURN 1;
-SELECT try($$snowflake_bind_schema('shardless')$$);
+SELECT try($$snowflake_bind_schema('shardless', layout => 'instagram')$$);
 
 -- A function that someone wrote for another purpose stays, and no call of it becomes ambiguous.
 CREATE SCHEMA mixed;
@@ -151,18 +164,18 @@ BEGIN
 END $$;
 CREATE TABLE legacy.t (id bigint DEFAULT legacy.next_id());
 SELECT regexp_replace(try(call), 'latest is .*|20(19-12-31T23:59|20-01-01T00:00):\d+Z', '...', 'gn') AS refused
-FROM unnest(ARRAY[$$snowflake_bind_schema('legacy', 1)$$, $$snowflake_adopt('legacy.t', 'id', 1, dry_run => true)$$]) call;
+FROM unnest(ARRAY[$$snowflake_bind_schema('legacy', 1, layout => 'instagram')$$, $$snowflake_adopt('legacy.t', 'id', 1, layout => 'instagram', dry_run => true)$$]) call;
 SELECT left(try($$snowflake_bind_schema('legacy', 1, 'instagram, epoch=2026-01-01')$$), 5) AS later_epoch;
 SELECT count(*) AS statements FROM snowflake_adopt('legacy.t', 'id', 1, 'instagram, epoch=2020-01-01', dry_run => true);
 SELECT count(*) AS side_effects FROM legacy.calls;
 BEGIN;
-SELECT snowflake_bind_schema('legacy', 1, force => true);
+SELECT snowflake_bind_schema('legacy', 1, layout => 'instagram', force => true);
 ROLLBACK;
 
 -- The hint names a preset that fits.
 CREATE SCHEMA tweets;
 CREATE FUNCTION tweets.next_id() RETURNS bigint LANGUAGE sql AS 'SELECT (legacy.millis() - 1288834974657) << 22';
-SELECT substring(try($$snowflake_bind_schema('tweets', 1)$$) FROM 'Name.*');
+SELECT substring(try($$snowflake_bind_schema('tweets', 1, layout => 'instagram')$$) FROM 'Name.*');
 
 -- An hour out is not near enough.  With force, it is advanced past although no row holds such an id.
 SELECT legacy.next_id() AS before \gset
@@ -184,7 +197,7 @@ CREATE SCHEMA broken;
 CREATE FUNCTION broken.next_id(shard integer) RETURNS bigint LANGUAGE plpgsql AS $$BEGIN RETURN next_id(shard); END$$;
 CREATE TABLE broken.t (id bigint DEFAULT broken.next_id(10));
 INSERT INTO broken.t VALUES (next_id(10, :L));
-SELECT snowflake_bind_schema('broken', 10);
+SELECT snowflake_bind_schema('broken', 10, layout => 'instagram');
 SET snowflake.allowed_shards = '0-9';
 SELECT snowflake_bind_schema('broken', 10, :L);
 RESET snowflake.allowed_shards;
@@ -193,10 +206,10 @@ RESET snowflake.allowed_shards;
 CREATE SCHEMA odd;
 CREATE FUNCTION odd.next_id(shard integer DEFAULT 5) RETURNS bigint RETURN 1;
 CREATE TABLE odd.t (id integer DEFAULT odd.next_id(), bucket integer DEFAULT odd.next_id() % 10);
-SELECT snowflake_bind_schema('odd', 5);
+SELECT snowflake_bind_schema('odd', 5, layout => 'instagram');
 ALTER TABLE odd.t ALTER id TYPE bigint;
-SELECT snowflake_bind_schema('odd', 5);
-SELECT snowflake_bind_schema('odd', 6);
+SELECT snowflake_bind_schema('odd', 5, layout => 'instagram');
+SELECT snowflake_bind_schema('odd', 6, layout => 'instagram');
 
 -- Tables that a generator feeds through a domain, another function or a trigger are locked, and their ids got past.
 CREATE SCHEMA fed;
@@ -213,7 +226,7 @@ CREATE TABLE fed.unrelated (id bigint);
 CREATE TRIGGER fill BEFORE INSERT ON fed.by_trigger FOR EACH ROW EXECUTE FUNCTION fed.fill();
 INSERT INTO fed.by_domain VALUES (make_id(now() + interval '1 hour', 1, 0));
 BEGIN;
-SELECT snowflake_bind_schema('fed', 1, force => true);
+SELECT snowflake_bind_schema('fed', 1, layout => 'instagram', force => true);
 SELECT relation::regclass::text AS locked FROM pg_locks WHERE pid = pg_backend_pid() AND locktype = 'relation' AND mode = 'ShareLock' ORDER BY 1;
 COMMIT;
 SELECT fed.next_id() > id AS past FROM fed.by_domain;
@@ -223,7 +236,7 @@ CREATE SCHEMA pasted;
 CREATE FUNCTION legacy.stamp() RETURNS bigint LANGUAGE sql AS 'SELECT legacy.millis() * 1000';
 CREATE FUNCTION pasted.age() RETURNS bigint LANGUAGE sql AS 'SELECT legacy.millis()';
 CREATE TABLE pasted.t (id bigint DEFAULT legacy.stamp());
-SELECT snowflake_bind_schema('pasted', 1);
+SELECT snowflake_bind_schema('pasted', 1, layout => 'instagram');
 
 SET client_min_messages = error;
 SELECT snowflake_rewind();

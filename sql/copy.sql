@@ -6,7 +6,7 @@ SET client_min_messages = warning;
 CREATE SCHEMA copying;
 SET search_path = copying, public;
 SET snowflake.shard = 9;
-SELECT snowflake_bind_schema('copy_bound', 7, 'twitter'), snowflake_bind_schema('copy_current');
+SELECT snowflake_bind_schema('copy_bound', 7, 'twitter'), snowflake_bind_schema('copy_current', layout => 'instagram');
 
 -- In a batch, the last row is checked before the first is stored.
 CREATE FUNCTION watch() RETURNS boolean LANGUAGE plpgsql AS $$

@@ -32,6 +32,10 @@ CREATE FUNCTION spans(parent regclass, layout snowflake_layout DEFAULT 'instagra
     FROM snowflake_internal.partitions_of(parent, 'id') ORDER BY ids
 $$;
 
+-- With no layout in use, none is assumed.
+CREATE TABLE bare (id bigint) PARTITION BY RANGE (id);
+SELECT maintain($$'bare', '1 day'$$);
+
 -- A dry run changes nothing, a second call finds nothing to do, and neither leaves a setting behind.
 CREATE TABLE ev (id snowflake_id PRIMARY KEY DEFAULT next_id(5)) PARTITION BY RANGE (id);
 SELECT maintain($$'ev', '1 day', '0', dry_run => true$$);
@@ -113,7 +117,6 @@ FROM unnest('{0,-2,1}'::integer[]) n;
 SELECT snowflake_bind_schema('tw', 5, 'twitter');
 CREATE TABLE through (id bigint DEFAULT tw.next_id()) PARTITION BY RANGE (id);
 CREATE TABLE tw.bare (id bigint) PARTITION BY RANGE (id);
-CREATE TABLE bare (id bigint) PARTITION BY RANGE (id);
 SELECT maintain($$'bare', '1 day'$$);
 SELECT count(*) FROM snowflake_maintain_partitions('through', '1 day', '0') a, snowflake_maintain_partitions('tw.bare', '1 day', '0') b,
     tw.snowflake_maintain_partitions('bare', '1 day', '0') c;

@@ -36,7 +36,7 @@ CREATE TABLE orders (id serial PRIMARY KEY);
 CREATE TABLE lines (id integer GENERATED ALWAYS AS IDENTITY PRIMARY KEY, order_id integer REFERENCES orders);
 INSERT INTO orders DEFAULT VALUES;
 INSERT INTO lines (order_id) VALUES (1);
-SELECT snowflake_adopt('orders', 'id', 8), snowflake_adopt('lines', 'id', 8);
+SELECT snowflake_adopt('orders', 'id', 8, 'instagram'), snowflake_adopt('lines', 'id', 8, 'instagram');
 INSERT INTO orders DEFAULT VALUES;
 
 -- What must be the same afterwards.

@@ -131,13 +131,23 @@ my %upgrade_steps = (
     bound_layout => sub { s/^SELECT .*[(](?:'app.ev', 'other', 5, 'twitter'|'legacy', 1, '.*T01:00Z'|'odd', 6|'fed', 1)\K(?=[)];)/, force => true/mg },
     health => sub { s/get_ts[(]id[)][)];\nSELECT snowflake_bind_schema[(]'h6', 6, 'discord'\K/, force => true/ });
 
+# Where several layouts are in use, what has none of its own must be given one.
+sub name_layouts {
+    my $schema = qr/'(?:old|public|narrow|future|unmade|each|shardless|legacy|tweets|counting|broken|odd|fed|pasted|copy_current)'/;
+
+    s/snowflake_(?:bind_schema[(]$schema(?:, \d+)?|adopt[(](?:'own', 'id'|'legacy.t', 'id', 1))\K(?=[)]|, force|, dry_run)/, layout => 'instagram'/g;
+    s/snowflake_bind_schema[(]%L, 1\K[)]/, ''instagram'')/;
+    return;
+}
+
 sub take_upgrade_steps {
     my ($tree) = @_;
 
     for my $path (glob "$tree/sql/*.sql $tree/expected/*.out") {
-        my $step = $upgrade_steps{ ($path =~ /(\w+)[.]\w+$/)[0] } or next;
+        my ($file) = $path =~ /(\w+)[.]\w+$/;
         local $_ = slurp_file($path);
-        $step->();
+        $upgrade_steps{$file}->() if $upgrade_steps{$file};
+        name_layouts() if $file =~ /bind_schema|bound_layout|copy/;
         unlink $path;
         append_to_file($path, $_);
     }

@@ -130,7 +130,7 @@ sub use_everything {
         map({ "BEGIN; $_ \\g /dev/null\n" . q{SELECT 'captured in', victim FROM captured; }
               . q{SELECT 'finished', funcid::regprocedure FROM pg_stat_xact_user_functions; ROLLBACK;} } @calls),
         q{SELECT 'written', oid::regprocedure FROM functions WHERE lanname::text OPERATOR(pg_catalog.=) 'plpgsql'::text
-          AND proname::text OPERATOR(pg_catalog.!~) '^(refuse_(new_layout|lead)|doubt_layout)$'::text;});
+          AND proname::text OPERATOR(pg_catalog.!~) '^(refuse_(new_layout|misreading)|doubt_layout)$'::text;});
     my ($rows, $messages) = $server->session(%database)->submit("\\i $script\n")->outcome;
     my %finished = map { $_ => 1 } $rows =~ /^finished[|](.*)/mg;
     my %captures = map { $_ => 1 } "$rows\n$messages" =~ /(captured (?:by|in).*|\w+ \S+ is not unique)/g;

@@ -56,7 +56,7 @@ for my $schema (qw(public ids)) {
         SET snowflake.shard = 9;
         CREATE SCHEMA roaming AUTHORIZATION owner;
         SET ROLE owner;
-        SELECT snowflake_bind_schema('roaming');
+        SELECT snowflake_bind_schema('roaming', layout => 'instagram');
         RESET ROLE;
         GRANT ALL ON SCHEMA public TO builder;
         GRANT ALL ON ALL FUNCTIONS IN SCHEMA $schema TO builder;

@@ -60,7 +60,7 @@ for my $release (@releases) {
     is($stored->sql(<<~'SQL'), "5\n\n0", "$release: adopting, binding and snowflake_health work on the new catalogs");
         CREATE TABLE later (id serial CHECK (id > 0));
         INSERT INTO later DEFAULT VALUES;
-        SELECT count(*) FROM snowflake_adopt('later', 'id', 5);
+        SELECT count(*) FROM snowflake_adopt('later', 'id', 5, 'instagram');
         SELECT snowflake_bind_schema('Shard 7', 8);
         SELECT count(*) FROM snowflake_health WHERE problem !~ 'lead the clock'
         SQL

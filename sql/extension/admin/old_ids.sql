@@ -43,6 +43,22 @@ CREATE FUNCTION snowflake_internal.column_layout(target oid, target_column name)
                      ORDER BY relid <> target, relid LIMIT 1),
                     decoding_layout((SELECT relnamespace FROM pg_class WHERE oid = target)));
 
+-- For an object with no layout of its own: the only one in use in the database, or NULL if none is.
+CREATE FUNCTION snowflake_internal.only_layout(subject text)
+    RETURNS @extschema@.snowflake_layout LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+DECLARE
+    layouts CONSTANT text[] := layouts_in_use();
+BEGIN
+    IF cardinality(layouts) > 1 THEN
+        RAISE 'the layout of % is unknown', subject
+            USING ERRCODE = 'object_not_in_prerequisite_state',
+                DETAIL = 'It has none of its own, and several are in use in this database.',
+                HINT = 'Call this again, and name the layout. The view snowflake_columns shows those of the columns.';
+    END IF;
+    RETURN layouts[1];
+END
+$$;
+
 -- The greatest id from "low" to "high", in a table and all below it.  With no column, the result is NULL only if
 -- there is no row.  It takes a query to reach rows that a foreign table, Citus or TimescaleDB keeps elsewhere.
 CREATE FUNCTION snowflake_internal.greatest_id(relid regclass, attname name, low bigint, high bigint)

@@ -16,7 +16,7 @@ CREATE TYPE snowflake_internal.adoption AS (
 CREATE OR REPLACE FUNCTION snowflake_internal.bound_snowflake_adopt("table" regclass, "column" text,
         shard bigint DEFAULT omitted_shard(), layout @extschema@.snowflake_layout DEFAULT omitted_layout(),
         dry_run boolean DEFAULT false, force boolean DEFAULT false,
-        bound_layout @extschema@.snowflake_layout DEFAULT 'instagram')
+        bound_layout @extschema@.snowflake_layout DEFAULT NULL)
     RETURNS SETOF text LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE
     job adoption;
@@ -65,7 +65,8 @@ DECLARE
 BEGIN
     PERFORM lock_table(job.target, 'ACCESS EXCLUSIVE', with_children => true) WHERE NOT job.dry_run;
     id := adoptable_column(job);
-    job.layout := coalesce(job.layout, column_layout(job.target, id.attname), job.fallback_layout);
+    job.layout := coalesce(job.layout, column_layout(job.target, id.attname), job.fallback_layout,
+                           only_layout(format('%s.%I', job.target, id.attname)), 'instagram');
     PERFORM check_new_default(job, id);
 
     -- Citus widens no column that still has a sequence.

@@ -16,7 +16,7 @@ CREATE TYPE snowflake_internal.binding AS (
 
 CREATE OR REPLACE FUNCTION snowflake_internal.bound_snowflake_bind_schema(schema text,
         shard bigint DEFAULT omitted_shard(), layout @extschema@.snowflake_layout DEFAULT omitted_layout(),
-        force boolean DEFAULT false, bound_layout @extschema@.snowflake_layout DEFAULT 'instagram')
+        force boolean DEFAULT false, bound_layout @extschema@.snowflake_layout DEFAULT NULL)
     RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE
     job binding;
@@ -33,7 +33,7 @@ BEGIN
     job.force := force;
     job.layout := layout_to_bind(job.namespace, given(layout), force);
     job.is_guessed := job.layout IS NULL;
-    job.layout := coalesce(job.layout, bound_layout);
+    job.layout := coalesce(job.layout, bound_layout, only_layout('schema ' || job.namespace), 'instagram');
 
     SELECT * INTO job.shard, job.shard_sql, job.uses_current_shard FROM choose_shard(shard, job.namespace);
     IF job.shard IS NULL THEN
@@ -270,8 +270,8 @@ BEGIN
     ELSIF job.namespace = extension_schema() THEN
         RAISE WARNING 'get_ts, min_id and the rest in schema % are the extension''s own, and keep the layout %',
             job.namespace, quote_literal('instagram')
-            USING HINT = 'Unless a call names the layout, it misreads the ids of next_id(). Bind another schema, and '
-                         'put that before this one in search_path. Or create the extension in a schema of its own.';
+            USING HINT = 'Name the layout in each call of them. Or bind another schema, and put that before this one '
+                         'in search_path. Or create the extension in a schema of its own.';
     END IF;
 
     PERFORM warn(format('function %s may generate ids too, and stays in use', oid::regprocedure),

@@ -67,13 +67,15 @@ BEGIN
 END
 $$;
 
--- All that says which layout the key has must agree.  The fallback counts only if nothing does.
+-- All that says which layout the key has must agree.  The caller's schema or the database counts only if
+-- nothing does.
 CREATE FUNCTION snowflake_internal.layout_to_partition(job upkeep)
     RETURNS @extschema@.snowflake_layout LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE
     key generating;
 BEGIN
-    key.layout := coalesce(job.layout, column_layout(job.target, job.key), job.fallback_layout);
+    key.layout := coalesce(job.layout, column_layout(job.target, job.key), job.fallback_layout,
+                           only_layout(format('%s.%I', job.target, job.key)));
     IF key.layout IS NULL THEN
         RAISE 'the layout of %.% is unknown', job.target, quote_ident(job.key)
             USING ERRCODE = 'object_not_in_prerequisite_state',
