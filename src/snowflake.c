@@ -15,6 +15,7 @@
 #include "horizon/horizon.h"
 #include "planner/hooks.h"
 #include "safeguards/column_layouts.h"
+#include "safeguards/stored_calls.h"
 #include "shards/invalidation.h"
 
 PG_MODULE_MAGIC;
@@ -30,7 +31,7 @@ on_relation_change(Datum arg, Oid relation)
 }
 
 static void
-on_function_change(Datum arg, int cache, uint32 hash)
+on_definition_change(Datum arg, int cache, uint32 hash)
 {
 	definitions_version++;
 }
@@ -47,6 +48,8 @@ _PG_init(void)
 	settings_init();
 	CacheRegisterRelcacheCallback(on_relation_change, (Datum) 0);
 	CacheRegisterSyscacheCallback(NAMESPACEOID, on_schema_change, (Datum) 0);
-	CacheRegisterSyscacheCallback(PROCOID, on_function_change, (Datum) 0);
+	CacheRegisterSyscacheCallback(PROCOID, on_definition_change, (Datum) 0);
+	CacheRegisterSyscacheCallback(TYPEOID, on_definition_change, (Datum) 0);
+	stored_calls_init();
 	planner_hooks_init();
 }

@@ -21,6 +21,7 @@
 #include "admin/stored_expressions.h"
 #include "base/clock.h"
 #include "base/sql_values.h"
+#include "safeguards/assumptions.h"
 #include "shards/holdings.h"
 
 PG_FUNCTION_INFO_V1(snowflake_read_default);
@@ -313,7 +314,8 @@ find_rival(Node *node, LayoutSearch *search)
 {
 	int64 now_ms = clock_now_ms();
 
-	if (node == NULL)
+	/* An omitted layout has a finding of its own. */
+	if (node == NULL || (IsA(node, FuncExpr) && assumed_layout((FuncExpr *) node) != NULL))
 		return false;
 	search->found = time_of_column_layout(node, search->column);
 	if (search->found != NULL &&

@@ -15,7 +15,6 @@
 #include "catalog/namespace.h"
 #include "catalog/pg_depend.h"
 #include "catalog/pg_extension.h"
-#include "catalog/pg_namespace.h"
 #include "commands/extension.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
@@ -139,9 +138,9 @@ own_view_open(const char *name, LOCKMODE mode)
 	return view;
 }
 
-/* The ObjectAddress of everything in a schema. */
+/* The ObjectAddress of everything that depends on an object, such as all that is in a schema. */
 List *
-schema_members(Oid schema)
+dependents_of(Oid catalog_id, Oid object)
 {
 	Relation catalog = table_open(DependRelationId, AccessShareLock);
 	List *members = NIL;
@@ -150,9 +149,9 @@ schema_members(Oid schema)
 	HeapTuple row;
 
 	ScanKeyInit(&keys[0], Anum_pg_depend_refclassid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(NamespaceRelationId));
+				ObjectIdGetDatum(catalog_id));
 	ScanKeyInit(&keys[1], Anum_pg_depend_refobjid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(schema));
+				ObjectIdGetDatum(object));
 	scan = systable_beginscan(catalog, DependReferenceIndexId, true, NULL, lengthof(keys), keys);
 	while (HeapTupleIsValid(row = systable_getnext(scan)))
 	{

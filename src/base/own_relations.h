@@ -6,6 +6,7 @@
 #define SNOWFLAKE_OWN_RELATIONS_H
 
 #include "catalog/objectaddress.h"
+#include "catalog/pg_namespace.h"
 #include "storage/lockdefs.h"
 #include "utils/relcache.h"
 
@@ -16,6 +17,8 @@ extern Oid own_view(const char *name);
 extern Relation own_relation_open(Oid oid, LOCKMODE mode, bool wait);
 extern Relation own_view_open(const char *name, LOCKMODE mode);
 
-extern List *schema_members(Oid schema);
+extern List *dependents_of(Oid catalog_id, Oid object);
+
+#define schema_members(schema) dependents_of(NamespaceRelationId, schema)
 
 #endif

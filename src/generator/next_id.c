@@ -15,6 +15,7 @@
 
 #include "base/sql_values.h"
 #include "generator/generator.h"
+#include "generator/next_id.h"
 #include "id/layout_text.h"
 
 PG_FUNCTION_INFO_V1(snowflake_next_id_int2);

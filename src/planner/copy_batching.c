@@ -13,15 +13,14 @@
 #include "catalog/objectaccess.h"
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
-#include "nodes/supportnodes.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
 #include "base/compat.h"
+#include "planner/copy_batching.h"
 #include "planner/own_calls.h"
 
-PG_FUNCTION_INFO_V1(snowflake_next_id_support);
 PG_FUNCTION_INFO_V1(snowflake_call_in_copy);
 
 /* Its address is the key.  Early minor releases let SQL pass NULL for the type "internal". */
@@ -36,9 +35,9 @@ static const char key;
  * what we return must be right anywhere, and this test only keeps it out of sight.
  */
 static bool
-is_starting_copy(const SupportRequestSimplify *request)
+is_starting_copy(const PlannerInfo *root)
 {
-	return request->root == NULL && strcmp(CurrentMemoryContext->name, "COPY") == 0;
+	return root == NULL && strcmp(CurrentMemoryContext->name, "COPY") == 0;
 }
 
 /* It is beside the support function, in a schema that only a superuser can write to. */
@@ -80,21 +79,19 @@ batchable_call(Oid call_in_copy, const FuncExpr *call)
 }
 
 /* NULL leaves the call as it is, and the server then checks the right to it as ever. */
-Datum
-snowflake_next_id_support(PG_FUNCTION_ARGS)
+Node *
+call_for_copy(const PlannerInfo *root, Node *call, Oid support_function)
 {
-	const SupportRequestSimplify *request = (SupportRequestSimplify *) PG_GETARG_POINTER(0);
 	Oid call_in_copy;
 
-	if (!IsA(request, SupportRequestSimplify) || !is_starting_copy(request) ||
-		own_function(request->fcall->funcid) != OWN_NEXT_ID ||
-		!compat_may_execute(request->fcall->funcid, GetUserId()))
-		PG_RETURN_POINTER(NULL);
+	if (!is_starting_copy(root) || !is_own_call(call, OWN_NEXT_ID) ||
+		!compat_may_execute(((FuncExpr *) call)->funcid, GetUserId()))
+		return NULL;
 
-	call_in_copy = find_call_in_copy(fcinfo->flinfo->fn_oid);
+	call_in_copy = find_call_in_copy(support_function);
 	if (!OidIsValid(call_in_copy) || !compat_may_execute(call_in_copy, GetUserId()))
-		PG_RETURN_POINTER(NULL);
-	PG_RETURN_POINTER(batchable_call(call_in_copy, request->fcall));
+		return NULL;
+	return (Node *) batchable_call(call_in_copy, (FuncExpr *) call);
 }
 
 /* What the executor does before a call.  The expression may be older than a REVOKE. */

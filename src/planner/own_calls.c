@@ -50,6 +50,17 @@ static const struct
 	{"snowflake_next_id_float8", OWN_NEXT_ID},
 	{"snowflake_current_shard", OWN_CURRENT_SHARD},
 	{"snowflake_make_shard", OWN_MAKE_SHARD},
+	{"snowflake_get_sequence", OWN_READS_ID},
+	{"snowflake_decode_id", OWN_READS_ID},
+	{"snowflake_id_to_text", OWN_READS_ID},
+	{"snowflake_advance", OWN_READS_ID},
+	{"snowflake_min_id", OWN_BUILDS_ID},
+	{"snowflake_max_id", OWN_BUILDS_ID},
+	{"snowflake_make_id", OWN_BUILDS_ID},
+	{"snowflake_next_ids", OWN_WITH_LAYOUT},
+	{"snowflake_id_from_text", OWN_WITH_LAYOUT},
+	{"snowflake_layout_info", OWN_WITH_LAYOUT},
+	{"snowflake_assumed", OWN_ASSUMED},
 	{"snowflake_shard_hash_int8", OWN_SHARD_HASH},
 	{"snowflake_shard_hash_int4", OWN_SHARD_HASH},
 	{"snowflake_twitter_shard_hash_int8", OWN_SHARD_HASH},
@@ -334,6 +345,8 @@ layout_argument(Node *argument, const FuncExpr *wrapper)
 
 	if (argument == NULL)
 		return layout_default;
+	if (node != NULL && is_own_call(node, OWN_ASSUMED))
+		node = call_argument((FuncExpr *) node, 0);
 	if (node != NULL && IsA(node, CoerceViaIO) && is_constant((Node *) ((CoerceViaIO *) node)->arg))
 		return layout_in_text((Const *) ((CoerceViaIO *) node)->arg);
 	return is_constant(node) ? DatumGetLayout(((Const *) node)->constvalue) : NULL;

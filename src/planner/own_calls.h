@@ -18,6 +18,10 @@ typedef enum OwnFunction
 	OWN_MAKE_SHARD,
 	OWN_GET_TS,
 	OWN_GET_SHARD,
+	OWN_READS_ID,	 /* any other that takes an id and a layout */
+	OWN_BUILDS_ID,	 /* min_id(), max_id() or make_id() */
+	OWN_WITH_LAYOUT, /* any other whose layout can be omitted */
+	OWN_ASSUMED,	 /* stands for an omitted layout */
 	OWN_SHARD_HASH,
 	OWN_BOUND, /* one that gives an end of a range of ids */
 	OWN_RANGE_DECIDES
@@ -64,6 +68,12 @@ static inline bool
 is_constant(const Node *node)
 {
 	return node != NULL && IsA(node, Const) && !((const Const *) node)->constisnull;
+}
+
+static inline bool
+is_own_call(const Node *node, OwnFunction wanted)
+{
+	return IsA(node, FuncExpr) && own_function(((const FuncExpr *) node)->funcid) == wanted;
 }
 
 #endif

@@ -9,7 +9,7 @@
 
 #include "id/layout.h"
 
-/* Rises whenever a relation or a function changes.  What was read before may then be stale. */
+/* Rises whenever a relation, function or type changes.  What was read before may then be stale. */
 extern uint64 definitions_version;
 
 /* NULL stands for none, or unknown.  The result is in the caller's memory. */

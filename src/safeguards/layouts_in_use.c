@@ -294,10 +294,10 @@ layouts_in_use(void)
 }
 
 /*
- * A function or type was just written.  If it brings a layout that nobody knows of, all must read
- * afresh.  Its row is not settled until the commit, and so holds read_to back meanwhile.
+ * Has the function or type that was just written a layout?  If nobody knows of that one, all must
+ * read afresh.  Its row is not settled until the commit, and so holds read_to back meanwhile.
  */
-void
+bool
 layouts_in_use_note(Oid catalog, Oid object)
 {
 	Source source = catalog == ProcedureRelationId ? FUNCTIONS : DOMAIN_DEFAULTS;
@@ -308,13 +308,15 @@ layouts_in_use_note(Oid catalog, Oid object)
 	while (catalog_next(&scan))
 		layout = layout_in(source, &scan);
 	if (layout == NULL)
-		return;
+		return false;
 	known = starting_point();
-	if (!wants_witness(&known, layout))
-		return;
-	SpinLockAcquire(&shared_state()->mutex);
-	*shared_layouts() = (LayoutsInUse){.generation = shared_layouts()->generation + 1};
-	SpinLockRelease(&shared_state()->mutex);
+	if (wants_witness(&known, layout))
+	{
+		SpinLockAcquire(&shared_state()->mutex);
+		*shared_layouts() = (LayoutsInUse){.generation = shared_layouts()->generation + 1};
+		SpinLockRelease(&shared_state()->mutex);
+	}
+	return true;
 }
 
 Datum

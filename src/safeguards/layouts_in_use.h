@@ -8,6 +8,6 @@
 #include "base/shared_layouts.h"
 
 extern LayoutsInUse layouts_in_use(void);
-extern void layouts_in_use_note(Oid catalog, Oid object);
+extern bool layouts_in_use_note(Oid catalog, Oid object);
 
 #endif

@@ -1,43 +1,42 @@
 -- Generating ids, and moving the horizon.
 
--- A dump carries this sequence, so a restored database stamps its ids later than those of its source.
-CREATE SEQUENCE snowflake_horizon AS bigint MINVALUE 0 MAXVALUE 10000000000000000;
-COMMENT ON SEQUENCE snowflake_horizon IS 'no id has been stamped later than this time, in Unix milliseconds';
-SELECT pg_catalog.pg_extension_config_dump('snowflake_horizon', '');
-
-CREATE FUNCTION next_id(shard smallint) RETURNS bigint
-    AS 'MODULE_PATHNAME', 'snowflake_next_id_int2' LANGUAGE C VOLATILE PARALLEL UNSAFE;
+CREATE OR REPLACE FUNCTION next_id(shard smallint) RETURNS bigint
+    AS 'MODULE_PATHNAME', 'snowflake_next_id_int2' LANGUAGE C VOLATILE PARALLEL UNSAFE
+    SUPPORT snowflake_internal.layout_support;
 COMMENT ON FUNCTION next_id(smallint) IS 'a new id for the shard';
 
-CREATE FUNCTION next_id(shard integer, layout snowflake_layout DEFAULT 'instagram') RETURNS bigint
-    AS 'MODULE_PATHNAME', 'snowflake_next_id_int4' LANGUAGE C VOLATILE PARALLEL UNSAFE;
+CREATE OR REPLACE FUNCTION next_id(shard integer,
+        layout snowflake_layout DEFAULT snowflake_internal.assumed('instagram')) RETURNS bigint
+    AS 'MODULE_PATHNAME', 'snowflake_next_id_int4' LANGUAGE C VOLATILE PARALLEL UNSAFE
+    SUPPORT snowflake_internal.layout_support;
 COMMENT ON FUNCTION next_id(integer, snowflake_layout) IS 'a new id for the shard';
 
 -- As the preferred numeric type, this takes bigint, numeric and untyped shards.
-CREATE FUNCTION next_id(shard double precision, layout snowflake_layout DEFAULT 'instagram') RETURNS bigint
-    AS 'MODULE_PATHNAME', 'snowflake_next_id_float8' LANGUAGE C VOLATILE PARALLEL UNSAFE;
+CREATE OR REPLACE FUNCTION next_id(shard double precision,
+        layout snowflake_layout DEFAULT snowflake_internal.assumed('instagram')) RETURNS bigint
+    AS 'MODULE_PATHNAME', 'snowflake_next_id_float8' LANGUAGE C VOLATILE PARALLEL UNSAFE
+    SUPPORT snowflake_internal.layout_support;
 COMMENT ON FUNCTION next_id(double precision, snowflake_layout)
     IS 'a new id for the shard, which must be a whole number';
 
-CREATE FUNCTION snowflake_next_ids_support(internal) RETURNS internal
-    AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
-COMMENT ON FUNCTION snowflake_next_ids_support(internal) IS 'planner support for next_ids';
-
-CREATE FUNCTION next_ids(shard bigint, count bigint, layout snowflake_layout DEFAULT 'instagram') RETURNS SETOF bigint
+CREATE OR REPLACE FUNCTION next_ids(shard bigint, count bigint,
+        layout snowflake_layout DEFAULT snowflake_internal.assumed('instagram')) RETURNS SETOF bigint
     AS 'MODULE_PATHNAME', 'snowflake_next_ids' LANGUAGE C VOLATILE PARALLEL UNSAFE
-    SUPPORT snowflake_next_ids_support;
+    SUPPORT snowflake_internal.layout_support;
 COMMENT ON FUNCTION next_ids(bigint, bigint, snowflake_layout) IS 'a block of new ids for the shard, in rising order';
 
-CREATE FUNCTION current_shard() RETURNS integer
+CREATE OR REPLACE FUNCTION current_shard() RETURNS integer
     AS 'MODULE_PATHNAME', 'snowflake_current_shard' LANGUAGE C STABLE PARALLEL RESTRICTED;
 COMMENT ON FUNCTION current_shard() IS 'the setting snowflake.shard, or on Citus the node''s group number';
 
-CREATE FUNCTION snowflake_advance(id bigint, layout snowflake_layout DEFAULT 'instagram', force boolean DEFAULT false)
+CREATE OR REPLACE FUNCTION snowflake_advance(id bigint,
+        layout snowflake_layout DEFAULT snowflake_internal.assumed('instagram'), force boolean DEFAULT false)
     RETURNS void
-    AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
+    AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE
+    SUPPORT snowflake_internal.layout_support;
 COMMENT ON FUNCTION snowflake_advance(bigint, snowflake_layout, boolean)
     IS 'stamp all later ids in a later tick than this id';
 
-CREATE FUNCTION snowflake_rewind() RETURNS void
+CREATE OR REPLACE FUNCTION snowflake_rewind() RETURNS void
     AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
 COMMENT ON FUNCTION snowflake_rewind() IS 'return to the clock after it ran far ahead; ids issued meanwhile may repeat';

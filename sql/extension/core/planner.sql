@@ -59,16 +59,6 @@ CREATE FUNCTION snowflake_internal.range_decides(
 -- COPY inserts in batches only if no DEFAULT is volatile.  So for COPY alone, the support function
 -- of next_id puts the STABLE call_in_copy in its place.
 
-CREATE FUNCTION snowflake_internal.next_id_support(internal) RETURNS internal
-    AS 'MODULE_PATHNAME', 'snowflake_next_id_support' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
-
 CREATE FUNCTION snowflake_internal.call_in_copy(key internal, next_id oid, shard anyelement, layout anycompatible)
     RETURNS bigint
     AS 'MODULE_PATHNAME', 'snowflake_call_in_copy' LANGUAGE C STABLE PARALLEL UNSAFE;
-
-ALTER FUNCTION @extschema@.next_id(smallint)
-    SUPPORT snowflake_internal.next_id_support;
-ALTER FUNCTION @extschema@.next_id(integer, @extschema@.snowflake_layout)
-    SUPPORT snowflake_internal.next_id_support;
-ALTER FUNCTION @extschema@.next_id(double precision, @extschema@.snowflake_layout)
-    SUPPORT snowflake_internal.next_id_support;

@@ -36,3 +36,12 @@ COMMENT ON FUNCTION snowflake_highest_id(regclass, name, snowflake_layout) IS 'i
 COMMENT ON FUNCTION snowflake_bind_decoder(regnamespace, name, regtype, snowflake_layout) IS 'internal: retired';
 COMMENT ON FUNCTION snowflake_replace_generator(regprocedure, text, snowflake_layout) IS 'internal: retired';
 COMMENT ON FUNCTION snowflake_plan_widening(regclass, smallint) IS 'internal: retired';
+
+-- The same holds for these, and a dump of 1.1.
+CREATE FUNCTION snowflake_get_ts_support(internal) RETURNS internal
+    AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION snowflake_get_ts_support(internal) IS 'planner support for get_ts';
+
+CREATE FUNCTION snowflake_next_ids_support(internal) RETURNS internal
+    AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION snowflake_next_ids_support(internal) IS 'planner support for next_ids';

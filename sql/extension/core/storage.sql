@@ -1,11 +1,7 @@
--- The schema snowflake_internal, and the relations in which the library keeps its state.
+-- The relations in which the library keeps its state.
 --
 -- They are materialized views, which dumps and logical replication do not copy and users cannot write to.  The
 -- library reads and writes their pages directly, so the order and types of their columns must never change.
-
--- Never IF NOT EXISTS: a schema that someone else made must stop us.
-CREATE SCHEMA snowflake_internal;
-COMMENT ON SCHEMA snowflake_internal IS 'internal: the helpers of the extension snowflake';
 
 \ir refreshing.sql
 

@@ -90,11 +90,3 @@ COMMENT ON OPERATOR CLASS snowflake_layout_ops USING btree IS 'sorts layouts, by
 COMMENT ON OPERATOR FAMILY snowflake_layout_ops USING btree IS 'sorts layouts, by epoch first';
 COMMENT ON OPERATOR CLASS snowflake_layout_ops USING hash IS 'hashes layouts';
 COMMENT ON OPERATOR FAMILY snowflake_layout_ops USING hash IS 'hashes layouts';
-
-CREATE FUNCTION snowflake_layout_info(layout snowflake_layout DEFAULT 'instagram',
-        OUT epoch timestamptz, OUT tick interval, OUT time_bits integer, OUT shard_bits integer,
-        OUT datacenter_bits integer, OUT sequence_bits integer, OUT sequence_first boolean,
-        OUT unsigned boolean, OUT ids_per_second bigint, OUT last_ts timestamptz)
-    AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
-COMMENT ON FUNCTION snowflake_layout_info(snowflake_layout)
-    IS 'the fields of a layout, its rate for one shard, and its last tick';

@@ -128,11 +128,21 @@ BEGIN ATOMIC
                            WHERE (proname, proargtypes, pronamespace) = (name, types, generator.pronamespace));
 END;
 
+CREATE OR REPLACE FUNCTION snowflake_internal.omitted_layouts() RETURNS SETOF finding
+    LANGUAGE sql STABLE SET search_path FROM CURRENT SET jit = off
+BEGIN ATOMIC
+    SELECT DISTINCT 'error', subject,
+        format('it calls %s() without a layout, where that may have to be %L', function, rival),
+        format('Drop it, and create it again with layout => %L in that call, or with the layout that is meant.', rival)
+    FROM wrong_layouts;
+END;
+
 CREATE OR REPLACE VIEW @extschema@.snowflake_health AS
     SELECT * FROM generator_health()
     UNION ALL SELECT * FROM server_health()
     UNION ALL SELECT * FROM rival_functions()
     UNION ALL SELECT * FROM half_bound_schemas()
+    UNION ALL SELECT * FROM omitted_layouts()
     UNION ALL SELECT * FROM column_health()
     ORDER BY severity, subject, problem;
 COMMENT ON VIEW @extschema@.snowflake_health IS 'what is wrong, and what to run; empty when all is well';
