@@ -113,15 +113,18 @@ SELECT outcomes(
     'SELECT min_id(now()) FROM plain', 'SELECT FROM plain WHERE id > min_id(now()) AND n < max_id(now())',
     'SELECT FROM plain, other WHERE plain.id > min_id(get_ts(other.id, ''instagram, epoch=2026-01-01''))',
     'CALL takes(min_id(now()))', 'EXECUTE given(min_id(to_timestamp(1780000000)))',
-    'CREATE TABLE r (id bigint) PARTITION BY RANGE (id); '
-    'CREATE TABLE r1 PARTITION OF r FOR VALUES FROM (min_id(''2026-06-01'')) TO (MAXVALUE)');
+    'ALTER TABLE other ALTER n TYPE timestamptz USING get_ts(id)');
+SELECT outcomes(format('CREATE TABLE r (%s) PARTITION BY RANGE (id); CREATE TABLE r1 PARTITION OF r FOR VALUES FROM (min_id(''2026-06-01'')) TO (MAXVALUE)', id))
+FROM unnest('{id bigint,LIKE plain INCLUDING DEFAULTS,LIKE other INCLUDING DEFAULTS}'::text[]) id;
 
 -- What is stored is checked when it is made.
 CREATE INDEX ON plain (get_ts(id));
-ALTER TABLE plain ADD CHECK (id > min_id('2026-01-01Z', 'instagram')), ADD CHECK (get_ts(id) > '2026-01-01Z');
+ALTER TABLE plain ADD CHECK (id > min_id('2026-01-01Z')), ADD CHECK (get_ts(id) > '2026-01-01Z');
 CREATE INDEX ON other (get_ts(id));
 ALTER TABLE other ADD CHECK (get_shard(id) = 5);
 ALTER TABLE other ADD at timestamptz GENERATED ALWAYS AS (get_ts(id)) STORED;
+CREATE TABLE wrong (id bigint DEFAULT next_id(5, :L), at timestamptz GENERATED ALWAYS AS (get_ts(id)) STORED);
+CREATE TABLE wrong (id bigint DEFAULT next_id(5, :L) CHECK (id > min_id('2026-01-01Z')));
 CREATE VIEW wrong AS SELECT get_ts(id) FROM other;
 CREATE TABLE wrong (id bigint DEFAULT next_id(5, :L)) PARTITION BY RANGE (get_ts(id));
 
@@ -163,6 +166,8 @@ DROP TABLE kept CASCADE;
 DROP FUNCTION inlined_bound;
 
 -- A plain DEFAULT is always allowed, and puts the default layout to use.
+CREATE TABLE later (id bigint DEFAULT next_id(5), at timestamptz GENERATED ALWAYS AS (get_ts(id)) STORED);
+DROP TABLE later;
 CREATE TABLE later (n integer);
 INSERT INTO later VALUES (1);
 ALTER TABLE later ADD id bigint DEFAULT next_id(5);

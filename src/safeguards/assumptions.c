@@ -76,7 +76,7 @@ has_rival(const LayoutsInUse *in_use)
 }
 
 /* For a call that meets no column. */
-Doubt
+static Doubt
 doubt_of_call(const FuncExpr *call, const LayoutsInUse *in_use)
 {
 	OwnFunction function = own_function(call->funcid);
@@ -323,4 +323,34 @@ doubt_in_query(Query *query, List *outer_queries, const LayoutsInUse *in_use, Li
 			return doubt;
 	}
 	return survey.doubt;
+}
+
+/* For a call in DDL.  One that builds an id is taken to meet every column of the tables. */
+Doubt
+doubt_in_command(const FuncExpr *call, List *tables, const LayoutsInUse *in_use)
+{
+	OwnFunction function = own_function(call->funcid);
+	Meeting meeting = {0};
+	ListCell *cell;
+
+	foreach (cell, tables)
+	{
+		Relation table = lfirst(cell);
+		RangeTblEntry entry = {.type = T_RangeTblEntry, .relid = RelationGetRelid(table)};
+		Query query = {.type = T_Query, .rtable = list_make1(&entry)};
+
+		meeting.traced = NIL;
+		if (reads_id(function))
+			trace_in(linitial(call->args), list_make1(&query), &meeting);
+
+		/* A new table's DEFAULT may not be visible yet.  The commit will tell. */
+		if (reads_id(function) && table->rd_createSubid != InvalidSubTransactionId)
+			meeting.has_default_column = true;
+		for (int i = 1; function == OWN_BUILDS_ID && i <= RelationGetNumberOfAttributes(table); i++)
+			meet_column(&meeting, entry.relid, (AttrNumber) i);
+	}
+	meeting.other.function = call->funcid;
+	if (OidIsValid(meeting.other.table))
+		return meeting.other;
+	return meeting.has_default_column ? (Doubt){0} : doubt_of_call(call, in_use);
 }

@@ -22,7 +22,7 @@ typedef struct Doubt
 extern const Layout *assumed_layout(const FuncExpr *call);
 extern bool has_rival(const LayoutsInUse *in_use);
 
-extern Doubt doubt_of_call(const FuncExpr *call, const LayoutsInUse *in_use);
+extern Doubt doubt_in_command(const FuncExpr *call, List *tables, const LayoutsInUse *in_use);
 extern Doubt doubt_in_query(Query *query, List *outer_queries, const LayoutsInUse *in_use,
 							List **confirmed);
 

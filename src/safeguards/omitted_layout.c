@@ -18,6 +18,7 @@
 #include "nodes/supportnodes.h"
 #include "parser/parsetree.h"
 #include "rewrite/rewriteHandler.h"
+#include "storage/lock.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
@@ -219,6 +220,31 @@ check_in_statement(PlannerInfo *root, const FuncExpr *call)
 		(void) check_level(root, &in_use);
 }
 
+/* Those that this process has open, under a lock that DDL takes. */
+static List *
+tables_being_altered(void)
+{
+	const LockData *locks = GetLockStatusData();
+	List *tables = NIL;
+
+	for (int i = 0; i < locks->nelements; i++)
+	{
+		const LockInstanceData *lock = &locks->locks[i];
+		Relation table;
+
+		if (lock->pid != MyProcPid || lock->locktag.locktag_type != LOCKTAG_RELATION ||
+			lock->holdMask < LOCKBIT_ON(ShareUpdateExclusiveLock))
+			continue;
+		table = RelationIdGetRelation(lock->locktag.locktag_field2);
+		if (table == NULL)
+			continue;
+		if (table->rd_refcnt > 1)
+			tables = lappend(tables, table); /* our caller keeps it open */
+		RelationClose(table);
+	}
+	return tables;
+}
+
 /*
  * Outside a query, the call is stored, or being stored, or is an argument of a command such as
  * CALL or PARTITION OF.  What was just typed has a location, unless that was lost in folding.
@@ -238,7 +264,8 @@ check_alone(const FuncExpr *call)
 	if (columns != NIL)
 		stored_calls_check_at_commit();
 	in_use = layouts_in_use();
-	refuse(doubt_of_call(call, &in_use));
+	if (has_rival(&in_use))
+		refuse(doubt_in_command(call, tables_being_altered(), &in_use));
 }
 
 static Node *
