@@ -55,8 +55,6 @@
 #define compat_flushed_lsn() GetFlushRecPtr()
 #define COMPAT_UPGRADE_KEEPS_DATABASE_OID false
 #define compat_foreign_key_columns(...) DeconstructFkConstraintRow(__VA_ARGS__, NULL, NULL, NULL)
-#define compat_merge_actions(query) NIL
-#define compat_merge_targets(action) NIL
 typedef struct MergeAction /* enough of it to compile a loop over none */
 {
 	CmdType commandType;
@@ -69,8 +67,6 @@ typedef struct MergeAction /* enough of it to compile a loop over none */
 #define COMPAT_UPGRADE_KEEPS_DATABASE_OID true
 #define compat_foreign_key_columns(...) \
 	DeconstructFkConstraintRow(__VA_ARGS__, NULL, NULL, NULL, NULL, NULL)
-#define compat_merge_actions(query) ((query)->mergeActionList)
-#define compat_merge_targets(action) (((MergeAction *) (action))->targetList)
 #endif
 
 /* Minor releases before November 2024 lack it, and settings.c notices what they then lose. */
@@ -267,6 +263,20 @@ compat_parent_rel(const PlannerInfo *root, const RelOptInfo *rel)
 
 	return link != NULL ? root->simple_rel_array[link->parent_relid] : NULL;
 #endif
+}
+
+/* The TargetEntry of each assignment that the actions of a MERGE make. */
+static inline List *
+compat_merge_assignments(const Query *query)
+{
+	List *assignments = NIL;
+#if PG_VERSION_NUM >= 150000
+	ListCell *cell;
+
+	foreach (cell, query->mergeActionList)
+		assignments = list_concat(assignments, lfirst_node(MergeAction, cell)->targetList);
+#endif
+	return assignments;
 }
 
 /* A RestrictInfo for a clause that is tested where "like" is. */

@@ -236,10 +236,14 @@ judge(Survey *survey, const Meeting *meeting)
 
 /* The planner renumbers what an UPDATE assigns, so go by the name. */
 static void
-survey_assignments(Survey *survey, Oid table, List *assignments)
+survey_assignments(Survey *survey, const Query *query)
 {
+	Oid table = rt_fetch(query->resultRelation, query->rtable)->relid;
+	List *assignments = list_concat(compat_merge_assignments(query), query->targetList);
 	ListCell *cell;
 
+	if (query->onConflict != NULL)
+		assignments = list_concat(assignments, query->onConflict->onConflictSet);
 	foreach (cell, assignments)
 	{
 		TargetEntry *assignment = lfirst(cell);
@@ -250,19 +254,6 @@ survey_assignments(Survey *survey, Oid table, List *assignments)
 			meet_column(&meeting, table, get_attnum(table, assignment->resname));
 		judge(survey, &meeting);
 	}
-}
-
-static void
-survey_writes(Survey *survey, const Query *query)
-{
-	Oid table = rt_fetch(query->resultRelation, query->rtable)->relid;
-	ListCell *cell;
-
-	survey_assignments(survey, table, query->targetList);
-	if (query->onConflict != NULL)
-		survey_assignments(survey, table, query->onConflict->onConflictSet);
-	foreach (cell, compat_merge_actions(query))
-		survey_assignments(survey, table, compat_merge_targets(lfirst(cell)));
 }
 
 static bool
@@ -276,7 +267,7 @@ survey_node(Node *node, Survey *survey)
 	{
 		survey->queries = lcons(node, list_copy(survey->queries));
 		if (((Query *) node)->resultRelation != 0)
-			survey_writes(survey, (Query *) node);
+			survey_assignments(survey, (Query *) node);
 		(void) query_tree_walker((Query *) node, survey_node, survey, QTW_IGNORE_JOINALIASES);
 		survey->queries = meeting.queries;
 		return false;
