@@ -28,6 +28,7 @@ CREATE FUNCTION every_function() RETURNS SETOF text LANGUAGE sql RETURN outcomes
     'SELECT get_ts(1)', 'SELECT get_shard(1)', 'SELECT get_sequence(1)', 'SELECT decode_id(1)',
     'SELECT id_to_text(1, alphabet => ''hex'')', 'SELECT id_from_text(id_to_text(1, layout => ''instagram''))',
     'SELECT snowflake_layout_info()', 'SELECT snowflake_advance(1, force => false)', 'SELECT make_shard(1, 2)',
+    'SELECT snowflake_advance(max_id(now()))', 'SELECT snowflake_advance(max_id(now(), ''discord''))',
     'SELECT min_id(now())', 'SELECT max_id(''2026-06-01'')', 'SELECT make_id(now(), 0, 0)');
 CREATE FUNCTION cutoff() RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE

@@ -55,6 +55,7 @@
 #define compat_flushed_lsn() GetFlushRecPtr()
 #define COMPAT_UPGRADE_KEEPS_DATABASE_OID false
 #define compat_foreign_key_columns(...) DeconstructFkConstraintRow(__VA_ARGS__, NULL, NULL, NULL)
+#define compat_merge_actions(query) NIL
 typedef struct MergeAction /* enough of it to compile a loop over none */
 {
 	CmdType commandType;
@@ -67,6 +68,7 @@ typedef struct MergeAction /* enough of it to compile a loop over none */
 #define COMPAT_UPGRADE_KEEPS_DATABASE_OID true
 #define compat_foreign_key_columns(...) \
 	DeconstructFkConstraintRow(__VA_ARGS__, NULL, NULL, NULL, NULL, NULL)
+#define compat_merge_actions(query) ((query)->mergeActionList)
 #endif
 
 /* Minor releases before November 2024 lack it, and settings.c notices what they then lose. */

@@ -283,8 +283,15 @@ survey_node(Node *node, Survey *survey)
 		survey->calls = lappend(survey->calls, node);
 		if (reads_id(function) && own_call_is(node, function, &own))
 		{
+			Node *id = call_argument(own.call, 0);
+
 			meeting.calls = list_make1(node);
-			(void) trace(call_argument(own.call, 0), &meeting);
+			(void) trace(id, &meeting);
+
+			/* snowflake_advance(max_id(time)) means that time, whichever layout both assume. */
+			if (exprType(node) == VOIDOID && is_own_call(id, OWN_BUILDS_ID) &&
+				list_length(meeting.calls) == 2)
+				meeting.has_default_column = true;
 		}
 	}
 	judge(survey, &meeting);
