@@ -30,9 +30,9 @@ SELECT insta5.get_ts(0);
 CREATE SCHEMA old;
 CREATE DOMAIN old.key AS bigint CHECK (VALUE > 0);
 CREATE FUNCTION old.next_id(OUT result old.key) LANGUAGE plpgsql SECURITY DEFINER
-    AS $$BEGIN result := public.make_id(clock_timestamp() + interval '1 minute', 9, 1023); END$$;
+    AS $$BEGIN result := public.make_id(clock_timestamp() + interval '1 minute', 9, 1023, 'instagram'); END$$;
 CREATE FUNCTION old.next_id(shard_id smallint) RETURNS bigint LANGUAGE plpgsql
-    AS $$BEGIN RETURN public.make_id(clock_timestamp(), shard_id, 0); END$$;
+    AS $$BEGIN RETURN public.make_id(clock_timestamp(), shard_id, 0, 'instagram'); END$$;
 CREATE FUNCTION old.get_ts(bigint) RETURNS timestamp LANGUAGE sql AS $$SELECT timestamp '2000-01-01'$$;
 CREATE FUNCTION old.get_shard(old_name bigint) RETURNS integer LANGUAGE sql AS 'SELECT -1';
 REVOKE EXECUTE ON FUNCTION old.next_id() FROM PUBLIC;

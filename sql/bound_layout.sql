@@ -224,7 +224,7 @@ CREATE TABLE fed.by_function (id bigint DEFAULT fed.new_key());
 CREATE TABLE fed.by_trigger (id bigint);
 CREATE TABLE fed.unrelated (id bigint);
 CREATE TRIGGER fill BEFORE INSERT ON fed.by_trigger FOR EACH ROW EXECUTE FUNCTION fed.fill();
-INSERT INTO fed.by_domain VALUES (make_id(now() + interval '1 hour', 1, 0));
+INSERT INTO fed.by_domain VALUES (make_id(now() + interval '1 hour', 1, 0, 'instagram'));
 BEGIN;
 SELECT snowflake_bind_schema('fed', 1, layout => 'instagram', force => true);
 SELECT relation::regclass::text AS locked FROM pg_locks WHERE pid = pg_backend_pid() AND locktype = 'relation' AND mode = 'ShareLock' ORDER BY 1;

@@ -70,10 +70,10 @@ ROLLBACK;
 CREATE TABLE h6.moved (id bigint DEFAULT next_id(1), same bigint DEFAULT next_id(1, 'leaf'));
 SELECT h.findings();
 DROP TABLE h6.moved;
-CREATE TABLE h.decoded (id bigint DEFAULT h6.next_id(1) CHECK (get_ts(id) > '2020-01-01Z'), other bigint,
-    created timestamptz GENERATED ALWAYS AS (h5.get_ts(id)) STORED) PARTITION BY RANGE (get_ts(id));
+CREATE TABLE h.decoded (id bigint DEFAULT h6.next_id(1) CHECK (get_ts(id, 'instagram') > '2020-01-01Z'), other bigint,
+    created timestamptz GENERATED ALWAYS AS (h5.get_ts(id)) STORED) PARTITION BY RANGE (get_ts(id, 'instagram'));
 CREATE TABLE h.decoded_all PARTITION OF h.decoded (id DEFAULT next_id(1, 'discord')) FOR VALUES FROM (MINVALUE) TO (MAXVALUE);
-CREATE INDEX by_time ON h.decoded (get_ts(id));
+CREATE INDEX by_time ON h.decoded (get_ts(id, 'instagram'));
 CREATE INDEX harmless ON h.decoded (get_ts(other), h6.get_ts(id));
 SELECT h.findings();
 DROP TABLE h.decoded;
