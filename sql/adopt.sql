@@ -155,7 +155,7 @@ SELECT snowflake_adopt('a.mine', 'id', 5);
 RESET ROLE;
 
 SET client_min_messages = error;
-SELECT snowflake_rewind();
+SELECT snowflake_rewind(force => true);
 DROP VIEW adopted, sequences;
 DROP SCHEMA a, "My ""Schema""" CASCADE;
 DROP ROLE regress_snowflake_migrator;

@@ -75,6 +75,6 @@ RESET ROLE;
 SELECT to_regnamespace('unmade') IS NULL AS unmade, future.next_id(), to_regproc('future.get_ts') IS NULL AS no_decoder;
 
 SET client_min_messages = error;
-SELECT snowflake_rewind();
+SELECT snowflake_rewind(force => true);
 DROP SCHEMA insta5, "Tweets ""7""; x", old, narrow, future CASCADE;
 DROP ROLE regress_snowflake_stranger;

@@ -184,7 +184,7 @@ SELECT snowflake_bind_schema('legacy', 1, 'instagram, epoch=2020-01-01T01:00Z');
 SELECT snowflake_bind_schema('legacy', 1, 'instagram, epoch=2020-01-01T01:00Z', force => true);
 SELECT legacy.next_id() > :before AS past;
 SET client_min_messages = error;
-SELECT snowflake_rewind();
+SELECT snowflake_rewind(force => true);
 RESET client_min_messages;
 
 -- One that counts fits any layout, unless its numbers are as large as ids.  For one that fails, the stored ids stand in.
@@ -239,5 +239,5 @@ CREATE TABLE pasted.t (id bigint DEFAULT legacy.stamp());
 SELECT snowflake_bind_schema('pasted', 1, layout => 'instagram');
 
 SET client_min_messages = error;
-SELECT snowflake_rewind();
+SELECT snowflake_rewind(force => true);
 DROP SCHEMA app, wide, sibling, older, lost, each, shardless, mixed, legacy, tweets, odd, counting, broken, fed, pasted CASCADE;

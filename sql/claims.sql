@@ -82,7 +82,7 @@ SELECT get_ts(next_id(7)) > :'handover' AS after, get_ts(next_id(7, 'sonyflake')
 CALL snowflake_release('7') \gset next_
 SELECT :'next_handover'::timestamptz > :'handover' AS passed_on;
 \set VERBOSITY sqlstate
-SELECT snowflake_rewind();
+SELECT snowflake_rewind(force => true);
 \set VERBOSITY default
 
 -- Tools that sweep sequences and views change no claim.

@@ -53,8 +53,10 @@ SELECT try_each('next_id(911)', 'snowflake_advance(-1)', 'snowflake_advance(1, N
 SELECT snowflake_advance(min_id('2110-01-01', 'mastodon'), 'mastodon', true);
 SELECT try($$next_id(0, 'epoch=2026-01-01, time=42, shard=0, sequence=22, unsigned')$$);
 
--- Rewinding warns, and the second time has nothing to do.
+-- An advance leaves no span unused.  Rewinding by force warns, and the second time has nothing to do.
 SELECT snowflake_rewind();
+SELECT snowflake_rewind(NULL);
+SELECT snowflake_rewind(force => true);
 SELECT get_ts(next_id(911)) < clock_timestamp() + interval '2.1 s' AS back;
 SELECT max(lead) < '2.1 s' AS every_counter_is_back FROM snowflake_status;
 SELECT snowflake_rewind();

@@ -113,4 +113,4 @@ CALL snowflake_renew_lease(:d_shard, :'d_valid_from', '2 hours');
 CALL snowflake_end_lease(:d_shard, :'d_valid_from', :'d_valid_from');
 CALL snowflake_lease('1001', '1 hour');
 SELECT snowflake_claim('all', force => true);
-SELECT snowflake_rewind();
+SELECT snowflake_rewind(force => true);

@@ -167,7 +167,7 @@ may_move_ids(Oid role, int64 stamp_ms)
 	return stamp_ms <= clock_ms + HARMLESS_LEAD_MS || store_may_advance(role) ||
 		   (!RecoveryInProgress() &&
 			pg_class_aclcheck(own_sequence(), GetUserId(), ACL_SELECT) == ACLCHECK_OK &&
-			stamp_ms <= horizon_preview(clock_ms).limit_ms);
+			stamp_ms <= horizon_foresee(clock_ms).horizon.limit_ms);
 }
 
 Datum

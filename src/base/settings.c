@@ -21,6 +21,7 @@
 #define SETTING_FLAGS GUC_ALLOW_IN_PARALLEL
 
 #define MAX_DRIFT_OFF (-1)
+#define MAX_DRIFT_DEFAULT 86400000 /* a day */
 
 /* Marks a stand-in.  The server records who set each value, and nobody else sets ours so. */
 #define STAND_IN_CONTEXT PGC_INTERNAL
@@ -42,7 +43,7 @@ typedef struct Guard
 } Guard;
 
 Settings settings = {
-	.burst_window_ms = 1000, .max_drift_ms = MAX_DRIFT_OFF, .enable_time_rewrite = true};
+	.burst_window_ms = 1000, .max_drift_ms = MAX_DRIFT_DEFAULT, .enable_time_rewrite = true};
 
 static char *shard_text;
 static int failover_margin_ms = 5000;
@@ -270,8 +271,8 @@ define_settings(void)
 							SETTING_FLAGS | GUC_UNIT_MS, NULL, assign_duration, NULL);
 	DefineCustomIntVariable(
 		guards[GUARD_MAX_DRIFT].name, "Refuses an id that would lead the clock by more than this.",
-		"-1 turns the check off.", &settings.max_drift_ms, MAX_DRIFT_OFF, MAX_DRIFT_OFF, INT_MAX,
-		PGC_SUSET, SETTING_FLAGS | GUC_UNIT_MS, NULL, assign_duration, NULL);
+		"-1 turns the check off.", &settings.max_drift_ms, MAX_DRIFT_DEFAULT, MAX_DRIFT_OFF,
+		INT_MAX, PGC_SUSET, SETTING_FLAGS | GUC_UNIT_MS, NULL, assign_duration, NULL);
 	DefineCustomIntVariable(
 		guards[GUARD_FAILOVER_MARGIN].name,
 		"Sets how far ids skip ahead after a promotion or a point-in-time restore.", NULL,
@@ -324,24 +325,4 @@ settings_rejects(const char *name, const char *value)
 			return value == NULL ? guards[i].lost || standing_rejection(&guards[i]) != NULL
 								 : !guards[i].is_valid(value);
 	return false;
-}
-
-static SettingScope
-scope_of(const Guard *guard)
-{
-	if (guard->setting->source < PGC_S_ENV_VAR)
-		return SCOPE_DEFAULT;
-	return guard->setting->source <= PGC_S_ARGV ? SCOPE_SERVER : SCOPE_SHARED;
-}
-
-SettingScope
-settings_shard_scope(void)
-{
-	return scope_of(&guards[GUARD_SHARD]);
-}
-
-SettingScope
-settings_allowed_shards_scope(void)
-{
-	return scope_of(&guards[GUARD_ALLOWED_SHARDS]);
 }

@@ -22,19 +22,10 @@ typedef struct Settings
 /* Only settings.c writes to it. */
 extern Settings settings;
 
-typedef enum SettingScope
-{
-	SCOPE_DEFAULT,
-	SCOPE_SERVER, /* its configuration files or command line */
-	SCOPE_SHARED  /* a database, role or session, whose settings Citus gives to every node */
-} SettingScope;
-
 extern void settings_init(void);
 extern void settings_check_guards(void);
 extern void settings_check_shard(void);
 extern int settings_failover_margin_ms(void);
 extern bool settings_rejects(const char *name, const char *value);
-extern SettingScope settings_shard_scope(void);
-extern SettingScope settings_allowed_shards_scope(void);
 
 #endif

@@ -10,6 +10,7 @@
 #include "storage/spin.h"
 
 #include "id/counter.h"
+#include "id/spans.h"
 
 /* Sharing a counter is safe, so shards past a family's array wrap around. */
 #define COUNTERS_PER_FAMILY 8192
@@ -35,6 +36,8 @@ typedef struct PublishedHorizon
 	FlushedLimit latest;
 	FlushedLimit previous; /* serves while the latest is on its way to the standbys */
 	int64 excused_ms;	   /* the lead that a failover margin or lagging standbys explain */
+	int64 last_ms;		   /* the limit, or after a rewind the highest that there has been */
+	int64 chosen_ms;	   /* a lead is counted from here, if that is later than the clock */
 } PublishedHorizon;
 
 typedef struct DatabaseState
@@ -45,6 +48,7 @@ typedef struct DatabaseState
 	pg_atomic_uint64 horizon_version; /* that of "published"; needs no lock to read */
 
 	/* Under the renewal lock. */
+	Spans spans;  /* their limit is the published one */
 	Oid sequence; /* where the limit was stored */
 	Oid sequence_file;
 	int64 clock_offset_ms; /* from the monotonic clock; 0 if never measured */

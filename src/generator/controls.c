@@ -5,6 +5,7 @@
  */
 #include "postgres.h"
 
+#include "access/xlog.h"
 #include "miscadmin.h"
 
 #include "base/sql_values.h"
@@ -15,6 +16,8 @@
 PG_FUNCTION_INFO_V1(snowflake_advance);
 PG_FUNCTION_INFO_V1(snowflake_rewind);
 PG_FUNCTION_INFO_V1(snowflake_start_record);
+PG_FUNCTION_INFO_V1(snowflake_accept_lead);
+PG_FUNCTION_INFO_V1(snowflake_lead_is_refused);
 
 /* Advances this database and, on Citus, the other nodes.  "function" is named in errors. */
 void
@@ -51,14 +54,16 @@ snowflake_advance(PG_FUNCTION_ARGS)
 						errhint("Check the layout. To stamp every later id in this database after "
 								"that time, pass force => true.")));
 	advance_everywhere(fcinfo->flinfo->fn_oid, stamp_ms);
+	if (force)
+		horizon_accept_lead(stamp_ms);
 	PG_RETURN_VOID();
 }
 
 Datum
 snowflake_rewind(PG_FUNCTION_ARGS)
 {
-	int64 old_limit_ms;
-	int64 new_limit_ms;
+	bool force = PG_NARGS() > 0 && DatumGetBool(required_arg(fcinfo, 0, "force"));
+	Rewind rewind;
 
 	if (!superuser())
 		ereport(ERROR, (errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
@@ -66,23 +71,56 @@ snowflake_rewind(PG_FUNCTION_ARGS)
 	check_can_write(fcinfo->flinfo->fn_oid);
 	settings_check_guards(); /* the new floor must clear the true burst window */
 
-	if (horizon_rewind(&old_limit_ms, &new_limit_ms))
+	rewind = horizon_rewind(force);
+	if (rewind.outcome == REWIND_UNSAFE)
+		ereport(ERROR,
+				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				 errmsg("no time between the clock and %s is known to be unused",
+						time_ms_to_cstring(rewind.limit_ms)),
+				 errdetail("The clock is behind, or the lead came from an advance, an earlier "
+						   "release, or a jump that is no longer remembered."),
+				 errhint("If no id that leads the clock is kept anywhere, run SELECT "
+						 "snowflake_rewind(force => true).")));
+	if (rewind.outcome == REWIND_FORGOT)
 		ereport(WARNING,
 				(errmsg("ids stamped from %s to %s may be issued again",
-						time_ms_to_cstring(new_limit_ms), time_ms_to_cstring(old_limit_ms)),
-				 errdetail("New ids will also be smaller than any that was issued in that span."),
+						time_ms_to_cstring(rewind.limit_ms), time_ms_to_cstring(rewind.last_ms)),
 				 errhint("Renumber or delete the rows that hold such ids before the clock reaches "
 						 "them.")));
+	else if (rewind.outcome == REWIND_DONE)
+		ereport(NOTICE, (errmsg("ids go on from %s, and will skip those that were issued ahead",
+								time_ms_to_cstring(rewind.limit_ms))));
 	else
 		ereport(NOTICE,
 				(errmsg("the generator is not far ahead of the clock, so nothing changed")));
 	PG_RETURN_VOID();
 }
 
-/* No SQL function has this symbol outside the scripts. */
+/* For snowflake_health.  The last id is about a reservation before the limit. */
+Datum
+snowflake_lead_is_refused(PG_FUNCTION_ARGS)
+{
+	int64 clock_ms = clock_now_ms();
+	PublishedHorizon next;
+
+	if (RecoveryInProgress() || settings.max_drift_ms < 0)
+		PG_RETURN_BOOL(false);
+	next = horizon_foresee(clock_ms);
+	PG_RETURN_BOOL(horizon_drift_ms(&next, next.horizon.limit_ms - RESERVATION_MS, 0, clock_ms) >
+				   settings.max_drift_ms);
+}
+
+/* No SQL function has these two symbols outside the scripts. */
 Datum
 snowflake_start_record(PG_FUNCTION_ARGS)
 {
 	horizon_start_record(PG_GETARG_BOOL(0));
+	PG_RETURN_VOID();
+}
+
+Datum
+snowflake_accept_lead(PG_FUNCTION_ARGS)
+{
+	horizon_accept_lead(PG_INT64_MAX);
 	PG_RETURN_VOID();
 }

@@ -59,23 +59,21 @@ log_lag(int64 lag_ms)
 static void
 check_lead(const Layout *layout, const PublishedHorizon *seen, int64 stamp_ms)
 {
-	int64 lead_ms = stamp_ms - clock_now_ms();
-	int64 blamed_ms = lead_ms;
+	int64 clock_ms = clock_now_ms();
+	int64 lead_ms = stamp_ms - clock_ms;
+	int64 drift_ms = horizon_drift_ms(seen, stamp_ms, layout_tick_ms(layout), clock_ms);
 
-	/*
-	 * Do not blame the clock for a failover margin, or for the lag of standbys.  Allow also
-	 * for the reservation before that, the one after it, and rounding up to a tick.
-	 */
-	if (seen->excused_ms > 0)
-		blamed_ms -= seen->excused_ms + 2 * RESERVATION_MS + layout_tick_ms(layout);
-
-	if (blamed_ms > (int64) settings.burst_window_ms + CLOCK_FAR_MS)
+	if (drift_ms > (int64) settings.burst_window_ms + CLOCK_FAR_MS)
 		log_lag(lead_ms);
-	if (settings.max_drift_ms >= 0 && blamed_ms > settings.max_drift_ms)
-		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-						errmsg("the next id would lead the clock by %lld ms", (long long) lead_ms),
-						errdetail("snowflake.max_drift is %d ms.", settings.max_drift_ms),
-						errhint("The clock may have moved backwards.")));
+	if (settings.max_drift_ms >= 0 && drift_ms > settings.max_drift_ms)
+		ereport(ERROR,
+				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				 errmsg("the next id would lead the clock by %lld ms", (long long) lead_ms),
+				 errdetail("snowflake.max_drift is %d ms.", settings.max_drift_ms),
+				 errhint("If the clock is behind, correct it. If it had run ahead, run SELECT "
+						 "snowflake_rewind(). To keep the lead, run SELECT snowflake_advance("
+						 "max_id('%s', 'mastodon'), 'mastodon', force => true).",
+						 time_ms_to_cstring(stamp_ms))));
 }
 
 static Permit
@@ -195,8 +193,7 @@ generator_draw(const DrawRequest *request, Shortcut *shortcut)
 	secret = next_secret();
 	attempt.counters = shared_family(layout_family(layout), true);
 	counter = &attempt.counters[counter_slot((int32) request->shard)];
-	if (!horizon_is_checked)
-		horizon_check(attempt.clock_ms);
+	horizon_check(attempt.clock_ms);
 
 	for (;;)
 	{

@@ -82,7 +82,7 @@ snowflake_counters(PG_FUNCTION_ARGS)
 	if (RecoveryInProgress())
 		return (Datum) 0;
 
-	next = horizon_preview(clock_now_ms());
+	next = horizon_foresee(clock_now_ms()).horizon;
 	for (int family = 0; family < COUNTER_FAMILIES; family++)
 	{
 		Counter *counters = shared_family(family, false);

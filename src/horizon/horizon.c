@@ -5,8 +5,8 @@
  *
  * No id is stamped later than the published limit, and a limit is published only
  * once it is flushed to WAL.  A limit that was stored in another life becomes the
- * floor, and later ids are stamped after it.  Only a rewind lowers either.  The
- * README gives the whole argument.
+ * floor, and later ids are stamped after it.  Only a rewind lowers either, into
+ * a span that is known to be unused.  The README gives the whole argument.
  *
  * Every change is begin_change(), some edits of its HorizonChange, publish() and end_change().
  */
@@ -19,13 +19,17 @@
 #include "horizon/standbys.h"
 #include "horizon/store.h"
 
+/* How far before a stamp the floor must be, so that the tick of any layout can hold the stamp. */
+#define LONGEST_TICK_MS tick_scale_ms(LAYOUT_TICK_SCALES - 1)
+
 /* The next horizon, as it is worked out with the store open and the renewal lock held. */
 typedef struct HorizonChange
 {
 	HorizonStore store;
 	Horizon horizon;
+	Spans spans;		  /* their limit is the horizon's */
 	HorizonRecord record; /* its limit_ms is filled in when it is published */
-	bool foreign_write;	  /* the sequence holds someone else's value, which is ignored */
+	bool foreign_write;	  /* the sequence holds someone else's value, not believed in full */
 	bool needs_version;	  /* a new one, even if nothing else changes */
 } HorizonChange;
 
@@ -73,21 +77,11 @@ sequence_was_replaced(const HorizonStore *store)
 		   shared_state()->sequence_file != compat_relation_file(store->sequence);
 }
 
-/* Might the sequence know of ids that neither the record nor shared memory does? */
+/* Might a dump have been restored, or release 1.0 have written it last? */
 static bool
-sequence_is_believed(const HorizonStore *store, const PublishedHorizon *published)
+sequence_is_believed(const HorizonStore *store)
 {
-	/* The record is blank, so it is the only copy. */
-	if (store->record.timeline == 0)
-		return store->sequence_ms != published->horizon.limit_ms || sequence_was_replaced(store);
-
-	/* A dump may have been restored, or release 1.0 may have written it last. */
-	if (!store->record.in_use || store->record.beside_1_0)
-		return true;
-
-	/* At the first look in this life, a higher value does no harm if it is near the clock. */
-	return published->version == 0 && store->sequence_ms > store->record.limit_ms &&
-		   store->sequence_ms <= horizon_usual_limit_ms(clock_now_ms());
+	return store->record.timeline == 0 || !store->record.in_use || store->record.beside_1_0;
 }
 
 static void
@@ -97,39 +91,121 @@ note_timeline(HorizonRecord *record)
 	record->system_identifier = (int64) GetSystemIdentifier();
 }
 
-/* Ids up to this time may exist. */
+/* Ids up to the limit of the spans may exist. */
+static void
+start_at_spans(HorizonChange *change)
+{
+	int64 limit_ms = spans_limit_ms(&change->spans);
+
+	change->horizon = (Horizon){limit_ms, limit_ms, Min(change->horizon.renew_ms, limit_ms)};
+}
+
+/* Past the end of an unused span, the floor goes past the ids that follow it. */
+static void
+raise_limit(HorizonChange *change, int64 limit_ms)
+{
+	int64 span = change->spans.current;
+
+	spans_reach(&change->spans, limit_ms);
+	change->horizon.limit_ms = spans_limit_ms(&change->spans);
+	if (change->spans.current != span)
+		start_at_spans(change);
+}
+
 static void
 raise_floor(HorizonChange *change, int64 floor_ms)
 {
+	raise_limit(change, floor_ms);
 	change->horizon.floor_ms = Max(change->horizon.floor_ms, floor_ms);
-	change->horizon.limit_ms = Max(change->horizon.limit_ms, floor_ms);
 }
 
-/* Start from shared memory, and add what the store knows of another life of the server. */
+/* Ids from elsewhere may exist, with any stamp up to this one. */
+static void
+advance(HorizonChange *change, int64 stamp_ms)
+{
+	raise_floor(change, stamp_ms);
+	spans_use_all(&change->spans, stamp_ms);
+}
+
+/* Go on at this time.  The floor keeps every counter out of the span that is passed over. */
+static void
+jump(HorizonChange *change, int64 time_ms)
+{
+	if (time_ms - LONGEST_TICK_MS - change->horizon.limit_ms < CLOCK_FAR_MS)
+		return;
+	spans_jump(&change->spans, time_ms - LONGEST_TICK_MS, CLOCK_FAR_MS);
+	start_at_spans(change);
+}
+
+/* What the store holds of another life of the server. */
+static Spans
+stored_spans(const HorizonStore *store)
+{
+	Spans spans = store->spans;
+
+	/* They were not written with the record, so the time below its limit counts as used. */
+	if (spans_last_ms(&spans) != store->record.limit_ms)
+		spans = (Spans){.chosen_ms = spans.chosen_ms, .unused[0].from_ms = store->record.limit_ms};
+
+	/* At release 1.1, nothing says how a lead came about. */
+	if (store->spans_view == NULL)
+		spans.chosen_ms = store->record.limit_ms;
+	return spans;
+}
+
+/* A cut-over script may have copied it from a server whose ids lead our clock a little. */
+static void
+heed_foreign_write(HorizonChange *change)
+{
+	int margin_ms = settings_failover_margin_ms();
+	int64 believed_ms = Min(change->store.sequence_ms, clock_now_ms() + margin_ms);
+
+	if (believed_ms > change->horizon.limit_ms)
+		change->record.excused_ms = Max(change->record.excused_ms, margin_ms);
+	advance(change, believed_ms);
+	change->foreign_write = change->store.sequence_ms != change->horizon.limit_ms;
+}
+
+/* Start from shared memory, and add what the store knows of other lives and other servers. */
 static void
 reconcile(HorizonChange *change)
 {
-	const PublishedHorizon *published = &shared_state()->published;
-	int64 published_ms = published->horizon.limit_ms;
+	const DatabaseState *state = shared_state();
 	HorizonStore *store = &change->store;
-	bool believed;
 
 	store_read(store);
-	change->horizon = published->horizon;
+	change->horizon = state->published.horizon;
+	change->spans = state->spans;
 	change->record = store->record;
 	change->record.beside_1_0 = false;
+	change->foreign_write = false;
 	change->needs_version = false;
 	if (change->record.timeline == 0)
 		note_timeline(&change->record);
 
-	believed = sequence_is_believed(store, published);
-	if (believed)
-		raise_floor(change, store->sequence_ms);
-	if (store->record.limit_ms > published_ms)
-		raise_floor(change, store->record.limit_ms);
-	change->foreign_write = !believed && store->has_record &&
-							store->sequence_ms != store->record.limit_ms &&
-							(store->sequence_ms != published_ms || published_ms == 0);
+	if (state->published.version == 0)
+	{
+		change->spans = stored_spans(store);
+		start_at_spans(change);
+	}
+	else if (store->record.limit_ms > spans_last_ms(&change->spans))
+		advance(change, store->record.limit_ms);
+
+	if (store->sequence_ms == spans_last_ms(&change->spans))
+	{
+		/* A dump may have brought the same number by chance. */
+		if (store->record.timeline == 0 ? sequence_was_replaced(store) : !store->record.in_use)
+			start_at_spans(change);
+	}
+	else if (sequence_is_believed(store))
+	{
+		spans_restore(&change->spans, store->sequence_ms, store->packed);
+		raise_floor(change, Min(store->sequence_ms, spans_limit_ms(&change->spans)));
+		if (change->spans.current != state->spans.current)
+			start_at_spans(change);
+	}
+	else if (store->sequence_ms != store->record.limit_ms)
+		heed_foreign_write(change);
 }
 
 /* False if that would take more patience. */
@@ -171,7 +247,12 @@ apply_failover_margin(HorizonChange *change, int64 clock_ms)
 
 	if (margin_ms > 0)
 	{
-		raise_floor(change, Max(change->horizon.limit_ms, clock_ms) + margin_ms);
+		int64 floor_ms = Max(change->horizon.limit_ms, clock_ms) + margin_ms;
+
+		/* The new server's clock may be wrong, so leave a way back. */
+		raise_floor(change, change->horizon.limit_ms + margin_ms);
+		jump(change, clock_ms);
+		raise_floor(change, floor_ms);
 		record->excused_ms += margin_ms;
 	}
 	note_timeline(record);
@@ -196,10 +277,12 @@ publish(HorizonChange *change)
 	bool must_write;
 
 	Assert(horizon.floor_ms <= horizon.limit_ms && horizon.renew_ms <= horizon.limit_ms);
-	change->record.limit_ms = horizon.limit_ms;
-	must_write = !store_holds(store, &change->record) || sequence_was_replaced(store) ||
-				 horizon.limit_ms != next.latest.limit_ms;
-	if (!must_write && !change->needs_version &&
+	Assert(horizon.limit_ms == spans_limit_ms(&change->spans));
+	change->record.limit_ms = spans_last_ms(&change->spans);
+	must_write = !store_holds(store, &change->record, &change->spans) ||
+				 sequence_was_replaced(store) || horizon.limit_ms != next.latest.limit_ms;
+	if (!must_write && !change->needs_version && next.version > 0 &&
+		memcmp(&change->spans, &state->spans, sizeof(Spans)) == 0 &&
 		memcmp(&horizon, &next.horizon, sizeof(Horizon)) == 0)
 		return;
 
@@ -209,12 +292,16 @@ publish(HorizonChange *change)
 	{
 		int64 stored_ms = store->has_record ? store->record.limit_ms : store->sequence_ms;
 
-		next.previous = stored_ms == next.latest.limit_ms ? next.latest : (FlushedLimit){0};
-		next.latest = (FlushedLimit){horizon.limit_ms, store_write(store, &change->record)};
+		next.previous = stored_ms == next.last_ms ? next.latest : (FlushedLimit){0};
+		next.latest =
+			(FlushedLimit){horizon.limit_ms, store_write(store, &change->record, &change->spans)};
 	}
 	next.version++;
 	next.horizon = horizon;
 	next.excused_ms = change->record.excused_ms;
+	next.chosen_ms = change->spans.chosen_ms;
+	next.last_ms = change->record.limit_ms;
+	state->spans = change->spans;
 	state->sequence = RelationGetRelid(store->sequence);
 	state->sequence_file = compat_relation_file(store->sequence);
 
@@ -233,29 +320,56 @@ publish(HorizonChange *change)
 				 errhint("To move the horizon, use snowflake_advance().")));
 }
 
-/* The horizon that a call for an id would now find.  Changes nothing. */
-Horizon
-horizon_preview(int64 clock_ms)
+/* What a call for an id would now find.  Changes nothing. */
+PublishedHorizon
+horizon_foresee(int64 clock_ms)
 {
 	HorizonChange change;
 
 	if (!begin_change(&change, WAIT_FOR_RENEWAL))
-		return horizon_current().horizon;
+		return horizon_current();
 	put_in_use(&change, clock_ms);
 	end_change(&change);
-	return change.horizon;
+	return (PublishedHorizon){.horizon = change.horizon,
+							  .excused_ms = change.record.excused_ms,
+							  .last_ms = spans_last_ms(&change.spans),
+							  .chosen_ms = change.spans.chosen_ms};
+}
+
+/* The same for another generator, so the limit also covers the ids from before a rewind. */
+Horizon
+horizon_preview(int64 clock_ms)
+{
+	PublishedHorizon next = horizon_foresee(clock_ms);
+
+	next.horizon.limit_ms = next.last_ms;
+	return next.horizon;
+}
+
+/* Nothing tells us of a setval(), so look once in each millisecond. */
+static bool
+sequence_was_set(int64 clock_ms)
+{
+	static int64 looked_ms;
+
+	if (clock_ms == looked_ms)
+		return false;
+	looked_ms = clock_ms;
+	return store_sequence_differs(checked_sequence, horizon_current().last_ms);
 }
 
 /*
- * Before a connection's first id, and again after DDL on the store.  While such DDL
- * is pending, ids within the published horizon need not wait.
+ * Compares the store with shared memory before a connection's first id, and again after DDL
+ * on the store or a write to the sequence.  While such DDL is pending, ids within the published
+ * horizon need not wait.  Nor need they for a renewal, which writes to the sequence too.
  */
 void
 horizon_check(int64 clock_ms)
 {
 	HorizonChange change;
 
-	if (!begin_change(&change, WAIT_FOR_RENEWAL))
+	if ((horizon_is_checked && !sequence_was_set(clock_ms)) ||
+		!begin_change(&change, horizon_is_checked ? WAIT_FOR_NOTHING : WAIT_FOR_RENEWAL))
 		return;
 	put_in_use(&change, clock_ms);
 	publish(&change);
@@ -275,7 +389,7 @@ watch_clock(int64 clock_ms, bool caught_up)
 
 	if (state->clock_offset_ms != 0 && jump_ms > CLOCK_FAR_MS)
 		ereport(LOG, (errmsg("snowflake: the clock jumped %.3f s ahead", (double) jump_ms / 1000),
-					  errdetail("Ids follow the clock forward, and will not follow it back.")));
+					  errdetail("If that was a mistake, correct it and run snowflake_rewind().")));
 	state->clock_offset_ms = offset_ms;
 
 	if (caught_up)
@@ -300,7 +414,12 @@ reserve(HorizonChange *change, int64 stamp_ms)
 	int64 for_lag_ms = 4 * standbys_lag_ms(clock_ms);
 
 	ahead_ms += for_lag_ms;
-	horizon->limit_ms = Max(horizon->limit_ms, stamp_ms + ahead_ms);
+
+	/* A chosen lead stays so as the ids use up ticks, until the clock has caught up. */
+	if (change->spans.chosen_ms > clock_ms && stamp_ms - horizon->limit_ms < CLOCK_FAR_MS)
+		change->spans.chosen_ms = Max(change->spans.chosen_ms, stamp_ms);
+	jump(change, stamp_ms);
+	raise_limit(change, stamp_ms + ahead_ms);
 	horizon->renew_ms = Max(horizon->renew_ms, stamp_ms + ahead_ms - ahead_ms / 4);
 
 	if (stamp_ms <= clock_ms && horizon->limit_ms <= horizon_usual_limit_ms(clock_ms))
@@ -350,15 +469,29 @@ horizon_check_right(void)
 		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_SEQUENCE, "snowflake_horizon");
 }
 
-/* From now on, and after any crash, stamp ids later than stamp_ms. */
+/* From now on, and after any crash, stamp ids later than stamp_ms.  Far ahead, that took force. */
 void
 horizon_advance(int64 stamp_ms)
 {
 	HorizonChange change;
 
 	(void) begin_change(&change, WAIT_FOR_DDL);
-	raise_floor(&change, stamp_ms);
+	advance(&change, stamp_ms);
+	if (stamp_ms - clock_now_ms() > MAX_UNFORCED_ADVANCE_MS)
+		change.spans.chosen_ms = Max(change.spans.chosen_ms, stamp_ms);
 	publish_everywhere(&change);
+}
+
+/* Count a lead up to this time as chosen, as far as the horizon has one. */
+void
+horizon_accept_lead(int64 stamp_ms)
+{
+	HorizonChange change;
+
+	(void) begin_change(&change, WAIT_FOR_DDL);
+	change.spans.chosen_ms = Max(change.spans.chosen_ms, Min(stamp_ms, change.horizon.limit_ms));
+	publish(&change);
+	end_change(&change);
 }
 
 /* The slack covers what a rewind itself leads to, so a second one does nothing. */
@@ -385,43 +518,61 @@ horizon_unexplained_lead_ms(int64 clock_ms)
 		store_read(&change.store);
 		store_close(&change.store);
 		change.record = change.store.record;
-		limit_ms = Max(change.record.limit_ms, change.record.in_use ? 0 : change.store.sequence_ms);
+		change.spans = stored_spans(&change.store);
+		if (!change.record.in_use && change.store.sequence_ms != change.record.limit_ms)
+			spans_restore(&change.spans, change.store.sequence_ms, change.store.packed);
 	}
 	else
 	{
 		if (!begin_change(&change, WAIT_FOR_RENEWAL))
 			return 0;
 		end_change(&change);
-		limit_ms = change.horizon.limit_ms;
 	}
+	limit_ms = spans_limit_ms(&change.spans);
 	return is_far_ahead(limit_ms - change.record.excused_ms, clock_ms) ? limit_ms - clock_ms : 0;
 }
 
 /*
- * Bring a horizon that is far ahead back to the usual limit; false if it is not
- * far ahead.  The new floor is above every id issued under a correct clock, so
- * only the ids between the two limits can be issued again.  The counters are not
- * touched: the generator ignores a word that is past the limit.
+ * Bring a horizon that is far ahead back to the usual limit, or as near as an unused span allows.
+ * "force" instead forgets all that is past that limit.  The counters are not touched: the
+ * generator ignores a word that is past the limit.
  */
-bool
-horizon_rewind(int64 *old_limit_ms, int64 *new_limit_ms)
+Rewind
+horizon_rewind(bool force)
 {
+	int64 margin_ms = compat_timeline() > 1 ? settings_failover_margin_ms() : 0;
 	HorizonChange change;
 	int64 clock_ms;
-	bool far_ahead;
+	int64 to_ms;
+	Rewind rewind = {REWIND_NEEDLESS};
 
 	(void) begin_change(&change, WAIT_FOR_DDL);
+
+	/* A span may hold ids that a failover lost, so keep the margin. */
 	clock_ms = clock_now_ms();
-	*old_limit_ms = change.horizon.limit_ms;
-	*new_limit_ms = horizon_usual_limit_ms(clock_ms);
-	far_ahead = is_far_ahead(*old_limit_ms, clock_ms);
-	if (far_ahead)
+	to_ms = horizon_usual_limit_ms(clock_ms) + margin_ms;
+	rewind.last_ms = spans_last_ms(&change.spans);
+
+	if (force && is_far_ahead(rewind.last_ms - margin_ms, clock_ms))
 	{
-		change.horizon = (Horizon){*new_limit_ms, *new_limit_ms, *new_limit_ms};
+		if (!is_far_ahead(change.horizon.limit_ms - margin_ms, clock_ms))
+			to_ms = Max(to_ms, change.horizon.limit_ms);
+		change.spans = (Spans){.unused[0].from_ms = to_ms};
+		rewind.outcome = REWIND_FORGOT;
+	}
+	else if (is_far_ahead(change.horizon.limit_ms - margin_ms, clock_ms))
+		rewind.outcome = spans_go_back(&change.spans, to_ms) ? REWIND_DONE : REWIND_UNSAFE;
+
+	if (rewind.outcome == REWIND_DONE || rewind.outcome == REWIND_FORGOT)
+	{
+		start_at_spans(&change);
+		change.spans.chosen_ms = Min(change.spans.chosen_ms, change.horizon.limit_ms);
+		change.record.excused_ms = margin_ms;
 		watch_clock(clock_ms, true);
 	}
+	rewind.limit_ms = change.horizon.limit_ms;
 	publish_everywhere(&change);
-	return far_ahead;
+	return rewind;
 }
 
 /*
@@ -438,7 +589,7 @@ horizon_fence(int64 clock_ms)
 	change.needs_version = true;
 	publish(&change);
 	end_change(&change);
-	return change.horizon.limit_ms;
+	return spans_last_ms(&change.spans);
 }
 
 /* Has horizon_join() been done for this group?  Without a record, it cannot be. */
@@ -459,7 +610,7 @@ horizon_join(int32 citus_group, int64 after_ms)
 	HorizonChange change;
 
 	(void) begin_change(&change, WAIT_FOR_DDL);
-	raise_floor(&change, after_ms);
+	advance(&change, after_ms);
 	change.record.citus_group = citus_group;
 	publish(&change);
 	end_change(&change);

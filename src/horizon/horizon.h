@@ -14,11 +14,27 @@
 /* A time this far ahead more likely comes from a mistake than from a fast clock. */
 #define MAX_UNFORCED_ADVANCE_MS INT64CONST(86400000)
 
+typedef enum RewindOutcome
+{
+	REWIND_NEEDLESS,
+	REWIND_DONE,
+	REWIND_UNSAFE, /* no span is known to be unused, so nothing changed */
+	REWIND_FORGOT
+} RewindOutcome;
+
+typedef struct Rewind
+{
+	RewindOutcome outcome;
+	int64 limit_ms; /* afterwards */
+	int64 last_ms;	/* no id from before it is later */
+} Rewind;
+
 /* This connection has compared the store with shared memory.  Only horizon.c sets it. */
 extern bool horizon_is_checked;
 
 extern void horizon_relation_changed(Oid relation);
 extern PublishedHorizon horizon_current(void);
+extern PublishedHorizon horizon_foresee(int64 clock_ms);
 extern Horizon horizon_preview(int64 clock_ms);
 extern int64 horizon_unexplained_lead_ms(int64 clock_ms);
 
@@ -29,7 +45,8 @@ extern bool horizon_renew(const PublishedHorizon *seen, int64 stamp_ms, int64 cl
 /* For the controls and the extension's scripts. */
 extern void horizon_check_right(void);
 extern void horizon_advance(int64 stamp_ms);
-extern bool horizon_rewind(int64 *old_limit_ms, int64 *new_limit_ms);
+extern void horizon_accept_lead(int64 stamp_ms);
+extern Rewind horizon_rewind(bool force);
 extern void horizon_start_record(bool after_1_0);
 
 /* For a shard that changes hands. */
@@ -42,6 +59,19 @@ static inline int64
 horizon_usual_limit_ms(int64 clock_ms)
 {
 	return clock_ms + settings.burst_window_ms + RESERVATION_MS;
+}
+
+/*
+ * How much of a stamp's lead counts against snowflake.max_drift.  With a failover margin or the
+ * lag of standbys, allow also for the reservation before that, the one after, and a tick.
+ */
+static inline int64
+horizon_drift_ms(const PublishedHorizon *seen, int64 stamp_ms, int64 tick_ms, int64 clock_ms)
+{
+	int64 drift_ms = stamp_ms - Max(clock_ms, seen->chosen_ms + RESERVATION_MS + tick_ms);
+
+	return seen->excused_ms > 0 ? drift_ms - seen->excused_ms - 2 * RESERVATION_MS - tick_ms
+								: drift_ms;
 }
 
 /*

@@ -5,7 +5,8 @@
  * Each is the one row of a relation, and is changed in place, both in one WAL record.
  * That takes no transaction id and no rights, ignores a rollback, and reaches standbys.
  * The record is in a materialized view, which tools neither write, dump nor publish.
- * The sequence is what people read, and what a dump carries.
+ * The sequence is what people read, and what a dump carries.  The unused spans have
+ * a view of their own, and two sequences for dumps.
  */
 #include "postgres.h"
 
@@ -17,6 +18,7 @@
 #include "commands/sequence.h"
 #include "storage/bufmgr.h"
 #include "utils/acl.h"
+#include "utils/lsyscache.h"
 #include "utils/rel.h"
 
 #include "base/locks.h"
@@ -33,6 +35,16 @@ store_may_advance(Oid role)
 	return pg_class_aclcheck(own_sequence(), role, ACL_UPDATE) == ACLCHECK_OK;
 }
 
+/* False if it exists, and cannot be had. */
+static bool
+open_beside_view(const HorizonStore *store, const char *name, bool wait, Relation *relation)
+{
+	Oid oid = get_relname_relid(name, RelationGetNamespace(store->view));
+
+	*relation = OidIsValid(oid) ? own_relation_open(oid, RowExclusiveLock, wait) : NULL;
+	return *relation != NULL || !OidIsValid(oid);
+}
+
 /* Keep DDL off until store_close().  False if that means waiting and "wait" is false. */
 bool
 store_open(HorizonStore *store, bool wait)
@@ -46,7 +58,9 @@ store_open(HorizonStore *store, bool wait)
 		*store = (HorizonStore){.sequence = own_relation_open(sequence, RowExclusiveLock, wait)};
 		if (store->sequence != NULL)
 			store->view = own_relation_open(view, RowExclusiveLock, wait);
-		if (store->view != NULL)
+		if (store->view != NULL && open_beside_view(store, "spans", wait, &store->spans_view) &&
+			open_beside_view(store, "unused_from", wait, &store->packed_sequences[0]) &&
+			open_beside_view(store, "unused_until", wait, &store->packed_sequences[1]))
 			return true;
 		store_close(store);
 	} while (wait);
@@ -56,10 +70,12 @@ store_open(HorizonStore *store, bool wait)
 void
 store_close(const HorizonStore *store)
 {
-	if (store->view != NULL)
-		relation_close(store->view, RowExclusiveLock);
-	if (store->sequence != NULL)
-		relation_close(store->sequence, RowExclusiveLock);
+	Relation relations[] = {store->packed_sequences[1], store->packed_sequences[0],
+							store->spans_view, store->view, store->sequence};
+
+	for (size_t i = 0; i < lengthof(relations); i++)
+		if (relations[i] != NULL)
+			relation_close(relations[i], RowExclusiveLock);
 	output_resume();
 }
 
@@ -95,31 +111,63 @@ sequence_on(Page page)
 	return row_on(page, offsetof(FormData_pg_sequence_data, is_called) + sizeof(bool));
 }
 
-void
-store_read(HorizonStore *store)
+/* Whatever is_called says: a restore may have cleared it. */
+static int64
+read_sequence(Relation sequence)
 {
 	Buffer buffer;
+	int64 value;
 
-	if (!RelationIsPermanent(store->sequence))
+	if (!RelationIsPermanent(sequence))
 		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-						errmsg("sequence \"snowflake_horizon\" is unlogged"),
+						errmsg("sequence \"%s\" is unlogged", RelationGetRelationName(sequence)),
 						errdetail("A crash would reset it, and ids could then repeat."),
 						errhint("Use ALTER SEQUENCE ... SET LOGGED.")));
 
-	/* Whatever is_called says: a restore may have cleared it. */
-	buffer = lock_page(store->sequence, BUFFER_LOCK_SHARE);
-	store->sequence_ms = sequence_on(BufferGetPage(buffer))->last_value;
+	buffer = lock_page(sequence, BUFFER_LOCK_SHARE);
+	value = sequence_on(BufferGetPage(buffer))->last_value;
 	UnlockReleaseBuffer(buffer);
+	return value;
+}
 
-	/* REFRESH ... WITH NO DATA leaves no page. */
-	store->has_record = store->view->rd_rel->relam == HEAP_TABLE_AM_OID &&
-						RelationGetNumberOfBlocks(store->view) > 0;
-	if (store->has_record)
-	{
-		buffer = lock_page(store->view, BUFFER_LOCK_SHARE);
-		memcpy(&store->record, row_on(BufferGetPage(buffer), RECORD_BYTES), RECORD_BYTES);
-		UnlockReleaseBuffer(buffer);
-	}
+/* False if there is no row.  REFRESH ... WITH NO DATA leaves no page. */
+static bool
+read_view(Relation view, void *row, size_t bytes)
+{
+	Buffer buffer;
+
+	if (view == NULL || view->rd_rel->relam != HEAP_TABLE_AM_OID ||
+		RelationGetNumberOfBlocks(view) == 0)
+		return false;
+	buffer = lock_page(view, BUFFER_LOCK_SHARE);
+	memcpy(row, row_on(BufferGetPage(buffer), bytes), bytes);
+	UnlockReleaseBuffer(buffer);
+	return true;
+}
+
+void
+store_read(HorizonStore *store)
+{
+	store->sequence_ms = read_sequence(store->sequence);
+	store->has_record = read_view(store->view, &store->record, RECORD_BYTES);
+	store->has_spans = read_view(store->spans_view, &store->spans, sizeof(Spans));
+	for (int i = 0; i < 2; i++)
+		if (store->packed_sequences[i] != NULL)
+			store->packed.values[i] = read_sequence(store->packed_sequences[i]);
+}
+
+/* A quick look, which needs no store_open() and waits for no DDL. */
+bool
+store_sequence_differs(Oid sequence, int64 expected_ms)
+{
+	Relation relation = own_relation_open(sequence, AccessShareLock, false);
+	bool differs;
+
+	if (relation == NULL)
+		return false;
+	differs = read_sequence(relation) != expected_ms;
+	relation_close(relation, AccessShareLock);
+	return differs;
 }
 
 /* Has an id been generated since the extension was created? */
@@ -134,42 +182,86 @@ store_is_in_use(void)
 	return store.record.in_use;
 }
 
+static bool
+holds_packed(const HorizonStore *store, const Spans *spans)
+{
+	PackedSpan packed = spans_pack(spans);
+
+	return store->packed_sequences[0] == NULL || store->packed_sequences[1] == NULL ||
+		   memcmp(&store->packed, &packed, sizeof(packed)) == 0;
+}
+
 /* Would store_write() leave things as they were read? */
 bool
-store_holds(const HorizonStore *store, const HorizonRecord *record)
+store_holds(const HorizonStore *store, const HorizonRecord *record, const Spans *spans)
 {
-	return store->sequence_ms == record->limit_ms &&
-		   (!store->has_record || memcmp(&store->record, record, RECORD_BYTES) == 0);
+	return store->sequence_ms == record->limit_ms && holds_packed(store, spans) &&
+		   (!store->has_record || memcmp(&store->record, record, RECORD_BYTES) == 0) &&
+		   (!store->has_spans || memcmp(&store->spans, spans, sizeof(Spans)) == 0);
+}
+
+/* One WAL record in the making. */
+typedef struct PageWrites
+{
+	GenericXLogState *wal;
+	Buffer buffers[MAX_GENERIC_XLOG_PAGES];
+	int count;
+} PageWrites;
+
+/* Whole pages, which are nearly empty: nextval() changes a sequence without logging it. */
+static Page
+page_to_write(PageWrites *writes, Relation relation)
+{
+	Buffer buffer = lock_page(relation, BUFFER_LOCK_EXCLUSIVE);
+
+	writes->buffers[writes->count++] = buffer;
+	return GenericXLogRegisterBuffer(writes->wal, buffer, GENERIC_XLOG_FULL_IMAGE);
+}
+
+static void
+write_sequence(PageWrites *writes, Relation relation, int64 value)
+{
+	Form_pg_sequence_data sequence = sequence_on(page_to_write(writes, relation));
+
+	sequence->last_value = value;
+	sequence->log_cnt = 0;
+	sequence->is_called = true;
+}
+
+static XLogRecPtr
+finish_writes(PageWrites *writes)
+{
+	XLogRecPtr lsn = GenericXLogFinish(writes->wal);
+
+	while (writes->count > 0)
+		UnlockReleaseBuffer(writes->buffers[--writes->count]);
+	return lsn;
 }
 
 /* Flushes, since the caller may hand out ids and never commit.  Returns how far. */
 XLogRecPtr
-store_write(const HorizonStore *store, const HorizonRecord *record)
+store_write(const HorizonStore *store, const HorizonRecord *record, const Spans *spans)
 {
-	GenericXLogState *change = GenericXLogStart(store->has_record ? store->view : store->sequence);
-	Buffer sequence_buffer = lock_page(store->sequence, BUFFER_LOCK_EXCLUSIVE);
-	Buffer view_buffer = InvalidBuffer;
-	Form_pg_sequence_data sequence;
+	PageWrites writes = {0};
 	XLogRecPtr lsn;
 
-	/* Whole pages, which are nearly empty: nextval() changes a sequence without logging it. */
-	sequence =
-		sequence_on(GenericXLogRegisterBuffer(change, sequence_buffer, GENERIC_XLOG_FULL_IMAGE));
-	sequence->last_value = record->limit_ms;
-	sequence->log_cnt = 0;
-	sequence->is_called = true;
-	if (store->has_record)
+	/* A WAL record holds only four pages.  What these two say is true without the others. */
+	if (!holds_packed(store, spans))
 	{
-		view_buffer = lock_page(store->view, BUFFER_LOCK_EXCLUSIVE);
-		memcpy(row_on(GenericXLogRegisterBuffer(change, view_buffer, GENERIC_XLOG_FULL_IMAGE),
-					  RECORD_BYTES),
-			   record, RECORD_BYTES);
+		writes.wal = GenericXLogStart(store->packed_sequences[0]);
+		for (int i = 0; i < 2; i++)
+			write_sequence(&writes, store->packed_sequences[i], spans_pack(spans).values[i]);
+		(void) finish_writes(&writes);
 	}
-	lsn = GenericXLogFinish(change);
 
+	writes.wal = GenericXLogStart(store->has_record ? store->view : store->sequence);
+	write_sequence(&writes, store->sequence, record->limit_ms);
 	if (store->has_record)
-		UnlockReleaseBuffer(view_buffer);
-	UnlockReleaseBuffer(sequence_buffer);
+		memcpy(row_on(page_to_write(&writes, store->view), RECORD_BYTES), record, RECORD_BYTES);
+	if (store->has_spans)
+		memcpy(row_on(page_to_write(&writes, store->spans_view), sizeof(Spans)), spans,
+			   sizeof(Spans));
+	lsn = finish_writes(&writes);
 	XLogFlush(lsn);
 	return lsn;
 }

@@ -6,7 +6,6 @@ use PostgreSQL::Test::Utils;
 use Test::More;
 
 use Snowflake::Server;
-use Snowflake::Witness;
 
 my $server = Snowflake::Server->launch('stepped', clock => '+0');
 my $behind = qr/snowflake: the clock is [\d.]+ s behind/;
@@ -72,17 +71,18 @@ is($server->sql(q{SET snowflake.max_drift = '1min'; SELECT next_id(5) > max(id) 
     't', 'until the clock is back');
 
 # A year ahead and back, then a rewind, all under load.
-my $warning;
+$server->sql('ALTER DATABASE postgres SET snowflake.max_drift = -1');
+my $notice;
 is( under_load(
         'false', step_to('+365d'), step_to('+0'),
         sub {
             is($server->log_count(qr/snowflake: the clock jumped 3153\d{4}[.]\d+ s ahead/), 1, 'a jump ahead is logged');
             is($server->sql(q{SELECT lead > '364 days' FROM snowflake_status WHERE shard = 5}),
                 't', 'and shows in the status once corrected');
-            $warning = ($server->attempt('SELECT snowflake_rewind()'))[1];
+            $notice = ($server->attempt('SELECT snowflake_rewind()'))[1];
         }),
     '', 'a rewind under load causes no error or duplicate');
-like($warning, qr/WARNING: .* ids stamped from .* may be issued again/, 'the rewind warns');
+like($notice, qr/NOTICE: .* ids go on from/, 'and says where ids go on');
 my $is_back = q{SELECT get_ts(next_id(5)) < clock_timestamp() + interval '10 s'};
 is($server->sql($is_back), 't', 'ids are back with the clock');
 $server->crash;
@@ -93,7 +93,7 @@ my $advance_and_rewind = sub {
     my $days = 1 + $server->sql(q{SELECT last_value FROM rounds});
     $server->sql(<<~"SQL");
         SELECT snowflake_advance(min_id(now() + $days * interval '1 hour'), force => true);
-        SELECT pg_sleep(0.01), snowflake_rewind();
+        SELECT pg_sleep(0.01), snowflake_rewind(force => true);
         SQL
     is($server->sql($is_back), 't', 'no call in flight undoes a rewind');
 };
@@ -107,24 +107,15 @@ my ($admin, $caller) = map { $server->session } 1 .. 2;
 $admin->sql('SELECT snowflake_advance(0); BEGIN; ALTER SEQUENCE snowflake_horizon CACHE 1');
 $caller->submit($is_back);
 $server->wait_until_waiting($caller, 'Lock');
-$admin->sql('SELECT snowflake_rewind(); COMMIT');
+$admin->sql('SELECT snowflake_rewind(force => true); COMMIT');
 is($caller->rows, 't', 'a call that waited through a rewind starts again');
 is($server->sql(q{SELECT to_timestamp(last_value / 1000) < now() + interval '10 s' FROM snowflake_horizon}),
     't', 'and does not put the old horizon back');
 $server->stop;
 
-# A frozen clock shows exactly what a rewind keeps, and that a refusal leaves no trace.
+# A frozen clock shows that a refusal leaves no trace.
 $server = Snowflake::Server->launch('frozen', clock => '2027-01-01 00:00:00');
-my $witness = Snowflake::Witness->new;
-$witness->draw($server, 'ids under a correct clock');
-$server->set_clock('2028-01-01 00:00:00');
-$witness->copy->draw($server, 'ids a year ahead');
-$server->set_clock('2027-01-01 00:00:00');
-$server->sql('SELECT snowflake_rewind()');
-$witness->draw($server, 'a rewind gives up none of the first');
-$server->sql('SELECT snowflake_rewind()');
-$witness->draw($server, 'and a second rewind gives up nothing');
-
+$server->sql('SELECT next_id(5)');
 $server->set_clock('2027-06-01 00:00:00');
 my $state = 'SELECT last_value FROM snowflake_horizon; SELECT shard, tick, sequence_bits, last_ts FROM snowflake_status';
 my $before = $server->sql($state);

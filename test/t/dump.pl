@@ -66,7 +66,7 @@ is($server->sql(<<~'SQL', %copy), '', 'or change what the extension stores');
 
 # Here the restore's setval() lands on a horizon that is already in use, and is ignored.
 %copy = empty_database('used', 'owner');
-$server->set_clock('2026-12-31 00:00:00');
+$server->set_clock('2026-12-31 12:00:00');
 $server->sql('CREATE EXTENSION snowflake; SELECT next_id(5)', %copy);
 command_ok([ @restore, $server->connection(%copy) ], 'a restore into a database that has issued ids');
 is($server->sql('SELECT get_ts(next_id(5))::date', %copy), '2026-12-31', 'does not move its horizon');

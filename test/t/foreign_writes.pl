@@ -39,11 +39,28 @@ for my $write (sort keys %writes) {
         $witness->draw($session, "before $name");
         $server->sql($writes{$write});
         my $source = $sequels{$sequel}->($session);
-        is($source->sql(q{SELECT get_ts(next_id(6)) <= now() + interval '1.001 s'}), 't', "$name: no lead");
+        is($source->sql(q{SELECT get_ts(next_id(6)) <= now() + interval '5.001 s'}), 't', "$name: no lead past the margin");
         $witness->draw($source, "$name: no repeat");
         is($server->sql('SELECT last_value = limit_ms AND is_called FROM snowflake_horizon, snowflake_internal.horizon'),
             't', "$name: the sequence is put right");
-        is($server->log_count(qr/snowflake: overwrote the value/), $logged + 1, "$name: logged once");
+        is($server->log_count(qr/snowflake: overwrote the value/), $logged + 1, "$name: logged once") if $write ne 'nextval';
+    }
+}
+
+# A cut-over script copies the horizon of a server whose ids lead our clock, after a trial insert here.
+for my $sequel ('a crash', 'a new connection', 'the same connection') {
+    for my $case ([ 500, '00.501' ], [ 3000, '03.001' ], [ 3_600_000, '05.002' ]) {
+        my ($lead_ms, $second) = @{$case};
+        my $session = $server->session;
+
+        pass_the_horizon();
+        $session->sql('SELECT next_id(5)');
+        $server->sql("SELECT setval('snowflake_horizon', (extract(epoch FROM now()) * 1000)::bigint + $lead_ms)");
+        $server->set_clock(sprintf '2027-01-01 00:%02d:00.0015', $minute);
+        my $source = $sequels{$sequel} ? $sequels{$sequel}->() : $session;
+
+        $second = '01.001' if $sequel eq 'a crash' && $lead_ms < 1000;    # our own reservation
+        is($source->sql(q{SELECT to_char(get_ts(next_id(5)), 'SS.MS')}), $second, "a horizon $lead_ms ms ahead, and $sequel");
     }
 }
 

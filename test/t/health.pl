@@ -70,7 +70,9 @@ is($scrape->(), 'postgres|error|0 postgres|warning|0', "the exporter's query giv
 
 # A lead.
 my $lead = qr/warning[|]generator[|]new ids lead the clock by 01:00:0\d[|]/;
-$server->sql(q{SELECT snowflake_advance(max_id(now() + interval '1 hour'))});
+$server->set_clock('2027-01-01 01:00:00');
+$server->sql('SELECT next_id(5)');
+$server->set_clock('2027-01-01 00:00:00');
 is($scrape->(), 'postgres|error|0 postgres|warning|1', 'and counts a warning');
 catch_up();
 like(findings($standby), $lead, 'a standby reports a lead');

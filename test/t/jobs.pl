@@ -184,7 +184,7 @@ lay("CREATE TABLE a.t (id bigint); $ahead", %intruder);
 $server->sql(q{SELECT snowflake_adopt('a.t', 'id', 5, force => true)});
 cmp_ok(lead_s(), '>', 22 * 3600, 'adopting with force does');
 is(spied($adopt), '', 'and an id that moves nothing is no cause to refuse');
-$server->sql('SELECT snowflake_rewind()');
+$server->sql('SELECT snowflake_rewind(force => true)');
 
 # Binding runs as the owner of the functions that it replaces.
 $server->sql(<<~'SQL', %intruder);

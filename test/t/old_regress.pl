@@ -148,6 +148,9 @@ sub take_upgrade_steps {
         local $_ = slurp_file($path);
         $upgrade_steps{$file}->() if $upgrade_steps{$file};
         name_layouts() if $file =~ /bind_schema|bound_layout|copy/;
+
+        # Nothing is known to be unused after an advance.
+        s/^SELECT snowflake_rewind[(]\K(?=[)];)/force => true/mg;
         unlink $path;
         append_to_file($path, $_);
     }
@@ -170,7 +173,7 @@ sub run_suite {
     # catalog.sql lists the functions that are not marked as internal, and must find the old ones unchanged.
     $server->sql(<<~"SQL", db => 'updated');
         SELECT format('COMMENT ON ROUTINE %s IS %L', oid::regprocedure, 'internal') FROM pg_proc
-        WHERE proname <> ALL ('$names')
+        WHERE proname <> ALL ('$names') OR proname = 'snowflake_rewind' AND pronargs = 1
            OR '$release' = '1.0' AND oid >= 16384 AND 'name'::regtype = ANY (proargtypes) AND 'force' = ANY (proargnames) \\gexec
         SQL
 

@@ -11,7 +11,7 @@ use Snowflake::Witness;
 my $primary = Snowflake::Server->launch('primary',
     clock => '2027-01-01 00:00:00',
     init => [ allows_streaming => 1 ],
-    conf => [ 'snowflake.failover_margin = 0', 'wal_sender_timeout = 0', 'wal_receiver_timeout = 0',
+    conf => [ 'snowflake.failover_margin = 0', 'snowflake.max_drift = -1', 'wal_sender_timeout = 0', 'wal_receiver_timeout = 0',
         'wal_receiver_status_interval = 1h', 'wal_retrieve_retry_interval = 1ms' ]);
 my $witness = Snowflake::Witness->new;
 my $query = Snowflake::Witness::query();
@@ -136,9 +136,19 @@ $witness->check($user->rows, 'making them asynchronous ends the wait');
 resume('two');
 $two->stop;
 
-# Standbys that are always 3 s behind, while a session that does not wait makes the renewals.
+# A standby that missed a rewind could make it again, into the same span.
 require_standbys('one', 1);
 $other->sql('SET synchronous_commit = local');
+$primary->set_clock('2028-01-01 00:00:00');
+$user->sql('SELECT next_id(9)');
+move_clock(10);
+stall('one');
+$other->sql('SELECT snowflake_rewind()');
+ok(waits($user, 'SELECT next_id(9)'), 'no id is given out after a rewind that the standby lacks');
+resume('one');
+$user->rows;
+
+# Standbys that are always 3 s behind, while a session that does not wait makes the renewals.
 my $waits = 0;
 move_clock(10);
 $user->sql('SELECT snowflake_advance(1)');

@@ -99,13 +99,13 @@ sub go_back_before_update {
 
 sub go_back_by_dump {
     my ($name, $installation, $server, $stored) = @_;
-    my $file = $server->dump_database('app');
+    my $file = $server->dump_database('app', '--exclude-table-data=snowflake_internal.*');
     my $copy = $stored->copy($server->new_database('back'));
 
     $installation->install('1.1');
     $server->restart;
     my $errors = $copy->messages("\\set ON_ERROR_STOP off\n\\i $file\nSELECT public.snowflake_claim('0-99', force => true)", user => undef);
-    is($errors =~ s/.*42883: procedure public[.]snowflake_hand_over.*\n.*\n?//gr, '', "$name: restores, but for a grant on what is new");
+    is($errors =~ s/.*ERROR: .*(?:snowflake_hand_over|snowflake_rewind|unused_from|unused_until).*\n.*\n?//gr, '', "$name: restores, but for a grant on what is new");
     is($copy->version, '1.1', "$name: as the old release");
     $copy->check_rows($name);
     return $copy->check_ids($name);

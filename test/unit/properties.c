@@ -13,6 +13,7 @@
 #include "id/iso_time.h"
 #include "id/layout_text.h"
 #include "id/shard_list.h"
+#include "id/spans.h"
 
 #define ROUNDS 50000
 
@@ -469,6 +470,61 @@ shard_lists_combine_like_bits(const Layout *layout)
 	return true;
 }
 
+/* Time has 63 steps here, and a bit of "used" for each. */
+static bool
+spans_hold_no_used_time(const Layout *layout)
+{
+	Spans spans = {0};
+	uint64_t used = 0;
+
+	(void) layout;
+	for (int step = 0; step < 24; step++)
+	{
+		int64_t limit = spans_limit_ms(&spans);
+		int64_t last = spans_last_ms(&spans);
+		int64_t later = limit + between(0, (62 - limit) / 4);
+		PackedSpan packed = spans_pack(&spans);
+
+		switch (random_bits() % 12)
+		{
+			case 0:
+				later = between(0, later);
+				spans_use_all(&spans, later);
+				used |= low_bits((int) later + 1);
+				break;
+			case 1: /* a dump, which a tool may have spoiled */
+				packed.values[1] += 8 * (int64_t) (random_bits() % 2);
+				spans = (Spans){0};
+				spans_restore(&spans, last, packed);
+				break;
+			case 2:
+			case 3:
+				(void) spans_go_back(&spans, between(0, limit));
+				break;
+			case 4:
+			case 5:
+				spans_reach(&spans, later);
+				used |= UINT64_C(1) << spans_limit_ms(&spans);
+				break;
+			default:
+				spans_jump(&spans, later, 1);
+				spans_reach(&spans, spans_limit_ms(&spans) + (spans_limit_ms(&spans) < 62));
+				used |= UINT64_C(1) << spans_limit_ms(&spans);
+		}
+
+		REQUIRE(used >> spans_last_ms(&spans) <= 1);
+		for (int i = 1; i < SPAN_COUNT; i++)
+		{
+			const TimeSpan *span = &spans.unused[i];
+
+			REQUIRE(span->from_ms <= span->until_ms);
+			REQUIRE(span->until_ms <= spans.unused[i - 1].from_ms);
+			REQUIRE((used & low_bits((int) span->until_ms + 1)) >> span->from_ms <= 1);
+		}
+	}
+	return true;
+}
+
 static bool
 check(const char *name, bool (*property)(const Layout *))
 {
@@ -507,7 +563,7 @@ main(void)
 {
 	bool passed = true;
 
-	printf("1..16\n");
+	printf("1..17\n");
 	CHECK(packing_and_decoding_are_inverses);
 	CHECK(only_ids_are_held);
 	CHECK(order_follows_time);
@@ -522,6 +578,7 @@ main(void)
 	CHECK_PRESET(slow_ids_are_even_and_show_no_count, "twitter");
 	CHECK_PRESET(slow_ids_are_even_and_show_no_count, "mastodon");
 	CHECK(shortcut_and_generator_agree);
+	CHECK(spans_hold_no_used_time);
 	CHECK(shard_lists_hold_their_ranges);
 	CHECK(shard_lists_combine_like_bits);
 	return passed ? 0 : 1;

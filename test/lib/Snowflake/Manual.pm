@@ -52,6 +52,9 @@ sub example {
     $sql =~ s/host=(\w+)[.]example/sprintf 'host=%s port=%d', $servers->{$1}->host, $servers->{$1}->port/ge;
     $sql = join '', map { '\connect "' . $servers->{$_}->connection . qq{"\n$sql} } @places if @places;
 
+    # The upgrade step for old manuals, in which an advance stands in for a wrong clock.
+    $sql =~ s/snowflake_rewind[(]\K/force => true/ if $self->{reworded};
+
     my ($rows, $messages) = $self->{session}->submit($sql)->outcome;
     return unlike($messages, qr/ERROR|FATAL|error/, $name) if $self->{reworded} && $sql =~ $self->{reworded};
     return unlike($messages, qr/ERROR|WARNING|FATAL|error/, $name) if !defined $expected;

@@ -12,9 +12,9 @@ DECLARE
     horizon CONSTANT text := format('%s.snowflake_horizon', home);
 BEGIN
     RETURN QUERY
-    SELECT 'warning', 'generator',
+    SELECT CASE WHEN lead_is_refused() THEN 'error' ELSE 'warning' END, 'generator',
         format('new ids lead the clock by %s', date_trunc('second', lead)),
-        format('Correct the clock if it is behind, or wait. If it had run far ahead and no row keeps an id from then, '
+        format('Correct the clock if it is behind, or wait. If it had run far ahead, '
                'run SELECT %s.snowflake_rewind() on the primary.', home)
     FROM unexplained_lead() lead
     WHERE lead IS NOT NULL
