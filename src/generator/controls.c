@@ -10,6 +10,7 @@
 
 #include "base/sql_values.h"
 #include "generator/controls.h"
+#include "horizon/drift.h"
 #include "horizon/horizon.h"
 #include "shards/citus.h"
 
@@ -100,14 +101,12 @@ snowflake_rewind(PG_FUNCTION_ARGS)
 Datum
 snowflake_lead_is_refused(PG_FUNCTION_ARGS)
 {
-	int64 clock_ms = clock_now_ms();
 	PublishedHorizon next;
 
-	if (RecoveryInProgress() || settings.max_drift_ms < 0)
+	if (RecoveryInProgress())
 		PG_RETURN_BOOL(false);
-	next = horizon_foresee(clock_ms);
-	PG_RETURN_BOOL(horizon_drift_ms(&next, next.horizon.limit_ms - RESERVATION_MS, 0, clock_ms) >
-				   settings.max_drift_ms);
+	next = horizon_foresee(clock_now_ms());
+	PG_RETURN_BOOL(drift_is_refused(&next, next.horizon.limit_ms - RESERVATION_MS, 0));
 }
 
 /* No SQL function has these two symbols outside the scripts. */

@@ -13,6 +13,7 @@
 #include "base/sql_values.h"
 #include "generator/generator.h"
 #include "generator/throttle.h"
+#include "horizon/drift.h"
 #include "horizon/horizon.h"
 
 static void
@@ -59,21 +60,11 @@ log_lag(int64 lag_ms)
 static void
 check_lead(const Layout *layout, const PublishedHorizon *seen, int64 stamp_ms)
 {
-	int64 clock_ms = clock_now_ms();
-	int64 lead_ms = stamp_ms - clock_ms;
-	int64 drift_ms = horizon_drift_ms(seen, stamp_ms, layout_tick_ms(layout), clock_ms);
+	int64 tick_ms = layout_tick_ms(layout);
 
-	if (drift_ms > (int64) settings.burst_window_ms + CLOCK_FAR_MS)
-		log_lag(lead_ms);
-	if (settings.max_drift_ms >= 0 && drift_ms > settings.max_drift_ms)
-		ereport(ERROR,
-				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				 errmsg("the next id would lead the clock by %lld ms", (long long) lead_ms),
-				 errdetail("snowflake.max_drift is %d ms.", settings.max_drift_ms),
-				 errhint("If the clock is behind, correct it. If it had run ahead, run SELECT "
-						 "snowflake_rewind(). To keep the lead, run SELECT snowflake_advance("
-						 "max_id('%s', 'mastodon'), 'mastodon', force => true).",
-						 time_ms_to_cstring(stamp_ms))));
+	if (drift_ms(seen, stamp_ms, tick_ms) > (int64) settings.burst_window_ms + CLOCK_FAR_MS)
+		log_lag(stamp_ms - clock_now_ms());
+	drift_check(seen, stamp_ms, tick_ms);
 }
 
 static Permit

@@ -143,8 +143,8 @@ stored_spans(const HorizonStore *store)
 {
 	Spans spans = store->spans;
 
-	/* They were not written with the record, so the time below its limit counts as used. */
-	if (spans_last_ms(&spans) != store->record.limit_ms)
+	/* They are older than the record, so the time below its limit counts as used. */
+	if (spans_last_ms(&spans) < store->record.limit_ms)
 		spans = (Spans){.chosen_ms = spans.chosen_ms, .unused[0].from_ms = store->record.limit_ms};
 
 	/* At release 1.1, nothing says how a lead came about. */
@@ -301,6 +301,7 @@ publish(HorizonChange *change)
 	next.excused_ms = change->record.excused_ms;
 	next.chosen_ms = change->spans.chosen_ms;
 	next.last_ms = change->record.limit_ms;
+	next.clear = spans_clear(&change->spans);
 	state->spans = change->spans;
 	state->sequence = RelationGetRelid(store->sequence);
 	state->sequence_file = compat_relation_file(store->sequence);
@@ -590,6 +591,30 @@ horizon_fence(int64 clock_ms)
 	publish(&change);
 	end_change(&change);
 	return spans_last_ms(&change.spans);
+}
+
+/*
+ * After a fence: has this database no id from before a rewind between the two times?  A lease
+ * that began before the horizon skipped such ids must not grow across them.
+ */
+bool
+horizon_is_clear(int64 from_ms, int64 until_ms)
+{
+	PublishedHorizon seen = horizon_current();
+
+	return from_ms > seen.last_ms ||
+		   (from_ms > seen.clear.from_ms && until_ms <= seen.clear.until_ms);
+}
+
+/* Like horizon_fence(), but no earlier than after_ms, and good only for so long a time. */
+int64
+horizon_fence_span(int64 clock_ms, int64 after_ms, int64 length_ms)
+{
+	int64 last_ms = horizon_fence(clock_ms);
+
+	after_ms = Max(after_ms, horizon_current().horizon.limit_ms);
+	return horizon_is_clear(after_ms + 1, after_ms + 1 + length_ms) ? after_ms
+																	: Max(after_ms, last_ms);
 }
 
 /* Has horizon_join() been done for this group?  Without a record, it cannot be. */

@@ -51,6 +51,8 @@ extern void horizon_start_record(bool after_1_0);
 
 /* For a shard that changes hands. */
 extern int64 horizon_fence(int64 clock_ms);
+extern int64 horizon_fence_span(int64 clock_ms, int64 after_ms, int64 length_ms);
+extern bool horizon_is_clear(int64 from_ms, int64 until_ms);
 extern bool horizon_has_joined(int32 citus_group);
 extern void horizon_join(int32 citus_group, int64 after_ms);
 
@@ -59,19 +61,6 @@ static inline int64
 horizon_usual_limit_ms(int64 clock_ms)
 {
 	return clock_ms + settings.burst_window_ms + RESERVATION_MS;
-}
-
-/*
- * How much of a stamp's lead counts against snowflake.max_drift.  With a failover margin or the
- * lag of standbys, allow also for the reservation before that, the one after, and a tick.
- */
-static inline int64
-horizon_drift_ms(const PublishedHorizon *seen, int64 stamp_ms, int64 tick_ms, int64 clock_ms)
-{
-	int64 drift_ms = stamp_ms - Max(clock_ms, seen->chosen_ms + RESERVATION_MS + tick_ms);
-
-	return seen->excused_ms > 0 ? drift_ms - seen->excused_ms - 2 * RESERVATION_MS - tick_ms
-								: drift_ms;
 }
 
 /*

@@ -27,7 +27,7 @@ static TimeSpan *
 move_on(Spans *spans, int64_t time_ms)
 {
 	while (spans->current > 0 && time_ms > spans->unused[spans->current].until_ms)
-		spans->current--;
+		spans->skipped_ms = spans->unused[--spans->current].from_ms;
 	return &spans->unused[spans->current];
 }
 
@@ -102,6 +102,8 @@ spans_go_back(Spans *spans, int64_t to_ms)
 		{
 			spans->current = i;
 			spans_reach(spans, to_ms);
+			if (spans->skipped_ms > spans_limit_ms(spans))
+				spans->skipped_ms = spans_limit_ms(spans);
 			return true;
 		}
 	return false;

@@ -24,7 +24,8 @@ typedef struct TimeSpan
 /* The row of snowflake_internal.spans, as it lies on the page.  Starts as all zeros. */
 typedef struct Spans
 {
-	int64_t chosen_ms; /* someone has accepted that ids lead the clock up to here */
+	int64_t chosen_ms;	/* someone has accepted that ids lead the clock up to here */
+	int64_t skipped_ms; /* where the limit last came out of ids from before a rewind */
 	int64_t current;
 	TimeSpan unused[SPAN_COUNT]; /* the latest first; some may be empty */
 } Spans;
@@ -53,6 +54,13 @@ static inline int64_t
 spans_last_ms(const Spans *spans)
 {
 	return spans->unused[0].from_ms;
+}
+
+static inline TimeSpan
+spans_clear(const Spans *spans)
+{
+	return (TimeSpan){spans->skipped_ms,
+					  spans->current > 0 ? spans->unused[spans->current].until_ms : INT64_MAX};
 }
 
 #endif

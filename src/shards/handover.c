@@ -114,6 +114,8 @@ snowflake_claim(PG_FUNCTION_ARGS)
 	/* Last, because a rollback does not undo it. */
 	if (after_ms > 0)
 		horizon_advance(after_ms);
+	if (force)
+		horizon_accept_lead(after_ms);
 
 	/* The lock stays, but the transaction is the user's, and may need to wait for its client. */
 	output_resume();

@@ -1,12 +1,12 @@
 -- What the horizon remembers of its jumps, and the way back.
 
 -- The spans of time in which no id was stamped.  It has one row, and the rules of storage.sql.
-CREATE FUNCTION snowflake_internal.spans_row(OUT chosen_ms bigint, OUT current_span bigint,
+CREATE FUNCTION snowflake_internal.spans_row(OUT chosen_ms bigint, OUT skipped_ms bigint, OUT current_span bigint,
         OUT from_0 bigint, OUT until_0 bigint, OUT from_1 bigint, OUT until_1 bigint, OUT from_2 bigint,
         OUT until_2 bigint, OUT from_3 bigint, OUT until_3 bigint, OUT from_4 bigint, OUT until_4 bigint)
     LANGUAGE sql SET search_path = pg_catalog, pg_temp
     AS 'SELECT * FROM snowflake_internal.latest_rows(NULL::snowflake_internal.spans)
-        UNION ALL SELECT 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0';
+        UNION ALL SELECT 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0';
 CREATE MATERIALIZED VIEW snowflake_internal.spans USING heap AS SELECT * FROM spans_row();
 
 -- A dump carries one of them in these, with a checksum.
