@@ -606,15 +606,15 @@ horizon_is_clear(int64 from_ms, int64 until_ms)
 		   (from_ms > seen.clear.from_ms && until_ms <= seen.clear.until_ms);
 }
 
-/* Like horizon_fence(), but no earlier than after_ms, and good only for so long a time. */
+/* Likewise: the first time from this one on after which it has no id for so long. */
 int64
-horizon_fence_span(int64 clock_ms, int64 after_ms, int64 length_ms)
+horizon_clear_after_ms(int64 after_ms, int64 length_ms)
 {
-	int64 last_ms = horizon_fence(clock_ms);
+	PublishedHorizon seen = horizon_current();
 
-	after_ms = Max(after_ms, horizon_current().horizon.limit_ms);
+	after_ms = Max(after_ms, seen.horizon.limit_ms);
 	return horizon_is_clear(after_ms + 1, after_ms + 1 + length_ms) ? after_ms
-																	: Max(after_ms, last_ms);
+																	: Max(after_ms, seen.last_ms);
 }
 
 /* Has horizon_join() been done for this group?  Without a record, it cannot be. */

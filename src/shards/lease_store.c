@@ -206,10 +206,10 @@ leases_floor_ms(void)
 	if (margin_ms > 0)
 	{
 		int64 clock_ms = clock_now_ms();
-		int64 fence_ms = horizon_fence(clock_ms);
+		int64 lost_ms = losses * leases_reach_ms() + (losses - 1) * margin_ms;
 
-		floor.until_ms = Max(Max(clock_ms, fence_ms), floor.until_ms) + losses * leases_reach_ms() +
-						 (losses - 1) * margin_ms;
+		(void) horizon_fence(clock_ms);
+		floor.until_ms = horizon_clear_after_ms(Max(clock_ms, floor.until_ms), lost_ms) + lost_ms;
 	}
 	if (losses > 0 || floor.timeline != compat_timeline())
 		write_floor(&floor);

@@ -13,6 +13,7 @@
 #include "base/clock.h"
 #include "base/compat.h"
 #include "base/sql_values.h"
+#include "horizon/drift.h"
 #include "horizon/horizon.h"
 #include "shards/holdings.h"
 #include "shards/lease_store.h"
@@ -39,14 +40,14 @@ static Lessor
 lock_lessor(void)
 {
 	Lessor lessor = {.claims = claims_lock_and_read()};
-	int64 fence_ms;
 	int64 floor_ms;
 
 	holdings_check_not_foreign(&lessor.claims);
 	lessor.clock_ms = clock_now_ms();
-	fence_ms = horizon_fence(lessor.clock_ms);
+	(void) horizon_fence(lessor.clock_ms);
 	floor_ms = leases_floor_ms();
-	lessor.first_ms = Max(lessor.clock_ms, Max(fence_ms, floor_ms) + 1);
+	lessor.first_ms =
+		horizon_clear_after_ms(Max(lessor.clock_ms - 1, floor_ms), leases_reach_ms()) + 1;
 	lessor.limit_ms = lessor.first_ms + leases_reach_ms();
 	return lessor;
 }
@@ -60,7 +61,8 @@ span_end_ms(const Lessor *lessor, int64 from_ms, int64 duration_ms)
 {
 	int64 past_ms = from_ms - lessor->limit_ms;
 
-	if (past_ms > settings_failover_margin_ms() && past_ms < MAX_UNFORCED_ADVANCE_MS)
+	if (past_ms > settings_failover_margin_ms() && past_ms < MAX_UNFORCED_ADVANCE_MS &&
+		horizon_is_clear(from_ms, from_ms + duration_ms))
 		return from_ms + duration_ms;
 	return Min(from_ms + duration_ms, lessor->limit_ms);
 }
@@ -130,11 +132,13 @@ static Lease *
 take_lease(const ShardList *pool, int64 duration_ms)
 {
 	Lessor lessor = lock_lessor();
+	PublishedHorizon seen = horizon_current();
 	Lease *lease;
 
 	check_pool(&lessor.claims, pool);
 	lease = find_free(&lessor, shards_combine(pool, SET_MINUS, lessor.claims.handed_over));
 
+	drift_check(&seen, lessor.first_ms, 0);
 	lease->lessee = GetUserId();
 	lease->timeline = compat_timeline();
 	lease->from_ms = Max(lessor.first_ms, lease->until_ms);
@@ -169,7 +173,8 @@ renew_lease(int32 shard, int64 from_ms, int64 duration_ms)
 {
 	Lessor lessor = lock_lessor();
 	Lease *lease = find_lease(shard, from_ms);
-	int64 now_ms = Max(lessor.clock_ms, horizon_current().horizon.floor_ms);
+	PublishedHorizon seen = horizon_current();
+	int64 now_ms = Max(lessor.clock_ms, seen.horizon.floor_ms);
 	int64 until_ms = span_end_ms(&lessor, Max(now_ms, from_ms), duration_ms);
 
 	holdings_check_node_has(shards_between(shard, shard));
@@ -177,6 +182,10 @@ renew_lease(int32 shard, int64 from_ms, int64 duration_ms)
 		report_lost(shard, from_ms, "It was ended.");
 	if (shard_list_find(lessor.claims.handed_over, shard) != NULL)
 		report_lost(shard, from_ms, "The shard was handed over to another database.");
+
+	drift_check(&seen, now_ms, 0);
+	if (!horizon_is_clear(from_ms, until_ms))
+		report_lost(shard, from_ms, "It would cross ids from before a rewind.");
 
 	/* The old server may have leased it again, in WAL that we lack.  pg_upgrade loses none. */
 	if (compat_timeline() > 1 && lease->timeline != compat_timeline() &&

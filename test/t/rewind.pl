@@ -115,6 +115,23 @@ restore_as('spoiled');
 refuses(q{SELECT snowflake_claim('5', force => true); SELECT next_id(5)}, $refused, 'a dump of sequences that a tool has changed');
 refuses('SELECT snowflake_rewind()', $needs_force, 'has no span');
 
+use_database('leased');
+draw_at($_, 1, "a pool's shard has ids at $_") for qw(2027-01-01 2028-01-01);
+$server->set_clock('2027-01-02 00:00:00');
+sql(q{CALL snowflake_release('5')});
+my $lease = q{CALL snowflake_lease('5', '30 s')};
+refuses($lease, $refused, 'a lease is refused as an id is');
+rewind_at('2027-01-02');
+my ($from) = sql($lease) =~ /[|](2027-01-02 00:00:\S+?)[|]/;
+ok($from, 'and follows the clock after a rewind');
+my $renewal = "CALL snowflake_renew_lease(5, '$from', '30 s')";
+$server->set_clock('2027-12-31 23:59:45');
+refuses($renewal, qr/55000: .*before a rewind/s, 'it does not grow into the used time');
+$server->set_clock('2028-01-01 00:00:00');
+sql('SELECT next_id(6)');
+refuses($renewal, qr/55000: .*before a rewind/s, 'nor across it');
+like(sql($lease), qr/^5[|]2028-01-01 00:00:0[2-9]/, 'the next starts after it');
+
 use_database('chosen');
 draw_at('2027-01-01', 1, 'before a forced advance');
 sql(q{SELECT snowflake_advance(max_id('2027-03-01'), force => true)});
