@@ -15,6 +15,7 @@
 #include "horizon/horizon.h"
 #include "planner/hooks.h"
 #include "safeguards/column_layouts.h"
+#include "safeguards/counted_guards.h"
 #include "safeguards/stored_calls.h"
 #include "shards/invalidation.h"
 
@@ -51,5 +52,5 @@ _PG_init(void)
 	CacheRegisterSyscacheCallback(PROCOID, on_definition_change, (Datum) 0);
 	CacheRegisterSyscacheCallback(TYPEOID, on_definition_change, (Datum) 0);
 	stored_calls_init();
-	planner_hooks_init();
+	planner_hooks_init(&counted_guards);
 }

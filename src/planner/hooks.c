@@ -267,8 +267,7 @@ on_relation_info(PlannerInfo *root, COMPAT_RELATION_PARAMETERS(rel))
 		previous_relation_hook(root, COMPAT_RELATION_ARGUMENTS(rel));
 	if (rel->rtekind != RTE_RELATION)
 		return;
-	if (guards != NULL)
-		guards->before_table(root, rel);
+	guards->before_table(root, rel);
 	query = find_own_query(root);
 	if (query == NULL && settings.enable_time_rewrite && !was_examined(root, rel) &&
 		level_involves_us(root))
@@ -353,8 +352,7 @@ on_relation_paths(PlannerInfo *root, RelOptInfo *rel, Index relid, RangeTblEntry
 {
 	OwnQuery *query = find_own_query(root);
 
-	if (guards != NULL)
-		guards->after_paths(root, rel);
+	guards->after_paths(root, rel);
 	if (query != NULL && entry->inh)
 		pruning_restore_bounds(&query->notes, rel);
 
@@ -405,22 +403,17 @@ on_parse(ParseState *state, Query *query, COMPAT_JUMBLE_STATE *jumble)
 
 /* At preload, Citus would replace the hooks without ever calling them.  So wait for a query. */
 void
-planner_hooks_init(void)
+planner_hooks_init(const PlannerGuards *given)
 {
+	guards = given;
 	if (!process_shared_preload_libraries_in_progress)
 	{
 		set_hooks();
+		ResetPlanCache(); /* the guards have not seen the plans that were made so far */
 		return;
 	}
 	previous_parse_hook = post_parse_analyze_hook;
 	post_parse_analyze_hook = on_parse;
-}
-
-void
-planner_set_guards(const PlannerGuards *given)
-{
-	guards = given;
-	ResetPlanCache(); /* they have not seen the plans that were made so far */
 }
 
 /* A library that is loaded later may take the hook and not pass calls on.  Only a query tells. */

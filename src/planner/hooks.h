@@ -14,8 +14,7 @@ typedef struct PlannerGuards
 	void (*after_paths)(PlannerInfo *root, RelOptInfo *rel);
 } PlannerGuards;
 
-extern void planner_hooks_init(void);
-extern void planner_set_guards(const PlannerGuards *given);
+extern void planner_hooks_init(const PlannerGuards *given);
 extern void planner_relation_changed(Oid relation);
 extern bool planner_hooks_are_called(void);
 extern const RestrictInfo *least_trusted(List *restrictions);

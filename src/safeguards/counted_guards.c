@@ -37,7 +37,7 @@ picks_rows(const PlannerInfo *root)
 	return picks_rows(root->parent_root);
 }
 
-/* The planner works on a copy of a subquery, so we know it by the first table that it names. */
+/* The planner works on a copy of a subquery, so we guess it by the first table that it names. */
 static bool
 negates(Node *node, Query *subquery)
 {
@@ -56,26 +56,31 @@ negates(Node *node, Query *subquery)
 	return expression_tree_walker(node, negates, subquery);
 }
 
-/* Is this level under a NOT IN, an ALL, or a NOT EXISTS that has not become a join? */
+/* May this level be under EXCEPT, NOT IN, ALL, or a NOT EXISTS that has not become a join? */
 static bool
 is_negated(const PlannerInfo *root)
 {
 	const PlannerInfo *parent = root->parent_root;
+	const SetOperationStmt *operation;
 
-	return parent != NULL && root->parse->rtable != NIL &&
-		   negates((Node *) parent->parse->jointree, root->parse) != is_negated(parent);
+	if (parent == NULL || root->parse->rtable == NIL)
+		return false;
+	operation = (SetOperationStmt *) parent->parse->setOperations;
+	return (operation != NULL && operation->op == SETOP_EXCEPT) ||
+		   negates((Node *) parent->parse->jointree, root->parse) || is_negated(parent);
 }
 
 static Node *
-guarded(PlannerInfo *root, Node *quals, bool keeps)
+guarded(PlannerInfo *root, Node *quals, bool may_keep)
 {
 	if (quals == NULL || !IsA(quals, List))
 		return quals;
-	return (Node *) counted_guard_quals(root, (List *) quals, keeps ? EFFECT_KEPT : EFFECT_TAKEN);
+	return (Node *) counted_guard_quals(root, (List *) quals,
+										may_keep ? EFFECT_EITHER : EFFECT_TAKEN);
 }
 
 static void
-guard_join_tree(PlannerInfo *root, Node *node, bool keeps)
+guard_join_tree(PlannerInfo *root, Node *node, bool may_keep)
 {
 	ListCell *cell;
 
@@ -85,17 +90,17 @@ guard_join_tree(PlannerInfo *root, Node *node, bool keeps)
 		FromExpr *from = (FromExpr *) node;
 
 		foreach (cell, from->fromlist)
-			guard_join_tree(root, lfirst(cell), keeps);
-		from->quals = guarded(root, from->quals, keeps);
+			guard_join_tree(root, lfirst(cell), may_keep);
+		from->quals = guarded(root, from->quals, may_keep);
 	}
 	else if (IsA(node, JoinExpr))
 	{
 		JoinExpr *join = (JoinExpr *) node;
-		bool right_keeps = keeps != (join->jointype == JOIN_ANTI);
+		bool right_may_keep = may_keep || join->jointype == JOIN_ANTI;
 
-		guard_join_tree(root, join->larg, keeps);
-		guard_join_tree(root, join->rarg, right_keeps);
-		join->quals = guarded(root, join->quals, right_keeps);
+		guard_join_tree(root, join->larg, may_keep);
+		guard_join_tree(root, join->rarg, right_may_keep);
+		join->quals = guarded(root, join->quals, right_may_keep);
 	}
 }
 
@@ -120,7 +125,7 @@ guard_restrictions(PlannerInfo *root, RelOptInfo *rel)
 	ListCell *cell;
 
 	if (rel->reloptkind != RELOPT_BASEREL || rel->baserestrictinfo == NIL || !picks_rows(root) ||
-		has_table(root) || is_negated(root))
+		has_table(root))
 		return;
 	quals = extract_actual_clauses(rel->baserestrictinfo, false);
 	for_each_from(cell, counted_guard_quals(root, quals, EFFECT_TAKEN), list_length(quals))

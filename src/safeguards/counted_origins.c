@@ -96,7 +96,7 @@ follow_column(List *scope, const Var *value, Origin *found)
 	if (entry->rtekind == RTE_SUBQUERY && entry->subquery != NULL)
 		return follow_output(scope, entry->subquery, value->varattno, found);
 	aliased = entry->rtekind == RTE_JOIN ? entry->joinaliasvars : compat_grouped_expressions(entry);
-	return value->varattno <= list_length(aliased) &&
+	return aliased != NIL && value->varattno <= list_length(aliased) &&
 		   follow(scope, list_nth(aliased, value->varattno - 1), found);
 }
 

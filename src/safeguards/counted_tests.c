@@ -163,11 +163,9 @@ decoded_id(Node *node)
 	if (IsA(node, FieldSelect) && exprType(node) == TIMESTAMPTZOID)
 	{
 		node = (Node *) ((FieldSelect *) node)->arg;
-		wanted = OWN_GET_TS;
+		wanted = OWN_READS_ID;
 	}
-	return IsA(node, FuncExpr) && own_function(((FuncExpr *) node)->funcid) == wanted
-			   ? list_head(((FuncExpr *) node)->args)
-			   : NULL;
+	return is_own_call(node, wanted) ? list_head(((FuncExpr *) node)->args) : NULL;
 }
 
 /* A copy, with at_youngest() around each value that is used as a time. */
@@ -296,13 +294,14 @@ counted_guard_quals(PlannerInfo *root, List *quals, Effect effect)
 	List *as_written = NIL;
 	List *as_youngest = NIL;
 	List *guards = NIL;
+	List *arms = NIL;
 	ListCell *cell;
 
 	foreach (cell, quals)
 	{
 		Node *qual = lfirst(cell);
 		Subject bounded;
-		Node *asked = effect != EFFECT_KEPT && lower_bound(root, qual, &bounded) != NULL
+		Node *asked = effect != EFFECT_EITHER && lower_bound(root, qual, &bounded) != NULL
 						  ? qual
 						  : ask_at_youngest(qual, &guarding);
 
@@ -321,21 +320,19 @@ counted_guard_quals(PlannerInfo *root, List *quals, Effect effect)
 	foreach (cell, guarding.subjects)
 	{
 		const Subject *subject = lfirst(cell);
-		List *counted = is_counted_unasked(root, subject, effect == EFFECT_KEPT ? NIL : quals);
-		List *is_misjudged;
+		List *is_misjudged = is_counted_unasked(root, subject, quals);
 
-		if (counted == NIL)
+		if (effect == EFFECT_EITHER)
+			arms = lappend(
+				arms, make_andclause(lappend(is_counted_unasked(root, subject, NIL),
+											 is_not_true(refusal(subject, as_youngest, true)))));
+		if (is_misjudged == NIL)
 			continue;
-		is_misjudged = lappend(list_concat_copy(counted, as_written),
+		is_misjudged = lappend(list_concat(is_misjudged, as_written),
 							   is_not_true(make_ands_explicit(as_youngest)));
-		if (effect == EFFECT_KEPT)
-			guards = lappend(
-				guards,
-				make_andclause(lappend(counted, is_not_true(refusal(subject, as_youngest, true)))));
-		else if (effect == EFFECT_TAKEN)
-			guards = lappend(guards, refusal(subject, is_misjudged, false));
-		else
-			guards = lappend(guards, is_not_true(make_andclause(copyObject(is_misjudged))));
+		guards = lappend(guards, effect == EFFECT_VISIBLE
+									 ? is_not_true(make_andclause(copyObject(is_misjudged)))
+									 : refusal(subject, is_misjudged, false));
 	}
-	return effect == EFFECT_KEPT ? widen(quals, changed, guards) : list_concat_copy(quals, guards);
+	return list_concat_copy(arms != NIL ? widen(quals, changed, arms) : quals, guards);
 }

@@ -11,7 +11,7 @@
 typedef enum Effect
 {
 	EFFECT_TAKEN,
-	EFFECT_KEPT,   /* as under NOT EXISTS: it is the others that are taken */
+	EFFECT_EITHER, /* taken or kept: under NOT EXISTS, say, it is the others that are taken */
 	EFFECT_VISIBLE /* as under a policy, which must not fail for a row that the statement ignores */
 } Effect;
 

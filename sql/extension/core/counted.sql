@@ -20,3 +20,7 @@ CREATE FUNCTION snowflake_internal.refuse_counted(key internal, is_misjudged boo
         "column" smallint, is_keeping boolean) RETURNS boolean
     AS 'MODULE_PATHNAME', 'snowflake_refuse_counted' LANGUAGE C VOLATILE
     SUPPORT snowflake_internal.refuse_counted_support;
+
+-- Like the public decoders, this one must load the library in time for a connection's first statement.
+ALTER FUNCTION snowflake_internal.bound_decode_id(bigint, @extschema@.snowflake_layout)
+    SUPPORT snowflake_internal.layout_support;
