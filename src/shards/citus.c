@@ -242,6 +242,8 @@ snowflake_advance_here(PG_FUNCTION_ARGS)
 		ereport(ERROR, (errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
 						errmsg("no id is stamped as late as %lld", (long long) stamp_ms)));
 	horizon_advance(stamp_ms);
+	if (PG_NARGS() > 1 && PG_GETARG_BOOL(1))
+		horizon_accept_lead(stamp_ms);
 	PG_RETURN_VOID();
 }
 

@@ -192,7 +192,7 @@ report_not_permitted(int32 shard, const Claims *claims)
 		ereport(ERROR,
 				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				 errmsg("this database has released shard %d", shard),
-				 errhint("To take it back, CALL snowflake_release('%d') where it is now, and "
+				 errhint("To take it back, CALL snowflake_hand_over('%d') where it is now, and "
 						 "here run snowflake_claim('%d', after => that handover).",
 						 shard, shard)));
 	ereport(ERROR, (errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),

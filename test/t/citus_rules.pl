@@ -148,14 +148,16 @@ set_for_server('snowflake.allowed_shards', undef, 'all');
 # The other nodes are advanced too, from wherever Citus runs the call.
 my $advance = q{SELECT snowflake_advance(min_id('2027-01-01 02:00Z'))};
 my $sent = q{SELECT string_agg(node, ' ' ORDER BY node), min(command) FROM sent};
-my $command = 'SELECT snowflake_internal.advance_here(1798768800000)';
+my $command = 'SELECT snowflake_internal.advance_here(1798768800000, false)';
 is($coordinator->sql("$advance; $sent"), "\nnode2 node7|$command", 'an advance reaches the workers');
 is($worker->sql("DELETE FROM sent; SELECT snowflake_advance(1); $advance; $sent"), "\n\nnode0 node1|$command",
     'and from a worker the other nodes, unless the id is old');
 is($server->sql("$command; SELECT get_ts(next_id(1)), (SELECT count(*) FROM sent)", db => 'late'), "\n2027-01-01 02:00:00.001+00|0",
     'which do not pass it on');
 $server->refuses($command, qr/42501/, 'and check the right', db => 'late', user => 'app');
-$server->refuses('SELECT snowflake_internal.advance_here(9223372036854775807)', qr/22008/, 'and the time', db => 'late');
+$server->refuses('SELECT snowflake_internal.advance_here(9223372036854775807, true)', qr/22008/, 'and the time', db => 'late');
+my $forced = $worker->sql(q{DELETE FROM sent; SELECT snowflake_advance(min_id('2028-01-01'), force => true); SELECT min(command) FROM sent});
+is($server->sql("$forced; SELECT get_ts(next_id(1))::date", db => 'late'), "\n2028-01-01", 'a lead that was forced stops no other node');
 like(error_of($coordinator, "UPDATE answer SET success = false, result = 'denied'; $advance"),
     qr/55000: could not advance every Citus node\nDETAIL: +node2:5432 answered: denied/, 'a node that fails is an error');
 like(error_of($coordinator, "UPDATE pg_dist_node SET isactive = false; $advance; UPDATE answer SET success = true"),

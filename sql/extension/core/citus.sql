@@ -17,7 +17,7 @@ END
 $$;
 
 -- Advances this node alone past a time in Unix milliseconds.  Other nodes call this.
-CREATE OR REPLACE FUNCTION snowflake_internal.advance_here(stamp_ms bigint) RETURNS void
+CREATE OR REPLACE FUNCTION snowflake_internal.advance_here(stamp_ms bigint, forced boolean) RETURNS void
     AS 'MODULE_PATHNAME', 'snowflake_advance_here' LANGUAGE C VOLATILE STRICT PARALLEL UNSAFE;
 
 -- The horizon that the next id of this node would find, in Unix milliseconds.  Other nodes call this.
@@ -29,11 +29,14 @@ CREATE OR REPLACE FUNCTION snowflake_internal.advance_other_nodes(stamp_ms bigin
     LANGUAGE plpgsql STRICT SET search_path FROM CURRENT
 AS $$
 DECLARE
+    -- Only force gets so far ahead, and that lead must not stop the other nodes.
+    forced text := stamp_ms > extract(epoch FROM clock_timestamp() + interval '24 hours') * 1000;
+    command text := format('SELECT snowflake_internal.advance_here(%s, %s)', stamp_ms, forced);
     failures text;
 BEGIN
     SELECT string_agg(format('%s answered: %s', node, answer), E'\n')
     INTO failures
-    FROM on_other_nodes(format('SELECT snowflake_internal.advance_here(%s)', stamp_ms), coordinator_only => false)
+    FROM on_other_nodes(command, coordinator_only => false)
     WHERE NOT succeeded;
 
     IF failures IS NOT NULL THEN
