@@ -35,7 +35,8 @@ PG_FUNCTION_INFO_V1(snowflake_start_leases);
 
 /*
  * The floor is the until_ms of a row for this shard, which does not exist.  Its lessee, from_ms
- * and timeline are the database, system and timeline of which the floor has taken account.
+ * and timeline are the database, system and timeline of which the floor has taken account.  Its
+ * free_ms is when the leases end that release 1.1 left, which may be of any duration.
  */
 #define FLOOR_SHARD (-1)
 
@@ -186,9 +187,29 @@ losses_since(const Lease *floor)
 	return compat_timeline() > 1 || (floor->timeline == 0 && was_emptied());
 }
 
+static int64
+last_stamp_ms(const ShardList *shards)
+{
+	List *leases = leases_read(shards, true);
+	int64 last_ms = 0;
+	ListCell *cell;
+
+	foreach (cell, leases)
+		last_ms = Max(last_ms, ((Lease *) lfirst(cell))->until_ms - 1);
+	return last_ms;
+}
+
+int64
+leases_inherited_ms(void)
+{
+	return read_floor(true).free_ms;
+}
+
 static void
 write_floor(Lease *floor)
 {
+	if (floor->timeline == 0)
+		floor->free_ms = last_stamp_ms(shards_between(0, PG_INT32_MAX)) + 1;
 	floor->lessee = MyDatabaseId;
 	floor->from_ms = (int64) GetSystemIdentifier();
 	floor->timeline = compat_timeline();
@@ -253,13 +274,10 @@ snowflake_start_leases(PG_FUNCTION_ARGS)
 int64
 leases_end_ms(const ShardList *shards)
 {
-	int64 end_ms = leases_floor_ms();
-	List *leases = leases_read(shards, true);
-	ListCell *cell;
+	int64 floor_ms = leases_floor_ms();
+	int64 last_ms = last_stamp_ms(shards);
 
-	foreach (cell, leases)
-		end_ms = Max(end_ms, ((Lease *) lfirst(cell))->until_ms - 1);
-	return end_ms;
+	return Max(floor_ms, last_ms);
 }
 
 void

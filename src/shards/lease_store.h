@@ -32,6 +32,7 @@ extern void leases_notice_failover(void);
 
 /* These need the claims lock. */
 extern void lease_write(Lease *lease);
+extern int64 leases_inherited_ms(void);
 extern int64 leases_floor_ms(void);					 /* no lost lease stamps an id later, */
 extern int64 leases_end_ms(const ShardList *shards); /* nor any lease of these shards */
 extern void leases_check_none_live(const ShardList *shards);

@@ -186,6 +186,9 @@ renew_lease(int32 shard, int64 from_ms, int64 duration_ms)
 	drift_check(&seen, now_ms, 0);
 	if (!horizon_is_clear(from_ms, until_ms))
 		report_lost(shard, from_ms, "It would cross ids from before a rewind.");
+	if (lease->until_ms - lessor.limit_ms >= MAX_UNFORCED_ADVANCE_MS &&
+		lease->until_ms > leases_inherited_ms())
+		report_lost(shard, from_ms, "It ends too far ahead. The clock may have been wrong.");
 
 	/* The old server may have leased it again, in WAL that we lack.  pg_upgrade loses none. */
 	if (compat_timeline() > 1 && lease->timeline != compat_timeline() &&

@@ -70,7 +70,7 @@ $server->set_clock('2026-12-31 12:00:00');
 $server->sql('CREATE EXTENSION snowflake; SELECT next_id(5)', %copy);
 command_ok([ @restore, $server->connection(%copy) ], 'a restore into a database that has issued ids');
 is($server->sql('SELECT get_ts(next_id(5))::date', %copy), '2026-12-31', 'does not move its horizon');
-my $last_id = $server->sql('SELECT max_id(to_timestamp(last_value / 1000.0), 'instagram') FROM snowflake_horizon', %app);
+my $last_id = $server->sql(q{SELECT max_id(to_timestamp(last_value / 1000.0), 'instagram') FROM snowflake_horizon}, %app);
 $server->sql("SELECT snowflake_advance($last_id, force => true)", %copy);
 check_copy('used and advanced', %copy);
 

@@ -39,4 +39,4 @@ COMMENT ON FUNCTION snowflake_advance(bigint, snowflake_layout, boolean)
 
 CREATE OR REPLACE FUNCTION snowflake_rewind() RETURNS void
     AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
-COMMENT ON FUNCTION snowflake_rewind() IS 'return to the clock after it ran far ahead; ids issued meanwhile may repeat';
+COMMENT ON FUNCTION snowflake_rewind() IS 'return to the clock after it ran far ahead';

@@ -47,4 +47,3 @@ CREATE FUNCTION @extschema@.snowflake_rewind(force boolean) RETURNS void
 GRANT EXECUTE ON FUNCTION @extschema@.snowflake_rewind(boolean) TO PUBLIC;  -- It asks for a superuser itself.
 COMMENT ON FUNCTION @extschema@.snowflake_rewind(boolean)
     IS 'with force, return to the clock and forget the ids that lead it, which may then repeat';
-COMMENT ON FUNCTION @extschema@.snowflake_rewind() IS 'return to the clock after it ran far ahead';

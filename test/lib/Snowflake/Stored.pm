@@ -79,7 +79,8 @@ sub claim_and_lease {
     my ($self) = @_;
 
     $self->sql(q{SELECT snowflake_claim('0-109', force => true); CALL snowflake_release('100-109')});
-    $self->{lease_start} = (split /[|]/, $self->with_long_leases(q{CALL snowflake_lease('100', '1 day')}))[1];
+    $self->{lease_start} = (split /[|]/, $self->with_long_leases(q{CALL snowflake_lease('100', '30 days')}))[1];
+    $self->{leased_by_1_1} = $self->version eq '1.1';
     $self->{shards} = $self->sql('TABLE snowflake_shards');
     return;
 }
@@ -155,8 +156,9 @@ sub check_shards {
     like($self->messages(q{CALL snowflake_lease('100', '1 min')}), qr/53400/, "$name: the leased shard is not given again");
 
     is($self->sql("CALL snowflake_renew_lease(100, '$self->{lease_start}', '1 min')"),
-        $self->sql('SELECT max(valid_until) FROM snowflake_shards'), "$name: a short renewal keeps its span");
-    my $duration = ++$self->{renewals} + 1 . ' days';
+        $self->sql('SELECT max(valid_until) FROM snowflake_shards'), "$name: a short renewal keeps the span that 1.1 gave")
+      if delete $self->{leased_by_1_1};
+    my $duration = ++$self->{renewals} + 30 . ' days';
     $self->with_long_leases("CALL snowflake_renew_lease(100, '$self->{lease_start}', '$duration')");
     is($self->sql("SELECT valid_until - valid_from >= '$duration' FROM snowflake_shards WHERE lessee = 'owner'"),
         't', "$name: the lease is renewed");
