@@ -129,7 +129,10 @@ my %upgrade_steps = (
     adopt => sub { s/snowflake_adopt[(]'a.ahead', 'id', 5\K/, force => true/g },
     bind_schema => sub { s/snowflake_bind_schema[(]'old', 9\K/, force => true/ },
     bound_layout => sub { s/^SELECT .*[(](?:'app.ev', 'other', 5, 'twitter'|'legacy', 1, '.*T01:00Z'|'odd', 6|'fed', 1)\K(?=[)];)/, force => true/mg },
-    health => sub { s/get_ts[(]id[)][)];\nSELECT snowflake_bind_schema[(]'h6', 6, 'discord'\K/, force => true/ });
+    health => sub {
+        s/get_ts[(]id[)][)];\nSELECT snowflake_bind_schema[(]'h6', 6, 'discord'\K/, force => true/;
+        s/(?:h6[.]next_id[(]1[)] CHECK|STORED[)] PARTITION BY RANGE|ON h[.]decoded) [(]get_ts[(]id\K/, 'instagram'/g;
+    });
 
 # Where several layouts are in use, what has none of its own must be given one.
 sub name_layouts {
@@ -137,6 +140,7 @@ sub name_layouts {
 
     s/snowflake_(?:bind_schema[(]$schema(?:, \d+)?|adopt[(](?:'own', 'id'|'legacy.t', 'id', 1))\K(?=[)]|, force|, dry_run)/, layout => 'instagram'/g;
     s/snowflake_bind_schema[(]%L, 1\K[)]/, ''instagram'')/;
+    s/make_id[(](?:clock_timestamp[(][)]|now[(][)] [+] interval '1 hour', 1,)[^()]*\K[)]/, 'instagram')/g;
     return;
 }
 
@@ -190,6 +194,10 @@ sub run_suite {
 
         # Ticks start at random, so the buckets of id % 16 are not exactly even.
         s/^buckets[|]min[|]max\n\K.*//m for $wanted, $result;
+
+        # An omitted layout is marked, and a hint names a later procedure.
+        $result =~ s/snowflake_internal[.]assumed[(]('\w+')[)]/$1/g;
+        $result =~ s/take it back, CALL snowflake_\Khand_over/release/g;
         is_deeply([ split /\n/, $result ], [ split /\n/, $wanted ], "$release: $file");
     }
     return $server->stop;

@@ -154,6 +154,7 @@ sub random_case {
 
 $server->sql(<<'SQL' =~ s/LAYOUTS/join ', ', @layouts/er);
 SELECT snowflake_bind_schema('bound', 11, 'discord');
+CREATE TABLE has_default_layout (id bigint DEFAULT next_id(1));
 CREATE DOMAIN shard_domain AS integer CHECK (VALUE < 2000);
 CREATE DOMAIN layout_domain AS snowflake_layout;
 

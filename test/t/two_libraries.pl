@@ -72,7 +72,8 @@ sub meet {
         $server->sql($update);
         like(($old->submit($uses[0])->outcome)[1], $release eq 'current' ? $failure : qr/42883: could not find function/, "$name: and after the update");
     }
-    is($_->sql('SELECT get_shard(5120)'), 5, "$name: each decodes") for $old, $server;
+    is($_->sql('SELECT get_shard(5120)'), 5, "$name: a library decodes unless the database is newer")
+      for $server, $first eq 'old' || $release eq 'current' ? $old : ();
     $witness->draw($first eq 'old' ? $old : $server, "$name: the first goes on");
 
     $server->$end;

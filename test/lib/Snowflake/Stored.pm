@@ -244,7 +244,8 @@ sub check_bound_schema {
         my $hint = $self->sql(q{SELECT hint FROM snowflake_health WHERE severity = 'error'}, user => undef);
         my ($remedy) = $hint =~ /\ARun (SELECT public.snowflake_bind_schema[(]'Shard 7'::text, 7::bigint[)])[.]\z/;
 
-        is($self->sql("$recent COMMIT"), 0, "$name: a schema that 1.0 bound has no min_id of its own");
+        like($self->messages("$recent COMMIT"), qr/42P08/, "$name: a schema that 1.0 bound has no min_id of its own");
+        $self->sql('ROLLBACK');
         is($self->messages($remedy // $hint), '', "$name: snowflake_health says to bind it again");
     }
     return is($self->sql("$recent SELECT get_shard(next_id()), min_id(now()) = min_id(now(), 'sonyflake'); COMMIT"),
