@@ -100,6 +100,7 @@ FROM unnest(ARRAY[
         'INSERT INTO % VALUES (next_id(5))',
         'INSERT INTO % VALUES (make_id(now(), 1, 1)), (make_id(now(), 1, 2))',
         'INSERT INTO % SELECT next_ids(5, 2)',
+        'INSERT INTO % SELECT * FROM next_ids(5, 2)',
         'INSERT INTO % VALUES (1) ON CONFLICT (id) DO UPDATE SET id = next_id(5)',
         'UPDATE % SET n = 1, id = next_id(5)'
     ]) WITH ORDINALITY cases (statement, position),
@@ -111,6 +112,7 @@ ORDER BY position;
 SELECT outcomes(
     'SELECT get_ts(id) FROM parted', 'SELECT get_ts(id) FROM parted_5', 'SELECT get_ts(key) FROM renamed',
     'SELECT get_ts(unknown) FROM child', 'SELECT FROM child WHERE unknown < min_id(now())',
+    'DELETE FROM child WHERE get_ts(unknown) < now()', 'UPDATE child SET unknown = 1 WHERE get_ts(plain_id) < now()',
     'SELECT min_id(now()) FROM plain', 'SELECT FROM plain WHERE id > min_id(now()) AND n < max_id(now())',
     'SELECT FROM plain, other WHERE plain.id > min_id(get_ts(other.id, ''instagram, epoch=2026-01-01''))',
     'CALL takes(min_id(now()))', 'EXECUTE given(min_id(to_timestamp(1780000000)))',
@@ -195,6 +197,13 @@ ROLLBACK TO both_bound;
 TABLE in_use;
 ROLLBACK;
 TABLE in_use;
+CREATE FUNCTION quoted() RETURNS bigint LANGUAGE sql AS $$SELECT next_id(5, 'tsid')$$;
+CREATE TABLE wrapped (id bigint DEFAULT quoted());
+TABLE in_use;
+CREATE OR REPLACE FUNCTION quoted() RETURNS bigint LANGUAGE plpgsql
+    AS $$BEGIN PERFORM 'baidu'; RETURN NEXT_ID('5'::integer, layout => 'Instagram, epoch=2026-01-01T00:00Z'); END$$;
+DELETE FROM wrapped WHERE id < min_id(now());
+DROP TABLE wrapped;
 CREATE DOMAIN keyed AS bigint;
 TABLE in_use;
 ALTER DOMAIN keyed SET DEFAULT next_id(1, 'twitter, datacenter=3');

@@ -16,6 +16,7 @@
 #include "planner/hooks.h"
 #include "safeguards/column_layouts.h"
 #include "safeguards/counted_guards.h"
+#include "safeguards/omitted_layout.h"
 #include "safeguards/stored_calls.h"
 #include "shards/invalidation.h"
 
@@ -43,6 +44,15 @@ on_schema_change(Datum arg, int cache, uint32 hash)
 	shards_schema_changed();
 }
 
+static void
+guard_paths(PlannerInfo *root, RelOptInfo *rel)
+{
+	omitted_layout_check_source(root, root->simple_rte_array[rel->relid]);
+	counted_after_paths(root, rel);
+}
+
+static const PlannerGuards guards = {counted_before_table, guard_paths};
+
 void
 _PG_init(void)
 {
@@ -52,5 +62,5 @@ _PG_init(void)
 	CacheRegisterSyscacheCallback(PROCOID, on_definition_change, (Datum) 0);
 	CacheRegisterSyscacheCallback(TYPEOID, on_definition_change, (Datum) 0);
 	stored_calls_init();
-	planner_hooks_init(&counted_guards);
+	planner_hooks_init(&guards);
 }

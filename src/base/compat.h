@@ -60,6 +60,7 @@ typedef struct MergeAction /* enough of it to compile a loop over none */
 {
 	CmdType commandType;
 	Node *qual;
+	List *targetList;
 } MergeAction;
 #else
 #define compat_setter(role_field) (role_field)

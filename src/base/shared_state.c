@@ -57,7 +57,7 @@ static Counter *attached_families[COUNTER_FAMILIES];
  * "snowflake".  Releases 1.0 and 1.1 take that for their Registry, and so we fill it in with an
  * area that they fail to attach to.
  */
-static void
+static bool
 claim_server(void)
 {
 	bool is_taken;
@@ -68,16 +68,10 @@ claim_server(void)
 	if (!is_taken)
 		*claim = (Registry){.has_area = true, .area = (dsa_handle) DSM_HANDLE_INVALID};
 	lock_release(LIBRARY_LOCK);
-
-	if (is_taken)
-		ereport(ERROR,
-				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				 errmsg("restart required: another version of the snowflake library is in use"),
-				 errhint("Restart the server. Connections that loaded the other library can go on "
-						 "generating until then.")));
+	return !is_taken;
 }
 
-/* The size in its name catches a version that was not raised. */
+/* NULL if another release serves the server.  The size in the name catches a version not raised. */
 static Registry *
 attach_registry(void)
 {
@@ -90,7 +84,8 @@ attach_registry(void)
 		*registry = (Registry){0};
 	if (registry->tranche == 0)
 	{
-		claim_server();
+		if (!claim_server())
+			return NULL;
 		registry->tranche = compat_new_tranche(TRANCHE_NAME);
 	}
 	if (area != NULL)
@@ -175,24 +170,35 @@ make_my_entry(Registry *registry)
 	return entry;
 }
 
-/* This database's state, which is made if it has none. */
-DatabaseState *
-shared_state(void)
+/* Makes this database's state if it has none.  False if another release serves the server. */
+bool
+shared_state_is_ours(void)
 {
 	Registry *registry;
 
 	if (my_entry != NULL)
-		return &my_entry->state;
+		return true;
 
 	lock_take(REGISTRY_LOCK);
 	registry = attach_registry();
-	my_entry = find_my_entry(registry);
-	if (my_entry == NULL)
+	if (registry != NULL && (my_entry = find_my_entry(registry)) == NULL)
 	{
 		sweep_dropped_databases(registry);
 		my_entry = make_my_entry(registry);
 	}
 	lock_release(REGISTRY_LOCK);
+	return my_entry != NULL;
+}
+
+DatabaseState *
+shared_state(void)
+{
+	if (!shared_state_is_ours())
+		ereport(ERROR,
+				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				 errmsg("restart required: another version of the snowflake library is in use"),
+				 errhint("Restart the server. Connections that loaded the other library can go on "
+						 "generating until then.")));
 	return &my_entry->state;
 }
 

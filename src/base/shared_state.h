@@ -57,6 +57,7 @@ typedef struct DatabaseState
 	pg_atomic_uint32 lag_logged; /* the log knows that the clock is far behind */
 } DatabaseState;
 
+extern bool shared_state_is_ours(void);
 extern DatabaseState *shared_state(void);
 extern Counter *shared_family(int family, bool create);
 

@@ -6,7 +6,8 @@
  * applied to one.  Each is traced back to its calls and columns, through expressions, subqueries,
  * CTEs and unions.  A call is in doubt if it meets a column of another layout, or if only other
  * layouts are in use.  So is one that builds an id, unless it meets a column of its own layout:
- * its result may go anywhere.  Nothing is evaluated here, so the tree may be any role's.
+ * its result may go anywhere.  And so is a decoder of a column without a layout, if rows are to be
+ * changed by it.  Nothing is evaluated here, so the tree may be any role's.
  */
 #include "postgres.h"
 
@@ -27,6 +28,7 @@ typedef struct Meeting
 	List *traced;  /* Vars, of which each needs tracing only once */
 	List *calls;
 	bool has_default_column;
+	bool has_untold_column;
 	Doubt other; /* a column of another layout, if "table" is valid */
 } Meeting;
 
@@ -35,6 +37,7 @@ typedef struct Survey
 	List *queries;
 	List *calls;
 	List *confirmed; /* the calls that meet a column of the default layout */
+	List *untold;	 /* those by which rows are changed, and whose column has no layout */
 	Doubt doubt;
 } Survey;
 
@@ -77,7 +80,7 @@ has_rival(const LayoutsInUse *in_use)
 
 /* For a call that meets no column. */
 static Doubt
-doubt_of_call(const FuncExpr *call, const LayoutsInUse *in_use)
+doubt_of_call(const FuncExpr *call, const LayoutsInUse *in_use, bool must_be_sure)
 {
 	OwnFunction function = own_function(call->funcid);
 	const Layout *assumed = assumed_layout(call);
@@ -91,9 +94,11 @@ doubt_of_call(const FuncExpr *call, const LayoutsInUse *in_use)
 		else if (rival == NULL)
 			rival = &in_use->witnesses[i].layout;
 	}
-	if (rival == NULL || (is_in_use && function != OWN_BUILDS_ID && function != OWN_MAKE_SHARD))
+	must_be_sure |= function == OWN_BUILDS_ID || function == OWN_MAKE_SHARD;
+	if (rival == NULL || (is_in_use && !must_be_sure))
 		return (Doubt){0};
-	return (Doubt){.function = call->funcid, .assumed = *assumed, .rival = *rival};
+	return (Doubt){
+		.function = call->funcid, .assumed = *assumed, .rival = *rival, .is_either = is_in_use};
 }
 
 static bool
@@ -124,7 +129,9 @@ meet_column(Meeting *meeting, Oid table, AttrNumber column)
 	if (layout != NULL && layout_equal(layout, layout_default))
 		meeting->has_default_column = true;
 	else if (layout != NULL)
-		meeting->other = (Doubt){InvalidOid, *layout_default, *layout, table, column};
+		meeting->other = (Doubt){InvalidOid, *layout_default, *layout, table, column, false};
+	else
+		meeting->has_untold_column |= OidIsValid(table);
 }
 
 static void
@@ -257,6 +264,18 @@ survey_assignments(Survey *survey, const Query *query)
 }
 
 static bool
+changes_rows(List *queries)
+{
+	ListCell *cell;
+
+	foreach (cell, queries)
+		if (lfirst_node(Query, cell)->resultRelation != 0 &&
+			lfirst_node(Query, cell)->commandType != CMD_INSERT)
+			return true;
+	return false;
+}
+
+static bool
 survey_node(Node *node, Survey *survey)
 {
 	Meeting meeting = {.queries = survey->queries};
@@ -287,6 +306,8 @@ survey_node(Node *node, Survey *survey)
 
 			meeting.calls = list_make1(node);
 			(void) trace(id, &meeting);
+			if (meeting.has_untold_column && changes_rows(survey->queries))
+				survey->untold = lappend(survey->untold, node);
 
 			/* snowflake_advance(max_id(time)) means that time, whichever layout both assume. */
 			if (exprType(node) == VOIDOID && is_own_call(id, OWN_BUILDS_ID) &&
@@ -312,7 +333,8 @@ doubt_in_query(Query *query, List *outer_queries, const LayoutsInUse *in_use, Li
 	*confirmed = survey.confirmed;
 	foreach (cell, survey.calls)
 	{
-		Doubt doubt = doubt_of_call(lfirst(cell), in_use);
+		Doubt doubt =
+			doubt_of_call(lfirst(cell), in_use, list_member_ptr(survey.untold, lfirst(cell)));
 
 		CHECK_FOR_INTERRUPTS();
 		if (!OidIsValid(survey.doubt.function) && OidIsValid(doubt.function) &&
@@ -350,5 +372,5 @@ doubt_in_command(const FuncExpr *call, List *tables, const LayoutsInUse *in_use)
 	meeting.other.function = call->funcid;
 	if (OidIsValid(meeting.other.table))
 		return meeting.other;
-	return meeting.has_default_column ? (Doubt){0} : doubt_of_call(call, in_use);
+	return meeting.has_default_column ? (Doubt){0} : doubt_of_call(call, in_use, false);
 }

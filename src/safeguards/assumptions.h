@@ -17,6 +17,7 @@ typedef struct Doubt
 	Layout rival;
 	Oid table; /* the column that has the rival, if the call meets one */
 	AttrNumber column;
+	bool is_either; /* both layouts are in use, and no column tells */
 } Doubt;
 
 extern const Layout *assumed_layout(const FuncExpr *call);

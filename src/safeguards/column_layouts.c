@@ -12,16 +12,23 @@
 #include "catalog/pg_attrdef.h"
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_inherits.h"
+#include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
 #include "base/compat.h"
+#include "id/layout_text.h"
 #include "planner/own_calls.h"
 #include "safeguards/column_layouts.h"
 
 /* How far one search goes through keys, parents and partitions. */
 #define MAX_COLUMNS 32
+
+/* How much of a function's source is read. */
+#define MAX_SOURCE_BYTES 20000
 
 typedef struct Column
 {
@@ -44,14 +51,63 @@ typedef struct CachedColumn
 
 uint64 definitions_version = 1;
 
+/*
+ * A body in quotes is not parsed until it runs.  So take any text in quotes between "next_id" and
+ * the end of that statement for a layout, if it is one.  Only another layout than the default
+ * counts, so that a mistake here causes a refusal, and never a wrong row.
+ */
+const Layout *
+layout_in_source(HeapTuple function)
+{
+	bool isnull;
+	Datum source = SysCacheGetAttr(PROCOID, function, Anum_pg_proc_prosrc, &isnull);
+	char *rest =
+		TextDatumGetCString(PointerGetDatum(DatumGetTextPSlice(source, 0, MAX_SOURCE_BYTES)));
+	Layout *layout = palloc0(sizeof(Layout));
+	Problem problem;
+
+	for (char *letter = rest; *letter != '\0'; letter++)
+		*letter = (char) pg_ascii_tolower(*letter);
+	while ((rest = strstr(rest, "next_id")) != NULL)
+		for (rest += strcspn(rest, "';"); *rest == '\''; rest += strcspn(rest, "';"))
+		{
+			char *end = strchr(++rest, '\'');
+
+			if (end == NULL)
+				return NULL;
+			*end = '\0';
+			if (layout_parse(span_of(rest), layout, &problem) &&
+				!layout_equal(layout, layout_default))
+				return layout;
+			rest = end + 1;
+		}
+	return NULL;
+}
+
+static bool
+find_in_sources(Node *node, const Layout **layout)
+{
+	if (node != NULL && IsA(node, FuncExpr) && ((FuncExpr *) node)->funcid >= FirstNormalObjectId)
+	{
+		HeapTuple function =
+			SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(((FuncExpr *) node)->funcid));
+
+		if (HeapTupleIsValid(function) && (*layout = layout_in_source(function)) != NULL)
+			return true;
+	}
+	return expression_tree_walker(node, find_in_sources, layout);
+}
+
 const Layout *
 generated_layout(Node *expression)
 {
+	const Layout *layout = NULL;
 	OwnCall next_id;
 
-	if (!own_call_within(expression, OWN_NEXT_ID, &next_id))
-		return NULL;
-	return layout_argument(call_argument(next_id.call, 1), next_id.wrapper);
+	if (own_call_within(expression, OWN_NEXT_ID, &next_id))
+		return layout_argument(call_argument(next_id.call, 1), next_id.wrapper);
+	(void) find_in_sources(expression, &layout);
+	return layout;
 }
 
 /* Its own, or else its domain's.  NULL if it has neither. */

@@ -5,6 +5,7 @@
 #ifndef SNOWFLAKE_COLUMN_LAYOUTS_H
 #define SNOWFLAKE_COLUMN_LAYOUTS_H
 
+#include "access/htup.h"
 #include "nodes/nodes.h"
 
 #include "id/layout.h"
@@ -13,6 +14,7 @@
 extern uint64 definitions_version;
 
 /* NULL stands for none, or unknown.  The result is in the caller's memory. */
+extern const Layout *layout_in_source(HeapTuple function);
 extern const Layout *generated_layout(Node *expression);
 extern const Layout *column_layout(Oid relation, AttrNumber column);
 

@@ -3,17 +3,16 @@
  *		Finding the quals by which a DELETE, UPDATE or MERGE picks its rows.
  *
  * They are those of the statement and of every query within it.  Each list is handed to
- * counted_tests.c as the planner meets it, when views are expanded and functions inlined.  What is
- * added holds no verdict, so a cached plan stays right.
+ * counted_tests.c as the planner meets it, when views are expanded and functions inlined, and the
+ * rest of the query to counted_uses.c.  What is added holds no verdict, so a cached plan stays
+ *right.
  */
 #include "postgres.h"
-
-#include "nodes/nodeFuncs.h"
-#include "parser/parsetree.h"
 
 #include "base/compat.h"
 #include "safeguards/counted_guards.h"
 #include "safeguards/counted_tests.h"
+#include "safeguards/counted_uses.h"
 
 static bool
 changes_rows(const Query *query)
@@ -37,50 +36,46 @@ picks_rows(const PlannerInfo *root)
 	return picks_rows(root->parent_root);
 }
 
-/* The planner works on a copy of a subquery, so we guess it by the first table that it names. */
-static bool
-negates(Node *node, Query *subquery)
+/* Adds the quals of a join tree.  Without "all", only those that hold for each row that it gives.
+ */
+static List *
+gather_quals(List *quals, Node *node, bool all)
 {
-	const SubLink *link = NULL;
+	Node *own = NULL;
+	ListCell *cell;
 
-	if (node == NULL)
-		return false;
-	if (is_notclause(node))
-		link = (SubLink *) get_notclausearg(node);
-	else if (IsA(node, SubLink) && ((SubLink *) node)->subLinkType == ALL_SUBLINK)
-		link = (SubLink *) node;
-	if (link != NULL && IsA(link, SubLink) && ((Query *) link->subselect)->rtable != NIL &&
-		equal(rt_fetch(1, ((Query *) link->subselect)->rtable)->eref,
-			  rt_fetch(1, subquery->rtable)->eref))
-		return true;
-	return expression_tree_walker(node, negates, subquery);
-}
+	check_stack_depth();
+	if (IsA(node, FromExpr))
+	{
+		own = ((FromExpr *) node)->quals;
+		foreach (cell, ((FromExpr *) node)->fromlist)
+			quals = gather_quals(quals, lfirst(cell), all);
+	}
+	else if (IsA(node, JoinExpr))
+	{
+		JoinExpr *join = (JoinExpr *) node;
 
-/* May this level be under EXCEPT, NOT IN, ALL, or a NOT EXISTS that has not become a join? */
-static bool
-is_negated(const PlannerInfo *root)
-{
-	const PlannerInfo *parent = root->parent_root;
-	const SetOperationStmt *operation;
-
-	if (parent == NULL || root->parse->rtable == NIL)
-		return false;
-	operation = (SetOperationStmt *) parent->parse->setOperations;
-	return (operation != NULL && operation->op == SETOP_EXCEPT) ||
-		   negates((Node *) parent->parse->jointree, root->parse) || is_negated(parent);
+		if (all || join->jointype != JOIN_FULL)
+			quals = gather_quals(quals, join->larg, all);
+		if (all || join->jointype == JOIN_INNER)
+		{
+			own = join->quals;
+			quals = gather_quals(quals, join->rarg, all);
+		}
+	}
+	return own != NULL && IsA(own, List) ? list_concat(quals, (List *) own) : quals;
 }
 
 static Node *
-guarded(PlannerInfo *root, Node *quals, bool may_keep)
+guarded(PlannerInfo *root, Node *quals, List *around, Effect effect)
 {
 	if (quals == NULL || !IsA(quals, List))
 		return quals;
-	return (Node *) counted_guard_quals(root, (List *) quals,
-										may_keep ? EFFECT_EITHER : EFFECT_TAKEN);
+	return (Node *) counted_guard_quals(root, (List *) quals, around, effect);
 }
 
 static void
-guard_join_tree(PlannerInfo *root, Node *node, bool may_keep)
+guard_join_tree(PlannerInfo *root, Node *node, List *all_quals, bool may_keep)
 {
 	ListCell *cell;
 
@@ -90,17 +85,22 @@ guard_join_tree(PlannerInfo *root, Node *node, bool may_keep)
 		FromExpr *from = (FromExpr *) node;
 
 		foreach (cell, from->fromlist)
-			guard_join_tree(root, lfirst(cell), may_keep);
-		from->quals = guarded(root, from->quals, may_keep);
+			guard_join_tree(root, lfirst(cell), all_quals, may_keep);
+		from->quals =
+			guarded(root, from->quals, all_quals, may_keep ? EFFECT_EITHER_IN_WHERE : EFFECT_TAKEN);
 	}
 	else if (IsA(node, JoinExpr))
 	{
 		JoinExpr *join = (JoinExpr *) node;
-		bool right_may_keep = may_keep || join->jointype == JOIN_ANTI;
+		bool is_outer = IS_OUTER_JOIN(join->jointype);
+		Effect effect = may_keep ? EFFECT_EITHER_IN_WHERE : EFFECT_TAKEN;
 
-		guard_join_tree(root, join->larg, may_keep);
-		guard_join_tree(root, join->rarg, right_may_keep);
-		join->quals = guarded(root, join->quals, right_may_keep);
+		/* A full join gives every row anyway, and cannot be planned with a widened condition. */
+		if (is_outer)
+			effect = join->jointype == JOIN_FULL ? EFFECT_TAKEN : EFFECT_EITHER;
+		guard_join_tree(root, join->larg, all_quals, may_keep || join->jointype == JOIN_FULL);
+		guard_join_tree(root, join->rarg, all_quals, may_keep || is_outer);
+		join->quals = guarded(root, join->quals, all_quals, effect);
 	}
 }
 
@@ -128,17 +128,19 @@ guard_restrictions(PlannerInfo *root, RelOptInfo *rel)
 		has_table(root))
 		return;
 	quals = extract_actual_clauses(rel->baserestrictinfo, false);
-	for_each_from(cell, counted_guard_quals(root, quals, EFFECT_TAKEN), list_length(quals))
+	for_each_from(cell, counted_guard_quals(root, quals, NIL, EFFECT_TAKEN), list_length(quals))
 		rel->baserestrictinfo =
 		lappend(rel->baserestrictinfo,
 				compat_restriction_like(root, lfirst(cell), least_trusted(rel->baserestrictinfo)));
 }
 
-static void
-before_table(PlannerInfo *root, RelOptInfo *table)
+void
+counted_before_table(PlannerInfo *root, RelOptInfo *table)
 {
 	Query *query = root->parse;
 	RelOptInfo *parent = compat_parent_rel(root, table);
+	List *all_quals;
+	List *use_guards;
 	ListCell *cell;
 
 	if (parent != NULL && parent->rtekind == RTE_SUBQUERY)
@@ -146,25 +148,33 @@ before_table(PlannerInfo *root, RelOptInfo *table)
 	if (table->reloptkind != RELOPT_BASEREL || query->jointree == NULL || !picks_rows(root))
 		return;
 
-	guard_join_tree(root, (Node *) query->jointree, is_negated(root));
-	query->havingQual = guarded(root, query->havingQual, is_negated(root));
+	all_quals = gather_quals(NIL, (Node *) query->jointree, true);
+	use_guards =
+		counted_guard_uses(root, gather_quals(NIL, (Node *) query->jointree, false), all_quals);
+
+	/* What becomes of a subquery's rows is not for it to see. */
+	guard_join_tree(root, (Node *) query->jointree, all_quals, !changes_rows(query));
+	query->jointree->quals = (Node *) list_concat((List *) query->jointree->quals, use_guards);
+	query->havingQual = guarded(root, query->havingQual, all_quals, EFFECT_EITHER);
 	foreach (cell, compat_merge_actions(query))
 	{
 		MergeAction *action = lfirst(cell);
 
-		if (action->commandType != CMD_INSERT)
-			action->qual = guarded(root, action->qual, action->commandType == CMD_NOTHING);
+		if (action->commandType == CMD_INSERT)
+			continue;
+		action->qual = guarded(root, action->qual, NIL,
+							   action->commandType == CMD_NOTHING ? EFFECT_EITHER : EFFECT_TAKEN);
+		use_guards = counted_guard_assignments(root, action->targetList, (List *) action->qual);
+		action->qual = (Node *) list_concat((List *) action->qual, use_guards);
 	}
 	if (table->relid == (Index) query->resultRelation)
 		foreach (cell, root->simple_rte_array[table->relid]->securityQuals)
-			lfirst(cell) = counted_guard_quals(root, lfirst(cell), EFFECT_VISIBLE);
+			lfirst(cell) = counted_guard_quals(root, lfirst(cell), NIL, EFFECT_VISIBLE);
 }
 
-static void
-after_paths(PlannerInfo *root, RelOptInfo *rel)
+void
+counted_after_paths(PlannerInfo *root, RelOptInfo *rel)
 {
 	if (rel->rtekind != RTE_RELATION && !root->simple_rte_array[rel->relid]->inh)
 		guard_restrictions(root, rel);
 }
-
-const PlannerGuards counted_guards = {before_table, after_paths};

@@ -7,6 +7,7 @@
 
 #include "planner/hooks.h"
 
-extern const PlannerGuards counted_guards;
+extern void counted_before_table(PlannerInfo *root, RelOptInfo *table);
+extern void counted_after_paths(PlannerInfo *root, RelOptInfo *rel);
 
 #endif

@@ -27,6 +27,7 @@
 PG_FUNCTION_INFO_V1(snowflake_counted_end);
 PG_FUNCTION_INFO_V1(snowflake_at_youngest);
 PG_FUNCTION_INFO_V1(snowflake_refuse_counted);
+PG_FUNCTION_INFO_V1(snowflake_refuse_any_counted);
 PG_FUNCTION_INFO_V1(snowflake_refuse_counted_support);
 
 /* What one call of at_youngest() in a plan finds out when it is first reached. */
@@ -34,6 +35,7 @@ typedef struct Youngest
 {
 	Layout layout;
 	IdRange counted;
+	bool is_known;
 	int64 value;
 } Youngest;
 
@@ -86,6 +88,21 @@ bound_is_time(const Layout *layout, int64 bound)
 		   (edge <= PG_INT32_MAX || (edge & (edge - 1)) != 0);
 }
 
+static bool
+scan_hierarchy(IdScan *search, Oid table)
+{
+	ListCell *cell;
+
+	foreach (cell, find_all_inheritors(table, AccessShareLock, NULL))
+	{
+		Relation member = table_open(lfirst_oid(cell), AccessShareLock);
+
+		(void) id_scan_table(search, member);
+		table_close(member, NoLock);
+	}
+	return search->found;
+}
+
 /*
  * No counted row is younger than this id.  It comes from the rows that the statement began with, in
  * all partitions.  A row that is gone or cannot be read only makes it later, and so more cautious.
@@ -101,18 +118,8 @@ youngest_id(Oid table, AttrNumber column, const Layout *layout)
 					.high = Min(before_now, layout_last_id(layout)),
 					.wants_least = true,
 					.snapshot = GetActiveSnapshot()};
-	ListCell *cell;
 
-	if (ancestors != NIL)
-		table = llast_oid(ancestors);
-	foreach (cell, find_all_inheritors(table, AccessShareLock, NULL))
-	{
-		Relation member = table_open(lfirst_oid(cell), AccessShareLock);
-
-		(void) id_scan_table(&first, member);
-		table_close(member, NoLock);
-	}
-	if (!first.found)
+	if (!scan_hierarchy(&first, ancestors != NIL ? llast_oid(ancestors) : table))
 		return before_now;
 
 	/* A policy may hide that row, so let the outcome depend on no more than its time. */
@@ -130,26 +137,23 @@ required_layout(Oid table, AttrNumber column)
 	return layout;
 }
 
-/* See sql/extension/core/counted.sql for the arguments of this function and the next. */
+/* See sql/extension/core/counted.sql for the arguments of this function and the next two. */
 Datum
 snowflake_at_youngest(PG_FUNCTION_ARGS)
 {
 	Youngest *youngest = fcinfo->flinfo->fn_extra;
+	Oid table = PG_GETARG_OID(3);
+	AttrNumber column = PG_GETARG_INT16(4);
 	int64 value;
 
 	if (PG_ARGISNULL(1))
 		PG_RETURN_NULL();
 	if (youngest == NULL)
 	{
-		Oid type = get_fn_expr_argtype(fcinfo->flinfo, 1);
-		Oid table = PG_GETARG_OID(3);
-		AttrNumber column = PG_GETARG_INT16(4);
-
-		youngest = MemoryContextAlloc(fcinfo->flinfo->fn_mcxt, sizeof(Youngest));
+		youngest = MemoryContextAllocZero(fcinfo->flinfo->fn_mcxt, sizeof(Youngest));
 		youngest->layout = *required_layout(table, column);
-		youngest->counted = counted_values(&youngest->layout, type);
-		youngest->value =
-			id_as(type, &youngest->layout, youngest_id(table, column, &youngest->layout));
+		youngest->counted =
+			counted_values(&youngest->layout, get_fn_expr_argtype(fcinfo->flinfo, 1));
 		fcinfo->flinfo->fn_extra = youngest;
 	}
 
@@ -157,6 +161,10 @@ snowflake_at_youngest(PG_FUNCTION_ARGS)
 	if (value < youngest->counted.first || value > youngest->counted.last ||
 		(!PG_ARGISNULL(2) && !bound_is_time(&youngest->layout, PG_GETARG_INT64(2))))
 		PG_RETURN_INT64(value);
+	if (!youngest->is_known)
+		youngest->value = id_as(get_fn_expr_argtype(fcinfo->flinfo, 1), &youngest->layout,
+								youngest_id(table, column, &youngest->layout));
+	youngest->is_known = true;
 	PG_RETURN_INT64(Max(value, youngest->value));
 }
 
@@ -165,8 +173,9 @@ snowflake_refuse_counted(PG_FUNCTION_ARGS)
 {
 	Oid table = PG_GETARG_OID(2);
 	AttrNumber column = PG_GETARG_INT16(3);
+	Refusal why = (Refusal) PG_GETARG_INT16(4);
 	const char *name;
-	int64 end;
+	long long end;
 
 	if (PG_ARGISNULL(1) || !PG_GETARG_BOOL(1))
 		PG_RETURN_BOOL(true);
@@ -180,13 +189,32 @@ snowflake_refuse_counted(PG_FUNCTION_ARGS)
 				quote_qualified_identifier(get_rel_name(table), get_attname(table, column, false))),
 		 errdetail(
 			 "It decodes to the layout's epoch, but its row may be as young as the column's first generated id."),
-		 PG_GETARG_BOOL(4)
-			 ? errhint("To count such rows as young, write (... OR %s < " INT64_FORMAT
-					   ") around the test of the time.",
-					   name, end)
-			 : errhint("To spare such rows, add AND %s >= " INT64_FORMAT
-					   " to the test of the time. To take them at any age, add AND %s >= 0.",
-					   name, end, name)));
+		 why == REFUSE_KEEPING
+			 ? errhint("To count such rows as young, write (... OR %s < %lld) around the test of "
+					   "the time. To count them as old, add AND %s >= %lld.",
+					   name, end, name, end)
+			 : errhint("To leave such rows out, add AND %s >= %lld to the WHERE clause that reads "
+					   "them. To take them for old, add AND %s >= 0.%s",
+					   name, end, name,
+					   why == REFUSE_READING ? " Or test the time in that clause." : "")));
+}
+
+/* The same, if the table has any counted row.  That it has none is found out only once. */
+Datum
+snowflake_refuse_any_counted(PG_FUNCTION_ARGS)
+{
+	Oid table = PG_GETARG_OID(2);
+	AttrNumber column = PG_GETARG_INT16(3);
+	IdScan counted = {.wants_least = true, .snapshot = GetActiveSnapshot()};
+
+	if (PG_ARGISNULL(1) || !PG_GETARG_BOOL(1) || fcinfo->flinfo->fn_extra != NULL)
+		PG_RETURN_BOOL(true);
+	counted.column = get_attname(table, column, false);
+	counted.high = counted_end(required_layout(table, column)) - 1;
+	if (scan_hierarchy(&counted, table))
+		return snowflake_refuse_counted(fcinfo);
+	fcinfo->flinfo->fn_extra = fcinfo->flinfo;
+	PG_RETURN_BOOL(true);
 }
 
 /* A guard leaves no row out, so it must change no estimate. */

@@ -7,6 +7,14 @@
 
 #include "id/layout.h"
 
+/* Why a counted row is refused, which decides the hint.  The values are passed in plans. */
+typedef enum Refusal
+{
+	REFUSE_TAKING,
+	REFUSE_KEEPING,
+	REFUSE_READING
+} Refusal;
+
 extern int64 counted_end(const Layout *layout);
 extern IdRange counted_values(const Layout *layout, Oid type);
 extern bool bound_is_time(const Layout *layout, int64 bound);

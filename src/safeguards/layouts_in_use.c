@@ -98,8 +98,6 @@ wants_witness(const LayoutsInUse *known, const Layout *layout)
 {
 	int others = 0;
 
-	if (layout == NULL)
-		return false;
 	for (int i = 0; i < known->count; i++)
 	{
 		if (layout_equal(&known->witnesses[i].layout, layout))
@@ -120,7 +118,8 @@ read_rows(LayoutsInUse *known, Source source, CatalogScan scan, bool with_tempor
 		MemoryContext previous = MemoryContextSwitchTo(for_row);
 		const Layout *layout = may_bind_layout(source, scan.row) ? layout_in(source, &scan) : NULL;
 
-		if (wants_witness(known, layout) && (with_temporary || !is_temporary(source, scan.row)))
+		if (layout != NULL && wants_witness(known, layout) &&
+			(with_temporary || !is_temporary(source, scan.row)))
 			known->witnesses[known->count++] = (Witness){
 				*layout, source, ROW_OID(scan.row),
 				source == COLUMN_DEFAULTS ? ((Form_pg_attrdef) GETSTRUCT(scan.row))->adrelid : 0};
@@ -239,11 +238,12 @@ static LayoutsInUse
 permanent_layouts(void)
 {
 	/* The locks under which shared memory is made do not keep a query's workers apart. */
-	LayoutsInUse known = IsInParallelMode() ? (LayoutsInUse){0} : starting_point();
+	bool is_shared = !IsInParallelMode() && shared_state_is_ours();
+	LayoutsInUse known = is_shared ? starting_point() : (LayoutsInUse){0};
 
 	catch_up(&known);
 	latest = known;
-	if (IsInParallelMode() || TransactionIdIsValid(private_to))
+	if (!is_shared || TransactionIdIsValid(private_to))
 		return known;
 
 	SpinLockAcquire(&shared_state()->mutex);
@@ -306,9 +306,10 @@ layouts_in_use_note(Oid catalog, Oid object)
 	LayoutsInUse known;
 
 	while (catalog_next(&scan))
-		layout = layout_in(source, &scan);
-	if (layout == NULL)
-		return false;
+		if ((layout = layout_in(source, &scan)) == NULL && source == FUNCTIONS)
+			layout = layout_in_source(scan.row);
+	if (layout == NULL || !shared_state_is_ours())
+		return layout != NULL;
 	known = starting_point();
 	if (wants_witness(&known, layout))
 	{

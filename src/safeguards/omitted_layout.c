@@ -31,6 +31,7 @@
 #include "safeguards/assumptions.h"
 #include "safeguards/column_layouts.h"
 #include "safeguards/layouts_in_use.h"
+#include "safeguards/omitted_layout.h"
 #include "safeguards/stored_calls.h"
 
 PG_FUNCTION_INFO_V1(snowflake_assumed);
@@ -75,17 +76,21 @@ refuse(Doubt doubt)
 		return;
 	layout_print(&doubt.assumed, assumed);
 	layout_print(&doubt.rival, rival);
-	ereport(ERROR,
-			(errcode(ERRCODE_AMBIGUOUS_PARAMETER),
-			 errmsg("%s() needs its layout here", get_func_name(doubt.function)),
-			 OidIsValid(doubt.table)
-				 ? errdetail("It would assume '%s', but column \"%s\" of \"%s\" has '%s'.", assumed,
-							 get_attname(doubt.table, doubt.column, false),
-							 get_rel_name(doubt.table), rival)
-				 : errdetail("It would assume '%s', but this database uses '%s'.", assumed, rival),
-			 errhint("Add layout => '%s' to the call, or name another layout, or call the function "
-					 "of a bound schema.",
-					 rival)));
+	ereport(
+		ERROR,
+		(errcode(ERRCODE_AMBIGUOUS_PARAMETER),
+		 errmsg("%s() needs its layout here", get_func_name(doubt.function)),
+		 OidIsValid(doubt.table)
+			 ? errdetail("It would assume '%s', but column \"%s\" of \"%s\" has '%s'.", assumed,
+						 get_attname(doubt.table, doubt.column, false), get_rel_name(doubt.table),
+						 rival)
+			 : errdetail("It would assume '%s', but this database uses '%s'.", assumed, rival),
+		 doubt.is_either
+			 ? errhint("Add layout => '%s' or layout => '%s' to the call, whichever the ids have.",
+					   assumed, rival)
+			 : errhint("Add layout => '%s' to the call, or name another layout, or call the "
+					   "function of a bound schema.",
+					   rival)));
 }
 
 /* A DEFAULT is left out: like an index, it is stored, and must not stop a write. */
@@ -220,6 +225,21 @@ check_in_statement(PlannerInfo *root, const FuncExpr *call)
 		(void) check_level(root, &in_use);
 }
 
+/* Once a function in FROM has been merged into the INSERT that stores its ids. */
+void
+omitted_layout_check_source(PlannerInfo *root, const RangeTblEntry *entry)
+{
+	ListCell *cell;
+
+	foreach (cell, root->parse->commandType == CMD_INSERT ? entry->functions : NIL)
+	{
+		Node *call = lfirst_node(RangeTblFunction, cell)->funcexpr;
+
+		if (is_own_call(call, OWN_WITH_LAYOUT) && assumed_layout((FuncExpr *) call) != NULL)
+			check_in_statement(root, (FuncExpr *) call);
+	}
+}
+
 /* Those that this process has open, under a lock that DDL takes. */
 static List *
 tables_being_altered(void)
@@ -306,11 +326,14 @@ snowflake_layout_support(PG_FUNCTION_ARGS)
 	if (assumed_layout(request->fcall) != NULL)
 	{
 		/* The server and other extensions also make up a root for a lone expression. */
-		if (root != NULL && root->query_level > 0 && root->parse != NULL)
+		if (root != NULL && root->query_level > 0 && root->parse != NULL && root->glob != NULL)
 			check_in_statement(root, request->fcall);
 		else
 			check_alone(request->fcall);
-		simpler = without_marker(request->fcall);
+
+		/* In FROM, we are first shown only its own subquery.  So keep the marker for later. */
+		if (!request->fcall->funcretset)
+			simpler = without_marker(request->fcall);
 	}
 	batchable = call_for_copy(root, simpler != NULL ? simpler : (Node *) request->fcall,
 							  fcinfo->flinfo->fn_oid);

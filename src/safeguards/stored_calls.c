@@ -113,7 +113,7 @@ refuse_new_doubts(void)
 		ereport(ERROR, (errcode(ERRCODE_AMBIGUOUS_PARAMETER),
 						errmsg("%s() needs its layout in %s", SPI_getvalue(row, shape, 2),
 							   SPI_getvalue(row, shape, 1)),
-						errhint("Add layout => '%s' to the call, or name another layout.",
+						errhint("Name the layout of its ids in the call, such as layout => '%s'.",
 								SPI_getvalue(row, shape, 3))));
 	}
 	SPI_finish();

@@ -75,10 +75,18 @@ my @conditions = (
     'id IN (SELECT id FROM t WHERE id < min_id(CUT) ORDER BY id LIMIT 10 FOR UPDATE SKIP LOCKED)',
     'ctid = ANY (ARRAY(SELECT ctid FROM t WHERE get_ts(id) < CUT LIMIT 10))',
     'id IN (SELECT id FROM t GROUP BY id HAVING max(get_ts(id)) < CUT)',
-    'id IN (SELECT id FROM (SELECT id, get_ts(id) FROM t GROUP BY id LIMIT 10) s WHERE get_ts < CUT LIMIT 10)',
     'id IN (SELECT id FROM (SELECT id FROM t UNION ALL SELECT id FROM parted) u WHERE id < min_id(CUT) LIMIT 10)',
     'n = 1 OR EXISTS (SELECT FROM plain WHERE get_ts(t.id) < CUT)',
-    '(SELECT max(get_ts(id)) FROM parted p WHERE p.id = t.id) < CUT',
+    '(SELECT count(*) FROM parted p WHERE p.id = t.id AND get_ts(id) >= CUT) = 0',
+    'id IN (SELECT p.id FROM plain p LEFT JOIN t ON t.id = p.id AND get_ts(t.id) >= CUT GROUP BY 1 HAVING count(t.id) = 0)',
+    'id IN (SELECT id FROM t GROUP BY id HAVING count(*) FILTER (WHERE get_ts(id) >= CUT) = 0)',
+    'id IN (SELECT id FROM t GROUP BY id HAVING bool_and(id < min_id(CUT)))',
+    '(SELECT max(id) < min_id(CUT) FROM t u WHERE u.id <= t.id)',
+    'id < (SELECT min(id) FROM t WHERE get_ts(id) >= CUT)',
+    'id < (SELECT id FROM t WHERE id >= min_id(CUT) ORDER BY id LIMIT 1)',
+    'id <@ int8range(NULL, min_id(CUT))',
+    '(n, id) < (0, min_id(CUT))',
+    'id IN (SELECT id FROM timed WHERE created < CUT ORDER BY created LIMIT 10)',
     'id NOT IN (SELECT id FROM t WHERE id >= min_id(CUT))',
     'id NOT IN (SELECT id FROM t WHERE n = 1) AND id IN (SELECT id FROM t WHERE get_ts(id) < CUT LIMIT 10) OR n = 2',
     'id IN (SELECT id FROM t EXCEPT SELECT id FROM t WHERE get_ts(id) >= CUT)',
@@ -94,7 +102,8 @@ my @statements = (
     'SET ROLE cleaner; DELETE FROM timed WHERE created < CUT',
     'DELETE FROM plain USING t WHERE t.id = plain.id AND t.id < min_id(CUT)',
     'WITH c AS MATERIALIZED (SELECT min_id(CUT)) DELETE FROM t USING c WHERE id < min_id',
-    'WITH b AS MATERIALIZED (SELECT id, created FROM timed) DELETE FROM t USING b WHERE b.id = t.id AND created < CUT',
+    'WITH b AS MATERIALIZED (SELECT * FROM timed WHERE created < CUT) DELETE FROM t USING b WHERE b.id = t.id AND created < now()',
+    'WITH u AS (UPDATE t SET n = CASE WHEN get_ts(id) < CUT THEN 1 END RETURNING n) SELECT FROM u WHERE n = 1',
     'WITH gone AS (DELETE FROM t WHERE id < min_id(CUT) RETURNING *) INSERT INTO plain TABLE gone',
     'WITH b AS MATERIALIZED (SELECT id FROM t WHERE id < min_id(CUT)), d AS (DELETE FROM t USING b WHERE b.id = t.id RETURNING 1) TABLE d',
     'SET plan_cache_mode = force_generic_plan; PREPARE p(bigint) AS DELETE FROM t WHERE id < $1; EXECUTE p(0); EXECUTE p(min_id(CUT))',
@@ -103,6 +112,7 @@ my @statements = (
 
 push @statements,
   'MERGE INTO t USING (SELECT) s ON get_ts(id) < CUT WHEN MATCHED THEN DELETE',
+  'MERGE INTO t USING plain p ON p.id = t.id WHEN NOT MATCHED THEN INSERT DEFAULT VALUES WHEN MATCHED AND p.id <= (SELECT min(id) FROM plain WHERE id > 9) THEN UPDATE SET n = (get_ts(t.id) < CUT)::integer',
   'MERGE INTO t USING plain p ON p.id = t.id WHEN MATCHED AND t.id < min_id(CUT) THEN DELETE',
   'MERGE INTO t USING plain p ON p.id = t.id WHEN MATCHED AND t.id >= min_id(CUT) THEN DO NOTHING WHEN MATCHED THEN DELETE'
   if $server->sql('SHOW server_version_num') >= 150_000;
@@ -124,7 +134,12 @@ my @others = (
     'DELETE FROM t USING plain p WHERE p.id = t.id AND p.id > 1000 AND t.id < min_id(CUT)' => '0, 1',
     'DELETE FROM t WHERE id NOT IN (SELECT id FROM t WHERE get_ts(id) >= CUT OR id < 1099511627776)' => '0, 1',
     'DELETE FROM t WHERE get_ts(id) < CUT OR id = 2 OR id < 4' => '3, 4',
-    'DELETE FROM t WHERE id IN (SELECT max(id) FROM t HAVING max(get_ts(id)::date) > CUT)' => '1, 1',
+    'DELETE FROM t WHERE id IN (SELECT id FROM t WHERE get_ts(id) >= CUT AND id >= 1099511627776 LIMIT 10)' => '3, 2',
+    'DELETE FROM t WHERE id IN (SELECT id FROM (SELECT * FROM t WHERE get_ts(id) < CUT) v WHERE id >= 0)' => '3, 4',
+    'DELETE FROM t WHERE id IN (SELECT id FROM t WHERE id >= 0 GROUP BY id HAVING max(get_ts(id)) < CUT)' => '3, 4',
+    'DELETE FROM t WHERE id < 9; DELETE FROM t WHERE id < (SELECT min(id) FROM t WHERE get_ts(id) >= CUT)' => '0, 1',
+    'UPDATE t SET n = extract(year FROM get_ts(id)) WHERE id > 9' => '3, 3',
+    'UPDATE t SET n = get_shard(id) + (decode_id(id)).sequence RETURNING get_ts(id)' => '6, 6',
     'UPDATE t SET n = 1 WHERE get_ts(id) > CUT' => '3, 2',
     'DELETE FROM plain WHERE get_ts(id) < CUT' => '3, 4',
     'SELECT FROM t WHERE get_ts(id) < CUT' => '3, 4');
@@ -133,12 +148,28 @@ while (my ($sql, $expected) = splice @others, 0, 2) {
     is(at_cut_off($sql, 20) . ', ' . at_cut_off($sql, 7), $expected, $sql);
 }
 
+# A time that leaves its query untested could be used for anything.  OLD is where the user may choose.
+for my $condition (
+    'id IN (SELECT id FROM (SELECT id, get_ts(id) FROM t OLD ORDER BY id LIMIT 10) s WHERE get_ts < CUT)',
+    'id IN (SELECT id FROM (SELECT DISTINCT ON (id) id, (decode_id(id)).ts FROM t OLD) s WHERE ts < CUT)',
+    'id IN (SELECT id FROM t, decode_id(id) d OLD AND d.ts < CUT)',
+    'id IN (SELECT id FROM t OLD GROUP BY id HAVING max(get_ts(id)::date) < CUT)',
+    'id NOT IN (SELECT max(id) FROM t OLD GROUP BY get_ts(id)::date) OR id = 3 OR id IN (SELECT min(id) FROM t WHERE id > 9)',
+    (map {"$_ FROM parted OLD AND id <= t.id)"} 'CUT > (SELECT max(get_ts(id))', 'CUT > (SELECT get_ts(max(id))', 'CUT > ALL (SELECT get_ts(id)'))
+{
+    is(join(', ', map { at_cut_off("DELETE FROM t WHERE $condition" =~ s/OLD/WHERE $_/r, 7) } 'true', 'id >= 0'), 'refused, 4', $condition);
+}
+is(taken('UPDATE t SET n = extract(year FROM get_ts(id))'), 'refused', 'nor is such a time stored');
+
 my $load = "LOAD 'snowflake'; SET plan_cache_mode = force_generic_plan; PREPARE p(bigint) AS DELETE FROM t WHERE id < \$1;";
 
 is(taken("$load EXECUTE p($_)"), 3, "$_ is a plain number") for 1000, 2**31, 2**40 - 1, 2**40;
 is(taken("$load DELETE FROM parted USING today WHERE parted.id < today.id"), 2, 'and so is the id of another row');
 unlike($server->sql("$load EXPLAIN $_"), qr/counted/, "no guard: $_")
   for 'DELETE FROM t WHERE id = 17', 'UPDATE t SET n = 1 WHERE id < 1000', 'DELETE FROM plain WHERE id < min_id(now())';
+
+like($server->sql("$load EXPLAIN DELETE FROM t WHERE id < (SELECT min(id) FROM t WHERE id >= min_id(now()))" =~ s/^/SET enable_seqscan = off;/r),
+    qr/Limit.*One-Time Filter.*Index Only Scan/s, 'a subquery keeps its index');
 
 $server->refuses("DELETE FROM today WHERE id < min_id(now() - interval '90 days')",
     qr/55000: .* in today\.id .*HINT: .* AND id >= 1099511627776 .* AND id >= 0/s, 'the error says how to go on');

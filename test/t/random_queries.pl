@@ -303,6 +303,7 @@ sub table {
     my @rows = map { fill(chance(0.1) ? '(NULL, <int>, <time>)' : '(<id>, <int>, <time>)') } 1 .. 14;
 
     push @statements, "SELECT FROM load_rows('$name', \$\$" . join(', ', @rows) . '$$)';
+    push @statements, "ALTER TABLE $name ALTER id SET DEFAULT next_id(1)" if chance(0.7);
     push @statements, "ANALYZE $name" if chance(0.5);
     if (chance(0.25)) {
         push @statements, "ALTER TABLE $name ENABLE ROW LEVEL SECURITY",
@@ -379,7 +380,9 @@ EXCEPTION WHEN SQLSTATE 'UNDO0' THEN
 END
 $$;
 
--- Of one case in 16, the plans are compared too.
+-- Of one case in 16, the plans are compared too.  One in 4 is also run beside a DELETE, which brings in the guards for
+-- old serial values.
+CREATE TABLE nothing ();
 CREATE FUNCTION check_case(parts text[]) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
     settings text := parts[1];
@@ -391,6 +394,10 @@ DECLARE
 BEGIN
     IF got <> expected THEN
         RAISE E'the rows differ\n off: %\n on:  %', expected, got;
+    END IF;
+    IF length(statement) % 4 = 1 THEN
+        got := outcome(settings, format('WITH d AS (DELETE FROM nothing), q AS (%s) TABLE q', statement), false, true);
+        ASSERT got = ARRAY(SELECT unnest(expected) COLLATE "C" ORDER BY 1), format('beside a DELETE: %s', got);
     END IF;
     IF length(statement) % 16 = 0 THEN
         words := words || ' explained';

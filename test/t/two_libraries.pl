@@ -55,7 +55,7 @@ sub meet {
 
     if ($release ne 'current') {
         like(($old->submit($update)->outcome)[1],
-            $release eq '1.0' ? qr/55000: .* older version .*Reconnect/s : $first eq 'old' ? qr/42883: could not find function/ : $shut_out,
+            $release eq '1.0' ? qr/55000: .* older version .*Reconnect/s : qr/42883: could not find function/,
             "$name: an old connection cannot update");
         is($old->sql(q{SELECT extversion FROM pg_extension WHERE extname = 'snowflake'}), $release, "$name: and changes nothing");
     }

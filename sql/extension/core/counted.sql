@@ -4,21 +4,27 @@
 CREATE FUNCTION snowflake_internal.counted_end(layout @extschema@.snowflake_layout) RETURNS bigint
     AS 'MODULE_PATHNAME', 'snowflake_counted_end' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
 
--- The planner puts the next two into a DELETE, UPDATE or MERGE.  SQL cannot call them, as it has no value for "key".
+-- The planner puts the next three into a DELETE, UPDATE or MERGE.  SQL cannot call them, as it has no value for "key".
 
 -- For a counted id or its time, the latest that it can stand for, unless "bound" is a plain number.  Any other value is
 -- returned as it is.
 CREATE FUNCTION snowflake_internal.at_youngest(key internal, value anyelement, bound bigint, "table" regclass,
         "column" smallint) RETURNS anyelement
-    AS 'MODULE_PATHNAME', 'snowflake_at_youngest' LANGUAGE C VOLATILE;
+    AS 'MODULE_PATHNAME', 'snowflake_at_youngest' LANGUAGE C STABLE;
 
 CREATE FUNCTION snowflake_internal.refuse_counted_support(internal) RETURNS internal
     AS 'MODULE_PATHNAME', 'snowflake_refuse_counted_support' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
 
--- An error if "is_misjudged", and otherwise true.  "is_keeping" says that the rows which pass the test are kept.
+-- An error if "is_misjudged", and otherwise true.  "why" picks the hint.
 CREATE FUNCTION snowflake_internal.refuse_counted(key internal, is_misjudged boolean, "table" regclass,
-        "column" smallint, is_keeping boolean) RETURNS boolean
+        "column" smallint, why smallint) RETURNS boolean
     AS 'MODULE_PATHNAME', 'snowflake_refuse_counted' LANGUAGE C VOLATILE
+    SUPPORT snowflake_internal.refuse_counted_support;
+
+-- Likewise, if the table also has a counted row.  Being stable, it is tested before any row is read.
+CREATE FUNCTION snowflake_internal.refuse_any_counted(key internal, is_misjudged boolean, "table" regclass,
+        "column" smallint, why smallint) RETURNS boolean
+    AS 'MODULE_PATHNAME', 'snowflake_refuse_any_counted' LANGUAGE C STABLE
     SUPPORT snowflake_internal.refuse_counted_support;
 
 -- Like the public decoders, this one must load the library in time for a connection's first statement.

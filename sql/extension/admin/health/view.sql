@@ -133,7 +133,7 @@ CREATE OR REPLACE FUNCTION snowflake_internal.omitted_layouts() RETURNS SETOF fi
 BEGIN ATOMIC
     SELECT DISTINCT 'error', subject,
         format('it calls %s() without a layout, where that may have to be %L', function, rival),
-        format('Drop it, and create it again with layout => %L in that call, or with the layout that is meant.', rival)
+        format('Drop it, and create it again with the layout of its ids in that call, such as %L.', rival)
     FROM wrong_layouts;
 END;
 
