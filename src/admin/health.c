@@ -18,6 +18,7 @@
 #include "base/clock.h"
 #include "base/own_relations.h"
 #include "shards/holdings.h"
+#include "shards/lease_store.h"
 #include "horizon/horizon.h"
 #include "planner/hooks.h"
 
@@ -52,7 +53,7 @@ snowflake_unexplained_lead(PG_FUNCTION_ARGS)
 {
 	int64 lead_ms = horizon_unexplained_lead_ms(clock_now_ms());
 
-	if (lead_ms == 0)
+	if (lead_ms == 0 || leases_explain_lead(clock_now_ms(), lead_ms))
 		PG_RETURN_NULL();
 	return interval_from_ms(lead_ms);
 }

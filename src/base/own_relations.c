@@ -60,6 +60,14 @@ extension_schema(void)
 	return schema;
 }
 
+const char *
+own_schema_name(void)
+{
+	const char *name = get_namespace_name(extension_schema());
+
+	return name != NULL ? quote_identifier(name) : "public";
+}
+
 static Oid
 find_relation(Oid schema, const char *name, char kind)
 {

@@ -14,6 +14,9 @@
 extern Oid own_sequence(void);
 extern Oid own_view(const char *name);
 
+/* Quoted, for a hint: the schema need not be on the search_path. */
+extern const char *own_schema_name(void);
+
 extern Relation own_relation_open(Oid oid, LOCKMODE mode, bool wait);
 extern Relation own_view_open(const char *name, LOCKMODE mode);
 

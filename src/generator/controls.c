@@ -8,11 +8,13 @@
 #include "access/xlog.h"
 #include "miscadmin.h"
 
+#include "base/own_relations.h"
 #include "base/sql_values.h"
 #include "generator/controls.h"
 #include "horizon/drift.h"
 #include "horizon/horizon.h"
 #include "shards/citus.h"
+#include "shards/lease_store.h"
 
 PG_FUNCTION_INFO_V1(snowflake_advance);
 PG_FUNCTION_INFO_V1(snowflake_rewind);
@@ -72,6 +74,7 @@ snowflake_rewind(PG_FUNCTION_ARGS)
 	check_can_write(fcinfo->flinfo->fn_oid);
 	settings_check_guards(); /* the new floor must clear the true burst window */
 
+	leases_rewind();
 	rewind = horizon_rewind(force);
 	if (rewind.outcome == REWIND_UNSAFE)
 		ereport(ERROR,
@@ -81,7 +84,8 @@ snowflake_rewind(PG_FUNCTION_ARGS)
 				 errdetail("The clock is behind, or the lead came from an advance, an earlier "
 						   "release, or a jump that is no longer remembered."),
 				 errhint("If no id that leads the clock is kept anywhere, run SELECT "
-						 "snowflake_rewind(force => true).")));
+						 "%s.snowflake_rewind(force => true).",
+						 own_schema_name())));
 	if (rewind.outcome == REWIND_FORGOT)
 		ereport(WARNING,
 				(errmsg("ids stamped from %s to %s may be issued again",

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "base/clock.h"
+#include "base/own_relations.h"
 #include "base/sql_values.h"
 #include "horizon/drift.h"
 #include "horizon/horizon.h"
@@ -39,7 +40,8 @@ drift_check(const PublishedHorizon *seen, int64 stamp_ms, int64 tick_ms)
 						(long long) (stamp_ms - clock_now_ms())),
 				 errdetail("snowflake.max_drift is %d ms.", settings.max_drift_ms),
 				 errhint("If the clock is behind, correct it. If it had run ahead, run SELECT "
-						 "snowflake_rewind(). To keep the lead, run SELECT snowflake_advance("
-						 "max_id('%s', 'mastodon'), 'mastodon', force => true).",
+						 "%s.snowflake_rewind(). To keep the lead, run SELECT %s.snowflake_advance("
+						 "%s.max_id('%s', 'mastodon'), 'mastodon', force => true).",
+						 own_schema_name(), own_schema_name(), own_schema_name(),
 						 time_ms_to_cstring(stamp_ms))));
 }

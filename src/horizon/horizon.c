@@ -483,6 +483,21 @@ horizon_advance(int64 stamp_ms)
 	publish_everywhere(&change);
 }
 
+/* Leases have this time: go on after it, and let no rewind return into it. */
+void
+horizon_cover(int64 from_ms, int64 until_ms)
+{
+	HorizonChange change;
+
+	(void) begin_change(&change, WAIT_FOR_DDL);
+	put_in_use(&change, clock_now_ms());
+	jump(&change, from_ms);
+	raise_floor(&change, until_ms);
+	spans_use_between(&change.spans, from_ms, until_ms);
+	publish(&change);
+	end_change(&change);
+}
+
 /* Count a lead up to this time as chosen, as far as the horizon has one. */
 void
 horizon_accept_lead(int64 stamp_ms)

@@ -93,6 +93,16 @@ spans_use_all(Spans *spans, int64_t until_ms)
 	}
 }
 
+/* The same for ids that are stamped only from a time on. */
+void
+spans_use_between(Spans *spans, int64_t from_ms, int64_t until_ms)
+{
+	spans_reach(spans, until_ms);
+	for (int64_t i = spans->current + 1; i < SPAN_COUNT; i++)
+		if (spans->unused[i].until_ms >= from_ms)
+			spans->unused[i].until_ms = later(spans->unused[i].from_ms, from_ms - 1);
+}
+
 /* Lower the limit to the first unused time from this one on.  False if there is none. */
 bool
 spans_go_back(Spans *spans, int64_t to_ms)

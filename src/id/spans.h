@@ -39,6 +39,7 @@ typedef struct PackedSpan
 extern void spans_reach(Spans *spans, int64_t limit_ms);
 extern void spans_jump(Spans *spans, int64_t to_ms, int64_t shortest_ms);
 extern void spans_use_all(Spans *spans, int64_t until_ms);
+extern void spans_use_between(Spans *spans, int64_t from_ms, int64_t until_ms);
 extern bool spans_go_back(Spans *spans, int64_t to_ms);
 extern PackedSpan spans_pack(const Spans *spans);
 extern void spans_restore(Spans *spans, int64_t last_ms, PackedSpan packed);

@@ -50,7 +50,7 @@ check_needs_no_handover(const Claims *claims, const ShardList *shards)
 		ereport(ERROR,
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				 errmsg("claiming the released shard %d needs \"after\" or \"force\"", released),
-				 errhint("CALL snowflake_release() where it is now, and pass the handover as "
+				 errhint("CALL snowflake_hand_over() where it is now, and pass the handover as "
 						 "\"after\". If no other database has used it, pass force => true.")));
 }
 

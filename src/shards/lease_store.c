@@ -35,8 +35,7 @@ PG_FUNCTION_INFO_V1(snowflake_start_leases);
 
 /*
  * The floor is the until_ms of a row for this shard, which does not exist.  Its lessee, from_ms
- * and timeline are the database, system and timeline of which the floor has taken account.  Its
- * free_ms is when the leases end that release 1.1 left, which may be of any duration.
+ * and timeline are the database, system and timeline of which the floor has taken account.
  */
 #define FLOOR_SHARD (-1)
 
@@ -187,29 +186,9 @@ losses_since(const Lease *floor)
 	return compat_timeline() > 1 || (floor->timeline == 0 && was_emptied());
 }
 
-static int64
-last_stamp_ms(const ShardList *shards)
-{
-	List *leases = leases_read(shards, true);
-	int64 last_ms = 0;
-	ListCell *cell;
-
-	foreach (cell, leases)
-		last_ms = Max(last_ms, ((Lease *) lfirst(cell))->until_ms - 1);
-	return last_ms;
-}
-
-int64
-leases_inherited_ms(void)
-{
-	return read_floor(true).free_ms;
-}
-
 static void
 write_floor(Lease *floor)
 {
-	if (floor->timeline == 0)
-		floor->free_ms = last_stamp_ms(shards_between(0, PG_INT32_MAX)) + 1;
 	floor->lessee = MyDatabaseId;
 	floor->from_ms = (int64) GetSystemIdentifier();
 	floor->timeline = compat_timeline();
@@ -256,6 +235,47 @@ leases_notice_failover(void)
 	}
 }
 
+/* A claim after a failover advances to the floor. */
+bool
+leases_explain_lead(int64 clock_ms, int64 lead_ms)
+{
+	return lead_ms < LEASE_FAR_MS &&
+		   clock_ms + lead_ms <= read_floor(false).until_ms + 2 * RESERVATION_MS;
+}
+
+/*
+ * Before a rewind.  Spans only go forward, so one from a wrong clock would keep its shard out of
+ * the pool until that time, and such a floor would keep out all.  So the horizon takes their time
+ * as used.  They then need only lie past any span that the right clock has given.
+ */
+void
+leases_rewind(void)
+{
+	int64 reach_ms = leases_reach_ms() + settings_failover_margin_ms();
+	int64 near_ms = clock_now_ms() + reach_ms;
+	ListCell *cell;
+
+	if (horizon_foresee(clock_now_ms()).horizon.limit_ms <= near_ms + LEASE_FAR_MS / 2)
+		return;
+	lock_take(CLAIMS_LOCK);
+	(void) leases_floor_ms();
+	foreach (cell, leases_read(shards_between(FLOOR_SHARD, PG_INT32_MAX), true))
+	{
+		Lease *lease = lfirst(cell);
+		bool is_floor = lease->shard == FLOOR_SHARD;
+		int64 from_ms = is_floor ? lease->until_ms - reach_ms : lease->from_ms;
+
+		if (from_ms <= near_ms + LEASE_FAR_MS / 2)
+			continue;
+		horizon_cover(from_ms, lease->until_ms);
+		lease->from_ms = is_floor ? lease->from_ms : near_ms - 1;
+		lease->until_ms = near_ms;
+		lease->free_ms = LEASE_ENDED;
+		lease_write(lease);
+	}
+	lock_release(CLAIMS_LOCK);
+}
+
 /* No SQL function has this symbol outside the scripts.  Without claims, nothing was leased. */
 Datum
 snowflake_start_leases(PG_FUNCTION_ARGS)
@@ -274,10 +294,13 @@ snowflake_start_leases(PG_FUNCTION_ARGS)
 int64
 leases_end_ms(const ShardList *shards)
 {
-	int64 floor_ms = leases_floor_ms();
-	int64 last_ms = last_stamp_ms(shards);
+	int64 end_ms = leases_floor_ms();
+	List *leases = leases_read(shards, true);
+	ListCell *cell;
 
-	return Max(floor_ms, last_ms);
+	foreach (cell, leases)
+		end_ms = Max(end_ms, ((Lease *) lfirst(cell))->until_ms - 1);
+	return end_ms;
 }
 
 void

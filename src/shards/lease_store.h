@@ -13,6 +13,12 @@
 #define MAX_LEASE_DAYS 366
 #define MAX_LEASE_MS (MAX_LEASE_DAYS * INT64CONST(86400000))
 
+/* Leases wait out a clock that was wrong by less than this. */
+#define LEASE_FAR_MS INT64CONST(3600000)
+
+/* The free_ms of a lease that is over for good. */
+#define LEASE_ENDED 0
+
 typedef struct Lease
 {
 	int32 shard;
@@ -29,10 +35,11 @@ extern List *leases_read(const ShardList *shards, bool locked);
 extern int64 leases_longest_ms(void);
 extern int64 leases_reach_ms(void);
 extern void leases_notice_failover(void);
+extern bool leases_explain_lead(int64 clock_ms, int64 lead_ms);
+extern void leases_rewind(void);
 
 /* These need the claims lock. */
 extern void lease_write(Lease *lease);
-extern int64 leases_inherited_ms(void);
 extern int64 leases_floor_ms(void);					 /* no lost lease stamps an id later, */
 extern int64 leases_end_ms(const ShardList *shards); /* nor any lease of these shards */
 extern void leases_check_none_live(const ShardList *shards);

@@ -23,9 +23,6 @@ PG_FUNCTION_INFO_V1(snowflake_lease);
 PG_FUNCTION_INFO_V1(snowflake_renew_lease);
 PG_FUNCTION_INFO_V1(snowflake_end_lease);
 
-/* The free_ms of a lease that its holder has ended. */
-#define LEASE_ENDED 0
-
 /* What a lease call goes by, with the claims lock held. */
 typedef struct Lessor
 {
@@ -45,6 +42,10 @@ lock_lessor(void)
 	holdings_check_not_foreign(&lessor.claims);
 	lessor.clock_ms = clock_now_ms();
 	(void) horizon_fence(lessor.clock_ms);
+
+	/* If this clock is wrong, it takes a rewind to mend the leases, as it does the ids. */
+	if (lessor.clock_ms - horizon_current().horizon.limit_ms > LEASE_FAR_MS)
+		horizon_cover(lessor.clock_ms - 1, lessor.clock_ms - 1);
 	floor_ms = leases_floor_ms();
 	lessor.first_ms =
 		horizon_clear_after_ms(Max(lessor.clock_ms - 1, floor_ms), leases_reach_ms()) + 1;
@@ -136,9 +137,9 @@ take_lease(const ShardList *pool, int64 duration_ms)
 	Lease *lease;
 
 	check_pool(&lessor.claims, pool);
+	drift_check(&seen, lessor.first_ms, 0);
 	lease = find_free(&lessor, shards_combine(pool, SET_MINUS, lessor.claims.handed_over));
 
-	drift_check(&seen, lessor.first_ms, 0);
 	lease->lessee = GetUserId();
 	lease->timeline = compat_timeline();
 	lease->from_ms = Max(lessor.first_ms, lease->until_ms);
@@ -186,9 +187,8 @@ renew_lease(int32 shard, int64 from_ms, int64 duration_ms)
 	drift_check(&seen, now_ms, 0);
 	if (!horizon_is_clear(from_ms, until_ms))
 		report_lost(shard, from_ms, "It would cross ids from before a rewind.");
-	if (lease->until_ms - lessor.limit_ms >= MAX_UNFORCED_ADVANCE_MS &&
-		lease->until_ms > leases_inherited_ms())
-		report_lost(shard, from_ms, "It ends too far ahead. The clock may have been wrong.");
+	if (lessor.clock_ms - lease->until_ms > LEASE_FAR_MS)
+		report_lost(shard, from_ms, "It ran out over an hour ago.");
 
 	/* The old server may have leased it again, in WAL that we lack.  pg_upgrade loses none. */
 	if (compat_timeline() > 1 && lease->timeline != compat_timeline() &&

@@ -121,16 +121,6 @@ is(call(q{lease('4', '1 min')}), '4|12:31:00|12:31:05', 'the next is cut short')
 is(call(q{renew_lease(4, 12:31:00, '1 min')}), '12:31:05', 'as is its renewal');
 is(call('end_lease(4, 12:31:00, 12:31:04.999)') . call(q{lease('4', '1 min')}), '53400', 'and then the shard must wait for the clock');
 
-# The clock runs a year ahead for a moment, while shard 2 is renewed.
-my %jumped = $server->new_database('jumped');
-$server->sql(q{CREATE EXTENSION snowflake; CALL snowflake_release('1-3'); CALL snowflake_lease('1', '1 s'); CALL snowflake_lease('2', '1 s')}, %jumped);
-my $renewal = q{CALL snowflake_renew_lease(2, '2027-01-01 12:30Z', '1 s')};
-$server->set_clock('2028-01-01 12:30:00');
-$server->sql($renewal, %jumped);
-at('12:40:00');
-like($server->sql(q{CALL snowflake_lease('1-2', '1 s')}, %jumped), qr/\A1[|]2027-01-01 12:40:0/, 'the pool has the right time again');
-$server->refuses($renewal, qr/55000: .*too far ahead/s, 'and a holder with the wrong one must leave it', %jumped);
-
 # Stops the server, and promotes a copy of its backup, with the clock at this time.
 sub fail_over {
     my ($name, $time) = @_;

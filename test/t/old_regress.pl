@@ -122,8 +122,13 @@ my %upgrade_steps = (
         s/^CALL snowflake_release[(]'1000'[)].*\n.*\n(?:gap\n.*\n)?//m;
     },
 
-    # Old partitions that were made by hand say when the job last ran.
-    partitions => sub { s/'MAXVALUE'[)], rest[)];\K/ PERFORM snowflake_internal.note_call(quote_ident(name), day(-1));/ },
+    # Old partitions that were made by hand say when the job last ran.  Rows in doubt are no error any more.
+    partitions => sub {
+        my $in_doubt = qr/'ev', '1 day', keep => '1 day'[\$]|'changed', '1 day', keep|'fed', .*2014-01-01/;
+
+        s/'MAXVALUE'[)], rest[)];\K/ PERFORM snowflake_internal.note_call(quote_ident(name), day(-1));/;
+        s/^SELECT .*maintain[(][\$]+(?:$in_doubt).*\n(?:\w+\n55000 .*\n(?: {6}.*\n)+)?//mg;
+    },
 
     # It takes force to move the ids ahead of the clock, or to leave a schema with two layouts or shards.
     adopt => sub { s/snowflake_adopt[(]'a.ahead', 'id', 5\K/, force => true/g },
@@ -197,7 +202,7 @@ sub run_suite {
 
         # An omitted layout is marked, and a hint names a later procedure.
         $result =~ s/snowflake_internal[.]assumed[(]('\w+')[)]/$1/g;
-        $result =~ s/take it back, CALL snowflake_\Khand_over/release/g;
+        $result =~ s/CALL snowflake_\Khand_over(?=[(].{0,3}[)] where it is now)/release/g;
         is_deeply([ split /\n/, $result ], [ split /\n/, $wanted ], "$release: $file");
     }
     return $server->stop;

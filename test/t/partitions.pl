@@ -265,7 +265,7 @@ $session->sql($linked);
 add_year('old', -3);
 add_year('far', 20);
 $other->sql('BEGIN; LOCK TABLE far');
-like(join('|', $session->submit(maintain(q{'1 year', '0', '1 year'}))->outcome), qr/\A2[|]WARNING: +55P03: no partition is dropped, since one cannot be checked/,
+like(join('|', $session->submit(maintain(q{'1 year', '0', '1 year'}))->outcome), qr/\A2[|]WARNING: +55P03: no partition is dropped: canceling/,
     'a partition that cannot be read stops only the drops');
 $other->sql('COMMIT; BEGIN; LOCK TABLE old');
 like(join('|', $session->submit(maintain(q{'1 year', '1 year', '1 year'}))->outcome), qr/\A2[|]WARNING: +55P03: no partition is dropped/, 'as does a lock on an old one');

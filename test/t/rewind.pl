@@ -19,11 +19,15 @@ sub use_database {
     return $server->sql("CREATE DATABASE $db;\n\\c $db\nCREATE EXTENSION snowflake");
 }
 
-sub sql { return $server->sql($_[0], db => $db) }
+sub sql {
+    my ($sql) = @_;
+    return $server->sql($sql, db => $db);
+}
 
 sub refuses {
+    my @arguments = @_;
     local $Test::Builder::Level = $Test::Builder::Level + 1;
-    return $server->refuses(@_, db => $db);
+    return $server->refuses(@arguments, db => $db);
 }
 
 # At that time, ids must be in ticks that are new for their shard, and lead by no more than so many seconds.
@@ -83,7 +87,7 @@ for my $name (sort keys %faults) {
     $faults{$name}->();
     draw_at('2027-01-02', 25, "$name: and stays there");
     draw_at('2027-12-31 23:59:50', 1, "$name: ids follow the clock through the unused span");
-    draw_at('2028-01-01', 25, "$name: and skip what was used");
+    draw_at('2028-01-01', 80, "$name: and skip what was used, or leased by a lost primary");
 }
 
 use_database('repeated');
@@ -131,6 +135,35 @@ $server->set_clock('2028-01-01 00:00:00');
 sql('SELECT next_id(6)');
 refuses($renewal, qr/55000: .*before a rewind/s, 'nor across it');
 like(sql($lease), qr/^5[|]2028-01-01 00:00:0[2-9]/, 'the next starts after it');
+
+use_database('only_leased');
+$server->set_clock('2027-01-01 00:00:00');
+sql("CALL snowflake_release('5'); $lease");
+$server->set_clock('2028-01-01 00:00:00');
+refuses(q{CALL snowflake_renew_lease(5, '2027-01-01Z', '30 s')}, qr/55000: .*over an hour ago/s, 'no lease grows across a jump');
+like(sql($lease), qr/^5[|]2028-01-01 00:00:00[+]/, 'a new one has the wrong time');
+$server->set_clock('2027-01-01 00:00:10');
+refuses($lease, $refused, 'which stops leases, though no id was drawn');
+sql('SELECT snowflake_rewind()');
+refuses(q{CALL snowflake_renew_lease(5, '2028-01-01Z', '30 s')}, qr/55000: there is no lease/, 'a rewind ends it');
+$server->set_clock('2027-01-01 00:01:00');
+like(sql($lease), qr/^5[|]2027-01-01 00:01:20[+]/, 'and frees its shard, after any span from before the jump');
+$server->set_clock('2028-01-01 00:00:00');
+like(sql($lease), qr/^5[|]2028-01-01 00:00:30[.]/, 'its own span is not given again');
+
+use_database('failed_over');
+draw_at($_, 1, "before a failover, at $_") for qw(2027-01-01 2028-01-01);
+sql(q{CALL snowflake_release('7')});
+$server->set_clock('2027-01-02 00:00:00');
+$server->start_new_timeline;
+$lease =~ tr/5/7/;
+refuses($lease, $refused, 'the floor under leases is now a year ahead');
+sql('SELECT snowflake_rewind()');
+like(sql($lease), qr/^7[|]2027-01-02 00:01:10[.]/, 'a rewind brings it back');
+$server->set_clock('2027-01-02 00:05:00');
+$server->start_new_timeline;
+sql(q{CALL snowflake_release('8'); SELECT snowflake_claim('8', after => now())});
+is(sql("SELECT get_ts(next_id(8)) > now() + interval '1 min'; $health"), 't', 'the lead of a claim after a failover is no finding');
 
 use_database('chosen');
 draw_at('2027-01-01', 1, 'before a forced advance');

@@ -501,6 +501,11 @@ spans_hold_no_used_time(const Layout *layout)
 			case 3:
 				(void) spans_go_back(&spans, between(0, limit));
 				break;
+			case 6:
+				last = between(1, later + 1);
+				spans_use_between(&spans, last, later);
+				used |= low_bits((int) later + 1) & ~low_bits((int) last);
+				break;
 			case 4:
 			case 5:
 				spans_reach(&spans, later);

@@ -58,8 +58,7 @@ CREATE FUNCTION snowflake_internal.holds_ids(partition regclass, key name, span 
                 ELSE false END;
 
 CREATE FUNCTION snowflake_internal.doubt_layout(job upkeep, detail text,
-        hint text DEFAULT 'Correct the layout or those rows. '
-                          'Until then, leave keep out, so that partitions are still made.')
+        hint text DEFAULT 'Correct the layout, or those rows if a wrong clock stamped them.')
     RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 BEGIN
     RAISE 'the layout of %.% is in doubt', job.target, quote_ident(job.key)
@@ -150,6 +149,8 @@ DECLARE
     old record;
     end_date text;
     statements text[];
+    detail text;
+    hint text;
 BEGIN
     FOR old IN
         SELECT partition, ids, relname
@@ -168,7 +169,7 @@ BEGIN
             PERFORM doubt_layout(job,
                 format('In the layout %L, %s ends on %s, before the date in its name.',
                        job.layout, old.partition, end_date),
-                'Correct the layout or that name. Until then, leave keep out, so that partitions are still made.');
+                'Correct the layout or that name.');
         END IF;
         CONTINUE WHEN holds_ids(old.partition, job.key, old.ids, serials);
 
@@ -185,11 +186,10 @@ BEGIN
     END IF;
     RETURN drops;
 EXCEPTION WHEN OTHERS THEN
-    -- This is doubt_layout()'s error.  A WHEN for it would take its whole class, lock timeouts included.
-    IF SQLSTATE = '55000' THEN
-        RAISE;
-    END IF;
-    RAISE WARNING 'no partition is dropped, since one cannot be checked: %', SQLERRM USING ERRCODE = SQLSTATE;
+    -- A doubt about dropping must not stop the making.
+    GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL, hint = PG_EXCEPTION_HINT;
+    RAISE WARNING 'no partition is dropped: %', SQLERRM USING ERRCODE = SQLSTATE, DETAIL = detail,
+        HINT = coalesce(nullif(hint, ''), 'A later call tries again.');
     RETURN '{}';
 END
 $$;
