@@ -131,7 +131,7 @@ meet_column(Meeting *meeting, Oid table, AttrNumber column)
 	else if (layout != NULL)
 		meeting->other = (Doubt){InvalidOid, *layout_default, *layout, table, column, false};
 	else
-		meeting->has_untold_column |= OidIsValid(table);
+		meeting->has_untold_column = true;
 }
 
 static void
@@ -190,19 +190,25 @@ trace_column(const Var *column, Meeting *meeting)
 
 	if (entry == NULL)
 		return;
-	if (entry->rtekind == RTE_SUBQUERY)
+
+	/* Go by the kind: Citus keeps numbers of its own in a table's values_lists. */
+	if (entry->rtekind == RTE_RELATION)
+		meet_column(meeting, entry->relid, column->varattno);
+	else if (entry->rtekind == RTE_SUBQUERY)
 		trace_output(entry->subquery, column->varattno, queries, meeting);
 	else if (entry->rtekind == RTE_CTE)
 		trace_cte(entry, column->varattno, queries, meeting);
+	else if (entry->rtekind == RTE_FUNCTION)
+		trace_in((Node *) entry->functions, queries, meeting);
+	else if (entry->rtekind == RTE_JOIN)
+		trace_in(nth_or_null(entry->joinaliasvars, position), queries, meeting);
+	else if (entry->rtekind == RTE_VALUES)
+	{
+		foreach (cell, entry->values_lists)
+			trace_in(nth_or_null(lfirst(cell), position), queries, meeting);
+	}
 	else
-		meet_column(meeting, entry->relid, column->varattno);
-
-	/* An entry has at most one of these. */
-	trace_in((Node *) entry->functions, queries, meeting);
-	trace_in(nth_or_null(entry->joinaliasvars, position), queries, meeting);
-	trace_in(nth_or_null(compat_grouped_expressions(entry), position), queries, meeting);
-	foreach (cell, entry->values_lists)
-		trace_in(nth_or_null(lfirst(cell), position), queries, meeting);
+		trace_in(nth_or_null(compat_grouped_expressions(entry), position), queries, meeting);
 }
 
 /* Adds the calls and columns that a value comes from.  No id passes a comparison or a decoder. */

@@ -187,10 +187,11 @@ add_relatives(Search *search, Column column)
 	}
 }
 
+/* Moves *column to the one whose DEFAULT has it. */
 static const Layout *
-find_layout(Column start)
+find_layout(Column *column)
 {
-	Search search = {.columns = {start}, .count = 1};
+	Search search = {.columns = {*column}, .count = 1};
 
 	for (int i = 0; i < search.count; i++)
 	{
@@ -198,12 +199,26 @@ find_layout(Column start)
 		const Layout *layout = generated_layout(expression);
 
 		if (layout != NULL)
+		{
+			*column = search.columns[i];
 			return layout;
+		}
 		add_referenced_keys(&search, search.columns[i]);
 		if (expression == NULL)
 			add_relatives(&search, search.columns[i]);
 	}
 	return NULL;
+}
+
+/* From a column that has a layout to the one that generates its ids. */
+void
+column_to_generator(Oid *relation, AttrNumber *number)
+{
+	Column column = {*relation, *number};
+
+	(void) find_layout(&column);
+	*relation = column.relation;
+	*number = (AttrNumber) column.number;
 }
 
 const Layout *
@@ -229,7 +244,7 @@ column_layout(Oid relation, AttrNumber column)
 	cached = hash_search(cache, &key, HASH_FIND, NULL);
 	if (cached == NULL)
 	{
-		const Layout *layout = find_layout(key);
+		const Layout *layout = find_layout(&(Column){relation, column});
 
 		cached = hash_search(cache, &key, HASH_ENTER, NULL);
 		cached->has_layout = layout != NULL;

@@ -18,4 +18,6 @@ extern const Layout *layout_in_source(HeapTuple function);
 extern const Layout *generated_layout(Node *expression);
 extern const Layout *column_layout(Oid relation, AttrNumber column);
 
+extern void column_to_generator(Oid *relation, AttrNumber *number);
+
 #endif

@@ -16,6 +16,7 @@
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
@@ -121,7 +122,14 @@ at_youngest(Asking *asking, Node *value, Node *bound, const Origin *origin)
 	Subject *subject = NULL;
 	ListCell *cell;
 
-	if (asking->is_having && !IsA(value, Aggref))
+	if (origin->is_remote)
+	{
+		subject = palloc(sizeof(Subject));
+		*subject = (Subject){value, *origin};
+		asking->remote = lappend(asking->remote, subject);
+		return value;
+	}
+	if (asking->is_having && !contain_agg_clause(value))
 		return value; /* it may be a mere part of what is grouped by */
 	foreach (cell, asking->subjects)
 		if (equal(((Subject *) lfirst(cell))->value, value))
@@ -161,12 +169,35 @@ builds_id(Node *node, void *unused)
 		   (is_own_call(node, OWN_BUILDS_ID) || expression_tree_walker(node, builds_id, NULL));
 }
 
+/* "id < least(a, b)" as a test for each, since only one may be a time.  NULL for any other node. */
+static Node *
+split_least(Node *node)
+{
+	List *tests = NIL;
+	Inequality sides;
+	ListCell *cell;
+
+	if (!is_inequality(node, &sides) || !IsA(sides.greater, MinMaxExpr) ||
+		((MinMaxExpr *) sides.greater)->op != IS_LEAST)
+		return NULL;
+	foreach (cell, ((MinMaxExpr *) sides.greater)->args)
+	{
+		OpExpr *test = copyObject((OpExpr *) node);
+
+		lfirst(list_nth_cell(test->args, sides.greater != linitial(((OpExpr *) node)->args))) =
+			lfirst(cell);
+		tests = lappend(tests, test);
+	}
+	return (Node *) make_ands_explicit(tests);
+}
+
 /* A copy, with at_youngest() around each value that is used as a time. */
 Node *
 ask_at_youngest(Node *node, Asking *asking)
 {
 	Inequality sides;
 	Origin origin;
+	Node *split;
 
 	if (node == NULL)
 		return NULL;
@@ -184,6 +215,12 @@ ask_at_youngest(Node *node, Asking *asking)
 		origin_find(asking->root, node, &origin))
 		return at_youngest(asking, node, NULL, &origin);
 
+	if ((split = split_least(node)) != NULL)
+	{
+		Node *asked = ask_at_youngest(split, asking);
+
+		return equal(asked, split) ? node : asked;
+	}
 	for (int side = 0; side < 2 && is_inequality(node, &sides); side++)
 	{
 		List *operands = ((OpExpr *) node)->args;
@@ -257,10 +294,43 @@ is_counted_unasked(PlannerInfo *root, const Subject *subject, List *quals)
 	return tests;
 }
 
+/*
+ * A Citus worker guards the table that a statement changes, but may be sent any other as a plain
+ * query.  There we cannot look at the rows, so the user must bound the id.
+ */
+void
+check_remote(PlannerInfo *root, const Subject *subject, List *quals)
+{
+	const Origin *origin = &subject->origin;
+	ListCell *cell;
+
+	if (bms_equal(pull_varnos(root, subject->value),
+				  bms_make_singleton(root->parse->resultRelation)))
+		return;
+	foreach (cell, quals)
+	{
+		Subject bounded;
+		Node *bound = lower_bound(root, lfirst(cell), &bounded);
+
+		if (bound != NULL && !builds_id(bound, NULL) && bounded.origin.table == origin->table &&
+			bounded.origin.column == origin->column)
+			return;
+	}
+	if (origin_has_time_statistics(origin))
+		counted_refuse(origin->table, origin->column, REFUSE_REMOTE);
+}
+
 bool
 can_refuse(void)
 {
 	return OidIsValid(internal_function("refuse_counted", refuse_types));
+}
+
+bool
+is_refusal(const Node *node)
+{
+	return IsA(node, FuncExpr) &&
+		   ((const FuncExpr *) node)->funcid == internal_function("refuse_counted", refuse_types);
 }
 
 static Expr *

@@ -19,6 +19,7 @@ typedef struct Asking
 {
 	PlannerInfo *root;
 	List *subjects;
+	List *remote; /* those that can get no guard, and are left as they are */
 	bool is_having;
 	bool is_beside_bound; /* within a test that calls min_id() or the like */
 	bool is_guarded;	  /* by an earlier visit */
@@ -28,10 +29,12 @@ extern Node *ask_at_youngest(Node *node, Asking *asking);
 extern ListCell *decoded_id(Node *node);
 extern Node *lower_bound(const PlannerInfo *root, Node *qual, Subject *bounded);
 extern List *is_counted_unasked(PlannerInfo *root, const Subject *subject, List *quals);
+extern void check_remote(PlannerInfo *root, const Subject *subject, List *quals);
 
 extern Const *subject_constant(const Subject *subject, int64 value);
 extern Expr *is_not_true(Expr *test);
 extern bool can_refuse(void);
+extern bool is_refusal(const Node *node);
 extern Expr *refusal(const Subject *subject, List *is_misjudged, Refusal why);
 extern Expr *refusal_of_table(const Subject *subject, List *is_misjudged);
 

@@ -67,15 +67,15 @@ gather_quals(List *quals, Node *node, bool all)
 }
 
 static Node *
-guarded(PlannerInfo *root, Node *quals, List *around, Effect effect)
+guarded(PlannerInfo *root, Node *quals, Level *level, Effect effect)
 {
 	if (quals == NULL || !IsA(quals, List))
 		return quals;
-	return (Node *) counted_guard_quals(root, (List *) quals, around, effect);
+	return (Node *) counted_guard_quals(root, (List *) quals, level, effect);
 }
 
 static void
-guard_join_tree(PlannerInfo *root, Node *node, List *all_quals, bool may_keep)
+guard_join_tree(PlannerInfo *root, Node *node, Level *level, bool may_keep)
 {
 	ListCell *cell;
 
@@ -85,22 +85,21 @@ guard_join_tree(PlannerInfo *root, Node *node, List *all_quals, bool may_keep)
 		FromExpr *from = (FromExpr *) node;
 
 		foreach (cell, from->fromlist)
-			guard_join_tree(root, lfirst(cell), all_quals, may_keep);
-		from->quals =
-			guarded(root, from->quals, all_quals, may_keep ? EFFECT_EITHER_IN_WHERE : EFFECT_TAKEN);
+			guard_join_tree(root, lfirst(cell), level, may_keep);
+		from->quals = guarded(root, from->quals, level, may_keep ? EFFECT_EITHER : EFFECT_TAKEN);
 	}
 	else if (IsA(node, JoinExpr))
 	{
 		JoinExpr *join = (JoinExpr *) node;
 		bool is_outer = IS_OUTER_JOIN(join->jointype);
-		Effect effect = may_keep ? EFFECT_EITHER_IN_WHERE : EFFECT_TAKEN;
+		Effect effect = may_keep ? EFFECT_EITHER : EFFECT_TAKEN;
 
 		/* A full join gives every row anyway, and cannot be planned with a widened condition. */
 		if (is_outer)
 			effect = join->jointype == JOIN_FULL ? EFFECT_TAKEN : EFFECT_EITHER;
-		guard_join_tree(root, join->larg, all_quals, may_keep || join->jointype == JOIN_FULL);
-		guard_join_tree(root, join->rarg, all_quals, may_keep || is_outer);
-		join->quals = guarded(root, join->quals, all_quals, effect);
+		guard_join_tree(root, join->larg, level, may_keep || join->jointype == JOIN_FULL);
+		guard_join_tree(root, join->rarg, level, may_keep || is_outer);
+		join->quals = guarded(root, join->quals, level, effect);
 	}
 }
 
@@ -128,7 +127,7 @@ guard_restrictions(PlannerInfo *root, RelOptInfo *rel)
 		has_table(root))
 		return;
 	quals = extract_actual_clauses(rel->baserestrictinfo, false);
-	for_each_from(cell, counted_guard_quals(root, quals, NIL, EFFECT_TAKEN), list_length(quals))
+	for_each_from(cell, counted_guard_quals(root, quals, NULL, EFFECT_TAKEN), list_length(quals))
 		rel->baserestrictinfo =
 		lappend(rel->baserestrictinfo,
 				compat_restriction_like(root, lfirst(cell), least_trusted(rel->baserestrictinfo)));
@@ -139,7 +138,7 @@ counted_before_table(PlannerInfo *root, RelOptInfo *table)
 {
 	Query *query = root->parse;
 	RelOptInfo *parent = compat_parent_rel(root, table);
-	List *all_quals;
+	Level level;
 	List *use_guards;
 	ListCell *cell;
 
@@ -148,28 +147,29 @@ counted_before_table(PlannerInfo *root, RelOptInfo *table)
 	if (table->reloptkind != RELOPT_BASEREL || query->jointree == NULL || !picks_rows(root))
 		return;
 
-	all_quals = gather_quals(NIL, (Node *) query->jointree, true);
-	use_guards =
-		counted_guard_uses(root, gather_quals(NIL, (Node *) query->jointree, false), all_quals);
+	level.quals = gather_quals(NIL, (Node *) query->jointree, true);
+	level.guards =
+		counted_guard_uses(root, gather_quals(NIL, (Node *) query->jointree, false), level.quals);
 
 	/* What becomes of a subquery's rows is not for it to see. */
-	guard_join_tree(root, (Node *) query->jointree, all_quals, !changes_rows(query));
-	query->jointree->quals = (Node *) list_concat((List *) query->jointree->quals, use_guards);
-	query->havingQual = guarded(root, query->havingQual, all_quals, EFFECT_EITHER);
+	guard_join_tree(root, (Node *) query->jointree, &level, !changes_rows(query));
+	query->jointree->quals =
+		(Node *) list_concat_unique((List *) query->jointree->quals, level.guards);
+	query->havingQual = guarded(root, query->havingQual, &level, EFFECT_EITHER);
 	foreach (cell, compat_merge_actions(query))
 	{
 		MergeAction *action = lfirst(cell);
 
 		if (action->commandType == CMD_INSERT)
 			continue;
-		action->qual = guarded(root, action->qual, NIL,
+		action->qual = guarded(root, action->qual, NULL,
 							   action->commandType == CMD_NOTHING ? EFFECT_EITHER : EFFECT_TAKEN);
 		use_guards = counted_guard_assignments(root, action->targetList, (List *) action->qual);
 		action->qual = (Node *) list_concat((List *) action->qual, use_guards);
 	}
 	if (table->relid == (Index) query->resultRelation)
 		foreach (cell, root->simple_rte_array[table->relid]->securityQuals)
-			lfirst(cell) = counted_guard_quals(root, lfirst(cell), NIL, EFFECT_VISIBLE);
+			lfirst(cell) = counted_guard_quals(root, lfirst(cell), NULL, EFFECT_VISIBLE);
 }
 
 void
@@ -177,4 +177,8 @@ counted_after_paths(PlannerInfo *root, RelOptInfo *rel)
 {
 	if (rel->rtekind != RTE_RELATION && !root->simple_rte_array[rel->relid]->inh)
 		guard_restrictions(root, rel);
+
+	/* It is too late for quals, but not for the arguments. */
+	if (rel->rtekind == RTE_FUNCTION && picks_rows(root) && !has_table(root))
+		(void) counted_guard_uses(root, NIL, NIL);
 }

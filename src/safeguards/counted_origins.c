@@ -3,11 +3,13 @@
  *		Which column of ids does a value in a statement come from?
  *
  * A bigint comes from a column that it is a copy of, and a timestamptz from the column whose time
- * it is.  Both are followed through subqueries, CTEs, min() and max().  A union has the origin of
+ * it is.  Both are followed through subqueries, CTEs, min(), max(), window functions and choices
+ * such as COALESCE.  A choice has the origin of its first value that has one, and a union that of
  * its first arm.
  */
 #include "postgres.h"
 
+#include "catalog/pg_statistic_ext.h"
 #include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
 #include "parser/parsetree.h"
@@ -75,8 +77,8 @@ is_column_of_ids(Oid table, const Var *value, Origin *found)
 		value = table_generated_time(table, false, value->varattno).id;
 	if (value == NULL || (layout = column_layout(table, value->varattno)) == NULL)
 		return false;
-	*found = (Origin){table, value->varattno, *layout};
-	return !is_managed_by_citus(table);
+	*found = (Origin){table, value->varattno, *layout, is_managed_by_citus(table)};
+	return true;
 }
 
 static bool
@@ -107,9 +109,31 @@ is_min_or_max(const Aggref *call)
 		   call->aggfnoid == F_MAX_INT8 || call->aggfnoid == F_MAX_TIMESTAMPTZ;
 }
 
+/* The operands of which the result is one, for a bigint. */
+static List *
+choices_in(Node *value)
+{
+	List *choices = NIL;
+	ListCell *cell;
+
+	if (IsA(value, CoalesceExpr))
+		return ((CoalesceExpr *) value)->args;
+	if (IsA(value, MinMaxExpr))
+		return ((MinMaxExpr *) value)->args;
+	if (IsA(value, WindowFunc) && ((WindowFunc *) value)->winfnoid != F_COUNT_ANY)
+		return ((WindowFunc *) value)->args;
+	if (!IsA(value, CaseExpr))
+		return NIL;
+	foreach (cell, ((CaseExpr *) value)->args)
+		choices = lappend(choices, lfirst_node(CaseWhen, cell)->result);
+	return lappend(choices, ((CaseExpr *) value)->defresult);
+}
+
 static bool
 follow(List *scope, Node *value, Origin *found)
 {
+	ListCell *cell;
+
 	check_stack_depth();
 	if (value == NULL)
 		return false;
@@ -122,6 +146,9 @@ follow(List *scope, Node *value, Origin *found)
 	if (IsA(value, Aggref) && is_min_or_max((Aggref *) value))
 		return follow(scope, (Node *) linitial_node(TargetEntry, ((Aggref *) value)->args)->expr,
 					  found);
+	foreach (cell, choices_in(value))
+		if (exprType(lfirst(cell)) == INT8OID && follow(scope, lfirst(cell), found))
+			return true;
 	return IsA(value, FuncExpr) && exprType(value) == TIMESTAMPTZOID &&
 		   follow(scope, (Node *) stored_time_of_id(value).id, found);
 }
@@ -153,9 +180,14 @@ bool
 origin_find(const PlannerInfo *root, Node *value, Origin *found)
 {
 	List *scope = NIL;
+	ListCell *cell;
 
+	check_stack_depth();
 	if (IsA(value, RelabelType))
 		value = (Node *) ((RelabelType *) value)->arg;
+	foreach (cell, choices_in(value))
+		if (exprType(lfirst(cell)) == INT8OID && origin_find(root, lfirst(cell), found))
+			return true;
 	if (IsA(value, Param))
 		return follow_parameter(root, (Param *) value, found);
 	if (IsA(value, SubPlan) && ((SubPlan *) value)->subLinkType == EXPR_SUBLINK)
@@ -166,4 +198,23 @@ origin_find(const PlannerInfo *root, Node *value, Origin *found)
 	for (; root != NULL; root = root->parent_root)
 		scope = lappend(scope, root->parse);
 	return follow(scope, value, found);
+}
+
+/* Adopting leaves this on a Citus table that has old serial values. */
+bool
+origin_has_time_statistics(const Origin *origin)
+{
+	CatalogScan scan = catalog_scan(StatisticExtRelationId, StatisticExtRelidIndexId,
+									Anum_pg_statistic_ext_stxrelid, origin->table);
+	bool has_them = false;
+	ListCell *cell;
+
+	while (catalog_next(&scan))
+		foreach (cell, (List *) stored_tree_in(&scan, Anum_pg_statistic_ext_stxexprs))
+		{
+			const Var *id = stored_time_of_id(lfirst(cell)).id;
+
+			has_them |= id != NULL && id->varattno == origin->column;
+		}
+	return has_them;
 }

@@ -14,9 +14,11 @@ typedef struct Origin
 	Oid table;
 	AttrNumber column;
 	Layout layout;
+	bool is_remote; /* in a table of Citus */
 } Origin;
 
 extern bool origin_may_be_time(Node *node);
 extern bool origin_find(const PlannerInfo *root, Node *value, Origin *found);
+extern bool origin_has_time_statistics(const Origin *origin);
 
 #endif

@@ -88,19 +88,21 @@ bound_is_time(const Layout *layout, int64 bound)
 		   (edge <= PG_INT32_MAX || (edge & (edge - 1)) != 0);
 }
 
+/* False if some of it cannot be read, as a foreign table. */
 static bool
 scan_hierarchy(IdScan *search, Oid table)
 {
+	bool is_read = true;
 	ListCell *cell;
 
 	foreach (cell, find_all_inheritors(table, AccessShareLock, NULL))
 	{
 		Relation member = table_open(lfirst_oid(cell), AccessShareLock);
 
-		(void) id_scan_table(search, member);
+		is_read &= id_scan_table(search, member);
 		table_close(member, NoLock);
 	}
-	return search->found;
+	return is_read;
 }
 
 /*
@@ -119,7 +121,8 @@ youngest_id(Oid table, AttrNumber column, const Layout *layout)
 					.wants_least = true,
 					.snapshot = GetActiveSnapshot()};
 
-	if (!scan_hierarchy(&first, ancestors != NIL ? llast_oid(ancestors) : table))
+	(void) scan_hierarchy(&first, ancestors != NIL ? llast_oid(ancestors) : table);
+	if (!first.found)
 		return before_now;
 
 	/* A policy may hide that row, so let the outcome depend on no more than its time. */
@@ -162,46 +165,61 @@ snowflake_at_youngest(PG_FUNCTION_ARGS)
 		(!PG_ARGISNULL(2) && !bound_is_time(&youngest->layout, PG_GETARG_INT64(2))))
 		PG_RETURN_INT64(value);
 	if (!youngest->is_known)
+	{
+		column_to_generator(&table, &column);
 		youngest->value = id_as(get_fn_expr_argtype(fcinfo->flinfo, 1), &youngest->layout,
 								youngest_id(table, column, &youngest->layout));
-	youngest->is_known = true;
+		youngest->is_known = true;
+	}
 	PG_RETURN_INT64(Max(value, youngest->value));
 }
 
-Datum
-snowflake_refuse_counted(PG_FUNCTION_ARGS)
+static int
+hint_for(Refusal why, const char *name, long long end)
 {
-	Oid table = PG_GETARG_OID(2);
-	AttrNumber column = PG_GETARG_INT16(3);
-	Refusal why = (Refusal) PG_GETARG_INT16(4);
-	const char *name;
-	long long end;
-
-	if (PG_ARGISNULL(1) || !PG_GETARG_BOOL(1))
-		PG_RETURN_BOOL(true);
-
-	end = counted_end(required_layout(table, column));
-	name = quote_identifier(get_attname(table, column, false));
-	ereport(
-		ERROR,
-		(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-		 errmsg("the age of an old serial value in %s is unknown",
-				quote_qualified_identifier(get_rel_name(table), get_attname(table, column, false))),
-		 errdetail(
-			 "It decodes to the layout's epoch, but its row may be as young as the column's first generated id."),
-		 why == REFUSE_KEEPING
-			 ? errhint("To count such rows as young, write (... OR %s < %lld) around the test of "
-					   "the time. To count them as old, add AND %s >= %lld.",
-					   name, end, name, end)
-			 : errhint("To leave such rows out, add AND %s >= %lld to the WHERE clause that reads "
-					   "them. To take them for old, add AND %s >= 0.%s",
-					   name, end, name,
-					   why == REFUSE_READING ? " Or test the time in that clause." : "")));
+	if (why == REFUSE_TAKING)
+		return errhint(
+			"To spare such rows, add AND %s >= %lld beside the test of the time. To take "
+			"them at any age, add AND %s >= 0.",
+			name, end, name);
+	if (why == REFUSE_KEEPING)
+		return errhint(
+			"To count such rows as young, write (... OR %s < %lld) around the test of the "
+			"time. To count them as old, add AND %s >= %lld.",
+			name, end, name, end);
+	if (why == REFUSE_READING)
+		return errhint(
+			"To count such rows as young, write CASE WHEN %s < %lld THEN max_id(now()) ELSE "
+			"%s END for the id. To count them as old, add AND %s >= 0 to the WHERE clause "
+			"that reads them.",
+			name, end, name, name);
+	return errhint(
+		"Citus reads these rows apart from the statement. Bound the id beside the test of the time: "
+		"AND %s >= %lld leaves such rows out, and AND %s >= 0 counts them as old.",
+		name, end, name);
 }
 
-/* The same, if the table has any counted row.  That it has none is found out only once. */
-Datum
-snowflake_refuse_any_counted(PG_FUNCTION_ARGS)
+void
+counted_refuse(Oid table, AttrNumber column, Refusal why)
+{
+	const char *name = get_attname(table, column, false);
+	int64 end = counted_end(required_layout(table, column));
+
+	ereport(ERROR,
+			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			 errmsg("the age of an old serial value in %s is unknown",
+					quote_qualified_identifier(get_rel_name(table), name)),
+			 errdetail("It decodes to the layout's epoch, but its row may be as young as the "
+					   "column's first generated id."),
+			 hint_for(why, quote_identifier(name), end)));
+}
+
+/*
+ * The value at stake need not be a row's: it may be the 0 of COALESCE.  So refuse only if the table
+ * has a counted row.  That it has none is found out once.
+ */
+static Datum
+refuse_if_any(FunctionCallInfo fcinfo, bool unless_all_read)
 {
 	Oid table = PG_GETARG_OID(2);
 	AttrNumber column = PG_GETARG_INT16(3);
@@ -211,10 +229,22 @@ snowflake_refuse_any_counted(PG_FUNCTION_ARGS)
 		PG_RETURN_BOOL(true);
 	counted.column = get_attname(table, column, false);
 	counted.high = counted_end(required_layout(table, column)) - 1;
-	if (scan_hierarchy(&counted, table))
-		return snowflake_refuse_counted(fcinfo);
+	if ((!scan_hierarchy(&counted, table) && unless_all_read) || counted.found)
+		counted_refuse(table, column, (Refusal) PG_GETARG_INT16(4));
 	fcinfo->flinfo->fn_extra = fcinfo->flinfo;
 	PG_RETURN_BOOL(true);
+}
+
+Datum
+snowflake_refuse_counted(PG_FUNCTION_ARGS)
+{
+	return refuse_if_any(fcinfo, true);
+}
+
+Datum
+snowflake_refuse_any_counted(PG_FUNCTION_ARGS)
+{
+	return refuse_if_any(fcinfo, false);
 }
 
 /* A guard leaves no row out, so it must change no estimate. */

@@ -12,11 +12,13 @@ typedef enum Refusal
 {
 	REFUSE_TAKING,
 	REFUSE_KEEPING,
-	REFUSE_READING
+	REFUSE_READING,
+	REFUSE_REMOTE
 } Refusal;
 
 extern int64 counted_end(const Layout *layout);
 extern IdRange counted_values(const Layout *layout, Oid type);
 extern bool bound_is_time(const Layout *layout, int64 bound);
+extern void counted_refuse(Oid table, AttrNumber column, Refusal why);
 
 #endif

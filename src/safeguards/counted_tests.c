@@ -106,12 +106,13 @@ is_within_bounds(PlannerInfo *root, Subject *subject, List *quals)
 	return bounds;
 }
 
-/* The same list, unless it uses one of our ids as a time.  The quals "around" hold as well. */
+/* The same list, unless it uses one of our ids as a time.  "level" may be NULL. */
 List *
-counted_guard_quals(PlannerInfo *root, List *quals, List *around, Effect effect)
+counted_guard_quals(PlannerInfo *root, List *quals, Level *level, Effect effect)
 {
 	Asking asking = {.root = root, .is_having = quals == (List *) root->parse->havingQual};
-	bool may_keep = effect == EFFECT_EITHER || effect == EFFECT_EITHER_IN_WHERE;
+	bool may_keep = effect == EFFECT_EITHER;
+	List *around = level != NULL ? level->quals : quals;
 	List *changed = NIL;
 	List *as_written = NIL;
 	List *as_youngest = NIL;
@@ -135,21 +136,23 @@ counted_guard_quals(PlannerInfo *root, List *quals, List *around, Effect effect)
 		as_written = lappend(as_written, qual);
 		as_youngest = lappend(as_youngest, asked);
 	}
+	foreach (cell, asking.remote)
+		check_remote(root, lfirst(cell), around);
 	if (changed == NIL || asking.is_guarded || !can_refuse())
 		return quals;
 
-	around = list_concat_copy(quals, around);
 	foreach (cell, asking.subjects)
 	{
 		Subject *subject = lfirst(cell);
 		List *is_misjudged = is_counted_unasked(root, subject, around);
-		List *is_kept = effect == EFFECT_EITHER_IN_WHERE && contain_var_clause(subject->value)
-							? would_be_kept(subject, as_written, as_youngest)
-							: NIL;
+		List *is_kept =
+			may_keep && level != NULL && !asking.is_having && contain_var_clause(subject->value)
+				? would_be_kept(subject, as_written, as_youngest)
+				: NIL;
 
 		if (is_kept != NIL)
-			guards = lappend(
-				guards,
+			level->guards = list_append_unique(
+				level->guards,
 				refusal_of_table(subject,
 								 list_concat(is_within_bounds(root, subject, around), is_kept)));
 		else if (may_keep)

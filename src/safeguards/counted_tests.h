@@ -12,10 +12,16 @@ typedef enum Effect
 {
 	EFFECT_TAKEN,
 	EFFECT_EITHER, /* taken or kept: under NOT EXISTS, say, it is the others that are taken */
-	EFFECT_EITHER_IN_WHERE, /* likewise, where a qual without a column is tested only once */
 	EFFECT_VISIBLE /* as under a policy, which must not fail for a row that the statement ignores */
 } Effect;
 
-extern List *counted_guard_quals(PlannerInfo *root, List *quals, List *around, Effect effect);
+/* A level of a query, for the lists of quals in its join tree. */
+typedef struct Level
+{
+	List *quals;  /* all of those */
+	List *guards; /* to be added to its WHERE clause */
+} Level;
+
+extern List *counted_guard_quals(PlannerInfo *root, List *quals, Level *level, Effect effect);
 
 #endif

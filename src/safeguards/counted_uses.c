@@ -41,6 +41,13 @@ is_tested(const Uses *uses, const Subject *subject)
 	return false;
 }
 
+static bool
+is_checked(Node *operand)
+{
+	return IsA(operand, CaseExpr) &&
+		   is_refusal((Node *) linitial_node(CaseWhen, ((CaseExpr *) operand)->args)->expr);
+}
+
 /* A WHERE clause cannot see every value.  Such a one is checked where it is an operand. */
 static void
 guard_operand(List *operands, const Subject *subject, List *is_misjudged, Refusal why)
@@ -48,7 +55,7 @@ guard_operand(List *operands, const Subject *subject, List *is_misjudged, Refusa
 	ListCell *cell;
 
 	foreach (cell, operands)
-		if (equal(lfirst(cell), subject->value))
+		if (equal(lfirst(cell), subject->value) && !is_checked(lfirst(cell)))
 		{
 			CaseWhen *when = makeNode(CaseWhen);
 			CaseExpr *checked = makeNode(CaseExpr);
@@ -68,9 +75,13 @@ guard(Uses *uses, List *operands, const Subject *subject, Expr *differs)
 {
 	List *is_misjudged = is_counted_unasked(uses->root, subject, uses->all_quals);
 
-	if (is_misjudged == NIL || (differs == NULL && is_tested(uses, subject)))
+	if (subject->origin.is_remote)
+		check_remote(uses->root, subject, uses->all_quals);
+	if (subject->origin.is_remote || is_misjudged == NIL ||
+		(differs == NULL && is_tested(uses, subject)))
 		return;
-	if (uses->is_in_from || contain_agg_clause(subject->value))
+	if (uses->is_in_from || contain_agg_clause(subject->value) ||
+		contain_window_function(subject->value))
 		guard_operand(operands, subject, differs ? lappend(is_misjudged, differs) : is_misjudged,
 					  REFUSE_READING);
 	else
@@ -92,6 +103,8 @@ guard_test(Uses *uses, Node *node)
 	Expr *differs;
 	ListCell *cell;
 
+	foreach (cell, asking.remote)
+		guard(uses, NIL, lfirst(cell), NULL);
 	if (asking.subjects == NIL || uses->is_in_from || contain_window_function(node) ||
 		(asking.is_having &&
 		 !list_member(operands, ((Subject *) linitial(asking.subjects))->value)))

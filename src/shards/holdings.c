@@ -238,7 +238,7 @@ snowflake_hand_to_worker(PG_FUNCTION_ARGS)
 	if (shard_list_find(held_by_claims(&claims), group) == NULL)
 		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 						errmsg("the coordinator does not hold shard %d, and must first take it "
-							   "with snowflake_claim('%d')",
+							   "with snowflake_claim('%d', after => ...) or force",
 							   group, group)));
 	citus_record_worker(group, PG_GETARG_INT32(1));
 	(void) horizon_fence(clock_now_ms());

@@ -191,7 +191,7 @@ $coordinator->sql(<<~'SQL', %app);
     ALTER TABLE items ADD FOREIGN KEY (kind) REFERENCES kinds;
     INSERT INTO kinds DEFAULT VALUES;
     SQL
-is($coordinator->sql(q{SELECT count(*) FROM snowflake_adopt('kinds', 'id', current_shard())}), 5, "another role's, with a foreign key");
+is($coordinator->sql(q{SELECT count(*) FROM snowflake_adopt('kinds', 'id', current_shard())}), 6, "another role's, with a foreign key");
 is($coordinator->sql('WITH kind AS (INSERT INTO kinds DEFAULT VALUES RETURNING id) INSERT INTO items SELECT 1, id FROM kind RETURNING get_shard(kind)', %app),
     0, 'and that role can insert');
 $coordinator->refuses("ALTER TABLE kinds $_", qr/0A000: each Citus node would give its copy/, "a reference table refuses $_")
@@ -211,6 +211,25 @@ is($coordinator->sql(<<~'SQL') =~ s/.*\n//sr, '200000|t', 'a bound schema works 
     INSERT INTO bound.events SELECT t FROM source;
     SELECT count(DISTINCT id), min(bound.get_ts(id)) < now() + '1 day' FROM bound.events WHERE id > bound.min_id(now() - interval '1 day')
     SQL
+$coordinator->refuses($_, qr/42P08/, "an omitted layout: $_")
+  for 'SELECT get_ts(id) FROM bound.events', 'DELETE FROM bound.events WHERE id < min_id(now())', 'DELETE FROM bound.events WHERE t = 1 AND id < min_id(now())';
+is($coordinator->sql('SELECT count(get_ts(id)) FROM orders'), 200_000, 'but not where it is right');
+
+# The second worker does not preload the library.
+for my $steps ([qw(distribute adopt)], [qw(adopt distribute)]) {
+    my %sql = (distribute => q{create_distributed_table('counted', 't')}, adopt => q{snowflake_adopt('counted', 'id', layout => 'instagram')});
+    my $old = q{id < min_id(now() - interval '90 days', 'instagram')};
+
+    $coordinator->sql(join ';', 'CREATE TABLE counted (t integer, id bigserial)', 'INSERT INTO counted SELECT generate_series(1, 50)',
+        map {"SELECT $sql{$_}"} @$steps);
+    $coordinator->refuses("DELETE FROM counted WHERE $_", qr/55000: the age of an old serial value/, "@$steps: $_")
+      for $old, (map {"t = $_ AND $old"} 1 .. 3), "id IN (SELECT id FROM counted WHERE $old LIMIT 9)", "id IN (SELECT id FROM counted WHERE $old)";
+    is($coordinator->sql(<<~"SQL"), 41, "@$steps: a lower bound takes them");
+        DELETE FROM counted WHERE id IN (SELECT id FROM counted WHERE $old AND id >= 0 LIMIT 9);
+        SELECT count(*) FROM counted;
+        DROP TABLE counted
+        SQL
+}
 $coordinator->sql('ALTER TABLE checked ALTER id SET DEFAULT next_id(77)');
 like($coordinator->sql(q{SELECT problem FROM snowflake_health WHERE subject = 'public.checked.id'}), qr/constant shard 77/, 'snowflake_health knows a constant shard');
 

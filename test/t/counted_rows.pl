@@ -84,6 +84,10 @@ my @conditions = (
     '(SELECT max(id) < min_id(CUT) FROM t u WHERE u.id <= t.id)',
     'id < (SELECT min(id) FROM t WHERE get_ts(id) >= CUT)',
     'id < (SELECT id FROM t WHERE id >= min_id(CUT) ORDER BY id LIMIT 1)',
+    'coalesce((SELECT max(id) FROM t u WHERE u.id <= t.id), 0) < min_id(CUT)',
+    'id IN (SELECT id FROM t GROUP BY id HAVING coalesce(max(id), 0) < min_id(CUT))',
+    'id IN (SELECT id FROM (SELECT id, max(id) OVER (ORDER BY id) AS latest FROM t) s WHERE get_ts(latest) < CUT)',
+    'id <= least(min_id(CUT), (SELECT max(id) FROM plain))',
     'id <@ int8range(NULL, min_id(CUT))',
     '(n, id) < (0, min_id(CUT))',
     'id IN (SELECT id FROM timed WHERE created < CUT ORDER BY created LIMIT 10)',
@@ -139,6 +143,11 @@ my @others = (
     'DELETE FROM t WHERE id IN (SELECT id FROM t WHERE id >= 0 GROUP BY id HAVING max(get_ts(id)) < CUT)' => '3, 4',
     'DELETE FROM t WHERE id < 9; DELETE FROM t WHERE id < (SELECT min(id) FROM t WHERE get_ts(id) >= CUT)' => '0, 1',
     'UPDATE t SET n = extract(year FROM get_ts(id)) WHERE id > 9' => '3, 3',
+    'DELETE FROM t WHERE id <= least(min_id(CUT), 2)' => 'refused, 2',
+    'DELETE FROM t WHERE (SELECT ts FROM decode_id(id)) < CUT' => 'refused, refused',
+    'DELETE FROM lines WHERE t_id > 9; DELETE FROM lines WHERE get_ts(t_id) < CUT' => 'refused, 3',
+    'UPDATE t SET n = extract(year FROM get_ts(CASE WHEN id < 1099511627776 THEN max_id(now()) ELSE id END))' => '6, 6',
+    'DELETE FROM t WHERE id < 9; DELETE FROM plain p WHERE coalesce((SELECT max(id) FROM t WHERE id <= p.id), 0) < min_id(CUT)' => '3, 4',
     'UPDATE t SET n = get_shard(id) + (decode_id(id)).sequence RETURNING get_ts(id)' => '6, 6',
     'UPDATE t SET n = 1 WHERE get_ts(id) > CUT' => '3, 2',
     'DELETE FROM plain WHERE get_ts(id) < CUT' => '3, 4',
@@ -170,6 +179,9 @@ unlike($server->sql("$load EXPLAIN $_"), qr/counted/, "no guard: $_")
 
 like($server->sql("$load EXPLAIN DELETE FROM t WHERE id < (SELECT min(id) FROM t WHERE id >= min_id(now()))" =~ s/^/SET enable_seqscan = off;/r),
     qr/Limit.*One-Time Filter.*Index Only Scan/s, 'a subquery keeps its index');
+
+like($server->sql("$load EXPLAIN DELETE FROM plain p WHERE NOT EXISTS (SELECT FROM t WHERE t.n = p.n AND get_ts(t.id) > now())"),
+    qr/\A(?!.* OR ).*One-Time Filter/s, 'and a join its condition');
 
 $server->refuses("DELETE FROM today WHERE id < min_id(now() - interval '90 days')",
     qr/55000: .* in today\.id .*HINT: .* AND id >= 1099511627776 .* AND id >= 0/s, 'the error says how to go on');

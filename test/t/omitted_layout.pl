@@ -21,7 +21,7 @@ sub caught_up {
 # A plan that is cached elsewhere is made again.  The lock has that connection hear of changes.
 $server->sql(q{CREATE TABLE plain (id bigint DEFAULT next_id(5)); SELECT snowflake_bind_schema(s, 1) FROM unnest('{a,b}'::text[]) s});
 caught_up();
-$_->sql(q{PREPARE bound AS SELECT min_id('2026-06-01Z'); EXECUTE bound}) for @readers;
+$_->sql(q{PREPARE bound AS SELECT min_id('2026-06-01Z'); EXECUTE bound; EXECUTE bound}) for @readers;
 $server->sql(q{CREATE TABLE tweets (id bigint DEFAULT next_id(5, 'twitter'))});
 caught_up();
 for my $reader (@readers) {

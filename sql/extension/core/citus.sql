@@ -58,7 +58,10 @@ CREATE OR REPLACE FUNCTION snowflake_internal.coordinator_horizon() RETURNS bigi
     LANGUAGE plpgsql SET search_path FROM CURRENT
 AS $$
 DECLARE
-    request text := 'SELECT snowflake_internal.horizon_here() FROM snowflake_internal.hand_to_worker(%s, %s)';
+    -- This node may stand in for one that is gone, whose ids followed a clock like the coordinator's.
+    request text := 'SELECT greatest(snowflake_internal.horizon_here(), '
+                    '(extract(epoch FROM clock_timestamp()) * 1000)::bigint) '
+                    'FROM snowflake_internal.hand_to_worker(%s, %s)';
     coordinator record;
 BEGIN
     -- The second answer shows that this node was still listed once the coordinator's record of it had committed.

@@ -15,13 +15,13 @@ CREATE FUNCTION snowflake_internal.at_youngest(key internal, value anyelement, b
 CREATE FUNCTION snowflake_internal.refuse_counted_support(internal) RETURNS internal
     AS 'MODULE_PATHNAME', 'snowflake_refuse_counted_support' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
 
--- An error if "is_misjudged", and otherwise true.  "why" picks the hint.
+-- An error if "is_misjudged" and the table has a counted row, and otherwise true.  "why" picks the hint.
 CREATE FUNCTION snowflake_internal.refuse_counted(key internal, is_misjudged boolean, "table" regclass,
         "column" smallint, why smallint) RETURNS boolean
     AS 'MODULE_PATHNAME', 'snowflake_refuse_counted' LANGUAGE C VOLATILE
     SUPPORT snowflake_internal.refuse_counted_support;
 
--- Likewise, if the table also has a counted row.  Being stable, it is tested before any row is read.
+-- The same, for a test of no row in particular.  Being stable, it is tested before any row is read.
 CREATE FUNCTION snowflake_internal.refuse_any_counted(key internal, is_misjudged boolean, "table" regclass,
         "column" smallint, why smallint) RETURNS boolean
     AS 'MODULE_PATHNAME', 'snowflake_refuse_any_counted' LANGUAGE C STABLE

@@ -87,6 +87,7 @@ BEGIN
     WHERE NOT is_named AND NOT job.force AND sample IS NULL AND id.attlen = 8
       AND NOT EXISTS (SELECT FROM column_defaults(job.target, id.attname) WHERE layout IS NOT NULL);
     PERFORM warn_of_hazards(job, id) WHERE statements <> '{}';
+    statements := statements || plan_time_statistics(job, id);
 
     -- Old serial values decode to years ago, so a table's owner can adopt those without the right to advance.  With
     -- nothing to change, only an id ahead of the clock needs that right.
@@ -107,6 +108,19 @@ BEGIN
     END IF;
     RETURN ROW(statements, CASE WHEN NOT job.dry_run THEN time_of(highest, job.layout) END);
 END
+$$;
+
+-- A Citus worker gets a cut-off as a bare number.  These statistics have it load the library, which guards old serial
+-- values.  To the coordinator they say that there are such values.
+CREATE FUNCTION snowflake_internal.plan_time_statistics(job adoption, id pg_attribute)
+    RETURNS text[] LANGUAGE sql SET search_path FROM CURRENT AS $$
+    SELECT array_agg(format('CREATE STATISTICS %s.%I ON (%s) FROM %s', relnamespace::regnamespace, name,
+                            exact_call('get_ts', quote_ident(id.attname), job.layout), job.target))
+    FROM pg_class, CAST('serials_' || id.attname || '_' || relname AS name) name
+    WHERE oid = job.target
+      AND CASE WHEN to_regclass('pg_catalog.pg_dist_partition') IS NOT NULL AND relkind <> 'f'
+                    AND NOT EXISTS (SELECT FROM pg_statistic_ext WHERE (stxrelid, stxname) = (job.target, name))
+               THEN greatest_id(job.target, id.attname, 0, counted_end(job.layout) - 1) IS NOT NULL END
 $$;
 
 -- Warns of what adopting may break, and no trial shows.  Each kind of hazard gives one warning, with all its names.
