@@ -19,6 +19,7 @@ use Bench::Queries;
 my @sections = (
     calls => \&Bench::Calls::calls,
     first_call => \&Bench::Calls::first_call,
+    first_call_among_schemas => \&Bench::Calls::first_call_among_schemas,
     holders => \&Bench::Calls::holders,
     shards => \&Bench::Calls::shards,
     decoders => \&Bench::Calls::decoders,

@@ -48,15 +48,39 @@ sub calls {
     return;
 }
 
-# Every call of sql() is a new connection.  The bound schemas would slow its parser.
-sub first_call {
-    my $first = sub {
-        my ($statement, $before) = @_;
-        return sub { (sql(($before // '') . "; SELECT seconds('SELECT 1'); SELECT seconds(\$\$$statement\$\$) * 1e6"))[-1] };
-    };
+# Every call of sql() is a new connection.
+sub first_in {
+    my ($database, $statement, $before) = @_;
 
-    sql("CREATE DATABASE unbound;\n\\connect unbound\nCREATE EXTENSION snowflake;\n\\i $FindBin::Bin/helpers.sql");
-    local $ENV{PGDATABASE} = 'unbound';
+    return sub {
+        local $ENV{PGDATABASE} = $database;
+        return (sql(($before // '') . "; SELECT seconds('SELECT 1'); SELECT seconds(\$\$$statement\$\$) * 1e6"))[-1];
+    };
+}
+
+sub make_database {
+    my ($name, $statements) = @_;
+    return sql("CREATE DATABASE $name;\n\\connect $name\nCREATE EXTENSION snowflake;\n\\i $FindBin::Bin/helpers.sql\n$statements");
+}
+
+# A view or a DEFAULT has its call parsed already.  The last case shows what the parser takes to find a name.
+sub first_call_among_schemas {
+    my @statements = ('INSERT INTO keyed DEFAULT VALUES', 'TABLE cutoff', 'SELECT next_id(5)', 'PREPARE parsed AS SELECT next_id(5)');
+
+    make_database("bound_$_", <<~"SQL") for 1, 8192;
+        CREATE UNLOGGED TABLE keyed (id bigint DEFAULT next_id(5));
+        CREATE VIEW cutoff AS SELECT min_id(now());
+        SELECT count(snowflake_bind_schema('s' || n, n)) FROM generate_series(0, $_ - 1) n;
+        VACUUM ANALYZE
+        SQL
+    return compare("A connection's first call among bound schemas", 'Microseconds', 101,
+        map { ([ "`$_`, 1 schema", first_in('bound_1', $_) ], [ "`$_`, 8,192", first_in('bound_8192', $_), "`$_`, 1 schema" ]) } @statements);
+}
+
+sub first_call {
+    my $first = sub { first_in('unbound', @_) };
+
+    make_database('unbound', '');
     return compare("A connection's first call", 'Microseconds', 201,
         [ '`nextval`', $first->(q{SELECT nextval('plain')}) ],
         [ '`next_id(5)`', $first->('SELECT next_id(5)'), '`nextval`' ],
