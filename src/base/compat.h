@@ -44,7 +44,10 @@
 
 #if PG_VERSION_NUM >= 180000
 #define compat_grouped_expressions(entry) ((entry)->groupexprs)
+#define compat_before_grouping(root, node) \
+	remove_nulling_relids(node, bms_make_singleton((root)->group_rtindex), NULL)
 #else
+#define compat_before_grouping(root, node) (node)
 #define compat_grouped_expressions(entry) NIL
 #endif
 

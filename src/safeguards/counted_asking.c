@@ -327,10 +327,10 @@ can_refuse(void)
 }
 
 bool
-is_refusal(const Node *node)
+is_stable_refusal(const Node *node)
 {
-	return IsA(node, FuncExpr) &&
-		   ((const FuncExpr *) node)->funcid == internal_function("refuse_counted", refuse_types);
+	return IsA(node, FuncExpr) && ((const FuncExpr *) node)->funcid ==
+									  internal_function("refuse_any_counted", refuse_types);
 }
 
 static Expr *
@@ -350,9 +350,9 @@ refusal(const Subject *subject, List *is_misjudged, Refusal why)
 	return refusal_call("refuse_counted", subject, is_misjudged, why);
 }
 
-/* For quals without a column.  The executor tests this before it reads any row. */
+/* As a qual without a column, this is tested before any row is read.  It can also be sorted by. */
 Expr *
-refusal_of_table(const Subject *subject, List *is_misjudged)
+stable_refusal(const Subject *subject, List *is_misjudged, Refusal why)
 {
-	return refusal_call("refuse_any_counted", subject, is_misjudged, REFUSE_KEEPING);
+	return refusal_call("refuse_any_counted", subject, is_misjudged, why);
 }

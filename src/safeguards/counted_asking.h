@@ -34,8 +34,8 @@ extern void check_remote(PlannerInfo *root, const Subject *subject, List *quals)
 extern Const *subject_constant(const Subject *subject, int64 value);
 extern Expr *is_not_true(Expr *test);
 extern bool can_refuse(void);
-extern bool is_refusal(const Node *node);
+extern bool is_stable_refusal(const Node *node);
 extern Expr *refusal(const Subject *subject, List *is_misjudged, Refusal why);
-extern Expr *refusal_of_table(const Subject *subject, List *is_misjudged);
+extern Expr *stable_refusal(const Subject *subject, List *is_misjudged, Refusal why);
 
 #endif

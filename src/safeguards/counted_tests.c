@@ -153,8 +153,9 @@ counted_guard_quals(PlannerInfo *root, List *quals, Level *level, Effect effect)
 		if (is_kept != NIL)
 			level->guards = list_append_unique(
 				level->guards,
-				refusal_of_table(subject,
-								 list_concat(is_within_bounds(root, subject, around), is_kept)));
+				stable_refusal(subject,
+							   list_concat(is_within_bounds(root, subject, around), is_kept),
+							   REFUSE_KEEPING));
 		else if (may_keep)
 			arms = lappend(arms, make_andclause(lappend(
 									 is_counted_unasked(root, subject, NIL),

@@ -14,7 +14,9 @@
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
+#include "rewrite/rewriteManip.h"
 
+#include "base/compat.h"
 #include "planner/own_calls.h"
 #include "safeguards/counted_asking.h"
 #include "safeguards/counted_uses.h"
@@ -45,12 +47,12 @@ static bool
 is_checked(Node *operand)
 {
 	return IsA(operand, CaseExpr) &&
-		   is_refusal((Node *) linitial_node(CaseWhen, ((CaseExpr *) operand)->args)->expr);
+		   is_stable_refusal((Node *) linitial_node(CaseWhen, ((CaseExpr *) operand)->args)->expr);
 }
 
 /* A WHERE clause cannot see every value.  Such a one is checked where it is an operand. */
 static void
-guard_operand(List *operands, const Subject *subject, List *is_misjudged, Refusal why)
+guard_operand(List *operands, const Subject *subject, List *is_misjudged)
 {
 	ListCell *cell;
 
@@ -60,7 +62,7 @@ guard_operand(List *operands, const Subject *subject, List *is_misjudged, Refusa
 			CaseWhen *when = makeNode(CaseWhen);
 			CaseExpr *checked = makeNode(CaseExpr);
 
-			when->expr = refusal(subject, is_misjudged, why);
+			when->expr = stable_refusal(subject, is_misjudged, REFUSE_READING);
 			when->result = lfirst(cell);
 			checked->casetype = exprType(subject->value);
 			checked->args = list_make1(when);
@@ -73,7 +75,8 @@ guard_operand(List *operands, const Subject *subject, List *is_misjudged, Refusa
 static void
 guard(Uses *uses, List *operands, const Subject *subject, Expr *differs)
 {
-	List *is_misjudged = is_counted_unasked(uses->root, subject, uses->all_quals);
+	Subject in_row = {compat_before_grouping(uses->root, subject->value), subject->origin};
+	List *is_misjudged = is_counted_unasked(uses->root, &in_row, uses->all_quals);
 
 	if (subject->origin.is_remote)
 		check_remote(uses->root, subject, uses->all_quals);
@@ -82,15 +85,15 @@ guard(Uses *uses, List *operands, const Subject *subject, Expr *differs)
 		return;
 	if (uses->is_in_from || contain_agg_clause(subject->value) ||
 		contain_window_function(subject->value))
-		guard_operand(operands, subject, differs ? lappend(is_misjudged, differs) : is_misjudged,
-					  REFUSE_READING);
-	else
 	{
-		is_misjudged = list_concat(is_misjudged, uses->quals);
-		uses->guards = lappend(
-			uses->guards, refusal(subject, differs ? lappend(is_misjudged, differs) : is_misjudged,
-								  REFUSE_READING));
+		is_misjudged = is_counted_unasked(uses->root, subject, uses->all_quals);
+		guard_operand(operands, subject, differs ? lappend(is_misjudged, differs) : is_misjudged);
+		return;
 	}
+	is_misjudged = list_concat(is_misjudged, uses->quals);
+	if (differs != NULL)
+		is_misjudged = lappend(is_misjudged, compat_before_grouping(uses->root, (Node *) differs));
+	uses->guards = lappend(uses->guards, refusal(subject, is_misjudged, REFUSE_READING));
 }
 
 /* Is this a test that can be asked again where its subjects are checked? */

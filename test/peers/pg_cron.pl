@@ -41,7 +41,12 @@ is($server->sql('TABLE snowflake_health'), '', 'so that all is well');
 is(partitions_after_run('2027-03-28 22:07:00'), 'events_2027_03_26|events_2027_04_02|8', 'and adds to them');
 is($server->sql('INSERT INTO events DEFAULT VALUES RETURNING tableoid::regclass', %owner), 'events_2027_03_29', 'by the days of summer time in Berlin');
 
-is(partitions_after_run('2027-06-27 12:07:00'), 'events_2027_03_29|events_2027_07_01|10', 'and drops those that are 90 days old');
+# A restart for each day in between would be slow.
+for my $day (split /\n/, $server->sql(q{SELECT date '2027-03-29' + n FROM generate_series(0, 89) n})) {
+    $server->set_clock("$day 12:07:00");
+    $server->sql('SELECT command FROM cron.job LIMIT 1 \gexec', %owner);
+}
+is(partitions_after_run('2027-06-27 12:07:00'), 'events_2027_03_29|events_2027_07_01|95', 'and drops those that are 90 days old');
 is($server->sql('SELECT count(*) FROM events'), 1, 'but not the row that is younger');
 
 done_testing;

@@ -21,7 +21,7 @@ CREATE FUNCTION snowflake_internal.refuse_counted(key internal, is_misjudged boo
     AS 'MODULE_PATHNAME', 'snowflake_refuse_counted' LANGUAGE C VOLATILE
     SUPPORT snowflake_internal.refuse_counted_support;
 
--- The same, for a test of no row in particular.  Being stable, it is tested before any row is read.
+-- The same, for where a volatile function will not do.  It passes over partitions that cannot be read.
 CREATE FUNCTION snowflake_internal.refuse_any_counted(key internal, is_misjudged boolean, "table" regclass,
         "column" smallint, why smallint) RETURNS boolean
     AS 'MODULE_PATHNAME', 'snowflake_refuse_any_counted' LANGUAGE C STABLE
