@@ -271,20 +271,6 @@ compat_parent_rel(const PlannerInfo *root, const RelOptInfo *rel)
 #endif
 }
 
-/* The TargetEntry of each assignment that the actions of a MERGE make. */
-static inline List *
-compat_merge_assignments(const Query *query)
-{
-	List *assignments = NIL;
-#if PG_VERSION_NUM >= 150000
-	ListCell *cell;
-
-	foreach (cell, query->mergeActionList)
-		assignments = list_concat(assignments, lfirst_node(MergeAction, cell)->targetList);
-#endif
-	return assignments;
-}
-
 /* A RestrictInfo for a clause that is tested where "like" is. */
 static inline RestrictInfo *
 compat_restriction_like(PlannerInfo *root, Expr *clause, const RestrictInfo *like)

@@ -51,20 +51,14 @@ find_call_in_copy(Oid support_function)
 						   ObjectIdGetDatum(get_func_namespace(support_function)));
 }
 
-static Const *
-constant(Oid type, Datum value)
-{
-	return makeConst(type, -1, InvalidOid, get_typlen(type), value, false, true);
-}
-
 /* The arguments stay in the tree, where COPY sees whether they are volatile. */
 static Expr *
 batchable_call(Oid call_in_copy, const FuncExpr *call)
 {
 	Node *layout = call_argument(call, 1); /* next_id(smallint) has none, and reads none */
 	List *arguments =
-		list_make4(constant(INTERNALOID, PointerGetDatum(&key)),
-				   constant(OIDOID, ObjectIdGetDatum(call->funcid)), call_argument(call, 0),
+		list_make4(make_constant(INTERNALOID, PointerGetDatum(&key)),
+				   make_constant(OIDOID, ObjectIdGetDatum(call->funcid)), call_argument(call, 0),
 				   layout != NULL ? layout : (Node *) makeBoolConst(false, true));
 	NextValueExpr *unreached = makeNode(NextValueExpr);
 	CoalesceExpr *whole = makeNode(CoalesceExpr);

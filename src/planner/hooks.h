@@ -19,4 +19,11 @@ extern void planner_relation_changed(Oid relation);
 extern bool planner_hooks_are_called(void);
 extern const RestrictInfo *least_trusted(List *restrictions);
 
+/* Is it a DELETE, an UPDATE or a MERGE? */
+static inline bool
+changes_rows(const Query *query)
+{
+	return query->resultRelation != 0 && query->commandType != CMD_INSERT;
+}
+
 #endif

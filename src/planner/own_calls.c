@@ -324,6 +324,13 @@ resolve_argument(Node *node, const FuncExpr **wrapper)
 	return node;
 }
 
+/* For a type of fixed length. */
+Const *
+make_constant(Oid type, Datum value)
+{
+	return makeConst(type, -1, InvalidOid, get_typlen(type), value, false, get_typbyval(type));
+}
+
 /* A dump from the SQL edition has each layout as text with a cast. */
 static const Layout *
 layout_in_text(const Const *constant)

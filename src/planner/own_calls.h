@@ -59,6 +59,7 @@ extern bool take_own_call(CallSearch *search, const Node *node);
 extern bool own_call_is(Node *expression, OwnFunction wanted, OwnCall *found);
 extern bool own_call_within(Node *expression, OwnFunction wanted, OwnCall *found);
 
+extern Const *make_constant(Oid type, Datum value);
 extern Node *call_argument(const FuncExpr *call, int position);
 extern Node *resolve_argument(Node *node, const FuncExpr **wrapper);
 extern const Layout *layout_argument(Node *argument, const FuncExpr *wrapper);

@@ -18,6 +18,7 @@
 
 #include "base/compat.h"
 #include "id/layout_text.h"
+#include "planner/hooks.h"
 #include "planner/own_calls.h"
 #include "safeguards/assumptions.h"
 #include "safeguards/column_layouts.h"
@@ -252,9 +253,12 @@ static void
 survey_assignments(Survey *survey, const Query *query)
 {
 	Oid table = rt_fetch(query->resultRelation, query->rtable)->relid;
-	List *assignments = list_concat(compat_merge_assignments(query), query->targetList);
+	List *assignments = NIL;
 	ListCell *cell;
 
+	foreach (cell, compat_merge_actions(query))
+		assignments = list_concat(assignments, ((MergeAction *) lfirst(cell))->targetList);
+	assignments = list_concat(assignments, query->targetList);
 	if (query->onConflict != NULL)
 		assignments = list_concat(assignments, query->onConflict->onConflictSet);
 	foreach (cell, assignments)
@@ -270,13 +274,12 @@ survey_assignments(Survey *survey, const Query *query)
 }
 
 static bool
-changes_rows(List *queries)
+any_changes_rows(List *queries)
 {
 	ListCell *cell;
 
 	foreach (cell, queries)
-		if (lfirst_node(Query, cell)->resultRelation != 0 &&
-			lfirst_node(Query, cell)->commandType != CMD_INSERT)
+		if (changes_rows(lfirst(cell)))
 			return true;
 	return false;
 }
@@ -312,7 +315,7 @@ survey_node(Node *node, Survey *survey)
 
 			meeting.calls = list_make1(node);
 			(void) trace(id, &meeting);
-			if (meeting.has_untold_column && changes_rows(survey->queries))
+			if (meeting.has_untold_column && any_changes_rows(survey->queries))
 				survey->untold = lappend(survey->untold, node);
 
 			/* snowflake_advance(max_id(time)) means that time, whichever layout both assume. */

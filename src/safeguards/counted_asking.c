@@ -49,16 +49,10 @@ internal_function(const char *name, const Oid types[5])
 	return function != NULL && function->prolang == ClanguageId ? function->oid : InvalidOid;
 }
 
-static Const *
-constant(Oid type, Datum value)
-{
-	return makeConst(type, -1, InvalidOid, get_typlen(type), value, false, get_typbyval(type));
-}
-
 Const *
 subject_constant(const Subject *subject, int64 value)
 {
-	return constant(exprType(subject->value), Int64GetDatum(value));
+	return make_constant(exprType(subject->value), Int64GetDatum(value));
 }
 
 /* The arguments get the key in front. */
@@ -116,36 +110,37 @@ may_bound_time(const Asking *asking, Node *value, Node *bound, Origin *origin)
 				: !origin_find(asking->root, bound, &other));
 }
 
+static List *
+with_subject(List *subjects, Node *value, const Origin *origin)
+{
+	Subject *subject;
+	ListCell *cell;
+
+	foreach (cell, subjects)
+		if (equal(((Subject *) lfirst(cell))->value, value))
+			return subjects;
+	subject = palloc(sizeof(Subject));
+	*subject = (Subject){value, *origin};
+	return lappend(subjects, subject);
+}
+
 static Node *
 at_youngest(Asking *asking, Node *value, Node *bound, const Origin *origin)
 {
-	Subject *subject = NULL;
-	ListCell *cell;
-
 	if (origin->is_remote)
 	{
-		subject = palloc(sizeof(Subject));
-		*subject = (Subject){value, *origin};
-		asking->remote = lappend(asking->remote, subject);
+		asking->remote = with_subject(asking->remote, value, origin);
 		return value;
 	}
 	if (asking->is_having && !contain_agg_clause(value))
 		return value; /* it may be a mere part of what is grouped by */
-	foreach (cell, asking->subjects)
-		if (equal(((Subject *) lfirst(cell))->value, value))
-			subject = lfirst(cell);
-	if (subject == NULL)
-	{
-		subject = palloc(sizeof(Subject));
-		*subject = (Subject){value, *origin};
-		asking->subjects = lappend(asking->subjects, subject);
-	}
+	asking->subjects = with_subject(asking->subjects, value, origin);
 	return internal_call("at_youngest", at_youngest_types,
 						 list_make4(copyObject(value),
 									bound != NULL ? copyObject(bound)
 												  : (Node *) makeNullConst(INT8OID, -1, InvalidOid),
-									constant(REGCLASSOID, ObjectIdGetDatum(origin->table)),
-									constant(INT2OID, Int16GetDatum(origin->column))));
+									make_constant(REGCLASSOID, ObjectIdGetDatum(origin->table)),
+									make_constant(INT2OID, Int16GetDatum(origin->column))));
 }
 
 /* The place of the id in get_ts(id) or (decode_id(id)).ts, and otherwise NULL. */
@@ -283,13 +278,13 @@ is_counted_unasked(PlannerInfo *root, const Subject *subject, List *quals)
 		Subject bounded;
 		Node *bound = lower_bound(root, lfirst(cell), &bounded);
 
-		if (bound == NULL || bounded.origin.table != subject->origin.table ||
-			bounded.origin.column != subject->origin.column ||
+		if (bound == NULL || !origin_equal(&bounded.origin, &subject->origin) ||
 			!bms_equal(pull_varnos(root, bounded.value), pull_varnos(root, subject->value)))
 			continue;
 		if (exprType(bound) != INT8OID)
 			return NIL;
-		tests = lappend(tests, is_not_true(is_less(constant(INT8OID, Int64GetDatum(0)), bound)));
+		tests =
+			lappend(tests, is_not_true(is_less(make_constant(INT8OID, Int64GetDatum(0)), bound)));
 	}
 	return tests;
 }
@@ -312,8 +307,7 @@ check_remote(PlannerInfo *root, const Subject *subject, List *quals)
 		Subject bounded;
 		Node *bound = lower_bound(root, lfirst(cell), &bounded);
 
-		if (bound != NULL && !builds_id(bound, NULL) && bounded.origin.table == origin->table &&
-			bounded.origin.column == origin->column)
+		if (bound != NULL && !builds_id(bound, NULL) && origin_equal(&bounded.origin, origin))
 			return;
 	}
 	if (origin_has_time_statistics(origin))
@@ -339,9 +333,9 @@ refusal_call(const char *name, const Subject *subject, List *is_misjudged, Refus
 	return (Expr *) internal_call(
 		name, refuse_types,
 		list_make4(make_ands_explicit(copyObject(is_misjudged)),
-				   constant(REGCLASSOID, ObjectIdGetDatum(subject->origin.table)),
-				   constant(INT2OID, Int16GetDatum(subject->origin.column)),
-				   constant(INT2OID, Int16GetDatum(why))));
+				   make_constant(REGCLASSOID, ObjectIdGetDatum(subject->origin.table)),
+				   make_constant(INT2OID, Int16GetDatum(subject->origin.column)),
+				   make_constant(INT2OID, Int16GetDatum(why))));
 }
 
 Expr *

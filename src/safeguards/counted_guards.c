@@ -4,8 +4,7 @@
  *
  * They are those of the statement and of every query within it.  Each list is handed to
  * counted_tests.c as the planner meets it, when views are expanded and functions inlined, and the
- * rest of the query to counted_uses.c.  What is added holds no verdict, so a cached plan stays
- *right.
+ * rest of the query to counted_uses.c.  What is added holds no verdict, so cached plans hold.
  */
 #include "postgres.h"
 
@@ -13,12 +12,6 @@
 #include "safeguards/counted_guards.h"
 #include "safeguards/counted_tests.h"
 #include "safeguards/counted_uses.h"
-
-static bool
-changes_rows(const Query *query)
-{
-	return query->commandType != CMD_SELECT && query->commandType != CMD_INSERT;
-}
 
 /* A CTE that only reads may do so for another that writes. */
 static bool
@@ -36,8 +29,7 @@ picks_rows(const PlannerInfo *root)
 	return picks_rows(root->parent_root);
 }
 
-/* Adds the quals of a join tree.  Without "all", only those that hold for each row that it gives.
- */
+/* Adds the quals of a join tree.  Without "all", only those that hold for each row of it. */
 static List *
 gather_quals(List *quals, Node *node, bool all)
 {

@@ -21,4 +21,10 @@ extern bool origin_may_be_time(Node *node);
 extern bool origin_find(const PlannerInfo *root, Node *value, Origin *found);
 extern bool origin_has_time_statistics(const Origin *origin);
 
+static inline bool
+origin_equal(const Origin *a, const Origin *b)
+{
+	return a->table == b->table && a->column == b->column;
+}
+
 #endif

@@ -37,8 +37,7 @@ is_tested(const Uses *uses, const Subject *subject)
 	ListCell *cell;
 
 	foreach (cell, uses->tested)
-		if (((Subject *) lfirst(cell))->origin.table == subject->origin.table &&
-			((Subject *) lfirst(cell))->origin.column == subject->origin.column)
+		if (origin_equal(&((Subject *) lfirst(cell))->origin, &subject->origin))
 			return true;
 	return false;
 }
@@ -76,15 +75,21 @@ static void
 guard(Uses *uses, List *operands, const Subject *subject, Expr *differs)
 {
 	Subject in_row = {compat_before_grouping(uses->root, subject->value), subject->origin};
-	List *is_misjudged = is_counted_unasked(uses->root, &in_row, uses->all_quals);
+	bool is_in_place = uses->is_in_from || contain_agg_clause(subject->value) ||
+					   contain_window_function(subject->value);
+	List *is_misjudged;
 
-	if (subject->origin.is_remote)
-		check_remote(uses->root, subject, uses->all_quals);
-	if (subject->origin.is_remote || is_misjudged == NIL ||
-		(differs == NULL && is_tested(uses, subject)))
+	if (!can_refuse())
 		return;
-	if (uses->is_in_from || contain_agg_clause(subject->value) ||
-		contain_window_function(subject->value))
+	if (subject->origin.is_remote)
+	{
+		check_remote(uses->root, subject, uses->all_quals);
+		return;
+	}
+	is_misjudged = is_counted_unasked(uses->root, &in_row, uses->all_quals);
+	if (is_misjudged == NIL || (differs == NULL && is_tested(uses, subject)))
+		return;
+	if (is_in_place)
 	{
 		is_misjudged = is_counted_unasked(uses->root, subject, uses->all_quals);
 		guard_operand(operands, subject, differs ? lappend(is_misjudged, differs) : is_misjudged);
@@ -168,7 +173,7 @@ begin_uses(Uses *uses, PlannerInfo *root, List *quals, List *all_quals)
 	foreach (cell, quals)
 		if (!contain_volatile_functions(lfirst(cell)))
 			uses->quals = lappend(uses->quals, lfirst(cell));
-	return !asking.is_guarded && can_refuse();
+	return !asking.is_guarded;
 }
 
 /* Returns what to add to the quals of an action of MERGE. */

@@ -73,8 +73,9 @@ like(error_of($worker, 'SELECT next_id(5)'), qr/42501: shard 5 does not belong t
 is($worker->sql('SELECT first_shard, last_shard, state FROM snowflake_shards'), '2|2|held', 'as does the view');
 
 is($worker->sql('SELECT get_ts(next_id(2))'), '2027-01-01 01:00:00.001+00', "a new worker starts past the coordinator's horizon");
-is($server->sql('SELECT next_id(2) > 0; TABLE sent', db => 'worker') =~ s/greatest[(](\S+), .*clock_timestamp.* FROM/$1 FROM/gr,
-    join("\n", 't', ('node0|SELECT snowflake_internal.horizon_here() FROM snowflake_internal.hand_to_worker(2, 3)') x 2),
+is($server->sql('SELECT next_id(2) > 0; TABLE sent', db => 'worker'),
+    join("\n", 't', ('node0|SELECT greatest(snowflake_internal.horizon_here(), (extract(epoch FROM clock_timestamp()) * 1000)::bigint) '
+      . 'FROM snowflake_internal.hand_to_worker(2, 3)') x 2),
     'which it asks for, and confirms, before its first id alone');
 $server->sql(q{UPDATE answer SET success = false, result = 'no route'}, db => 'late');
 join_as(1, 'late');

@@ -3,12 +3,12 @@
 -- Runs a command on the other nodes.  Citus's run_command_on_all_nodes() would not do: it can be made to read a
 -- temporary table named pg_dist_node.
 CREATE OR REPLACE FUNCTION snowflake_internal.on_other_nodes(command text, coordinator_only boolean)
-    RETURNS TABLE (node text, active boolean, succeeded boolean, answer text)
+    RETURNS TABLE (node text, succeeded boolean, answer text)
     LANGUAGE plpgsql STRICT SET search_path FROM CURRENT
 AS $$
 BEGIN
     RETURN QUERY
-    SELECT format('%s:%s', nodename, nodeport), isactive, success, result
+    SELECT format('%s:%s', nodename, nodeport), success, result
     FROM pg_dist_node, master_run_on_worker(ARRAY[nodename], ARRAY[nodeport], ARRAY[command], false)
     WHERE noderole = 'primary'
       AND groupid <> (TABLE pg_dist_local_group)
