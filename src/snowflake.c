@@ -51,7 +51,7 @@ guard_paths(PlannerInfo *root, RelOptInfo *rel)
 	counted_after_paths(root, rel);
 }
 
-static const PlannerGuards guards = {counted_before_table, guard_paths};
+static const PlannerGuards guards = {counted_before_table, guard_paths, counted_after_level};
 
 void
 _PG_init(void)

@@ -374,6 +374,8 @@ on_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, Re
 {
 	const OwnQuery *query = find_own_query(root);
 
+	if (stage == UPPERREL_FINAL)
+		guards->after_level(root);
 	if (query != NULL && stage == UPPERREL_FINAL && root->parent_root == NULL)
 		table_depend_on_children(root->glob, query->notes.parents_relied_on);
 	if (previous_upper_hook != NULL)

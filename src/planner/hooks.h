@@ -12,6 +12,7 @@ typedef struct PlannerGuards
 {
 	void (*before_table)(PlannerInfo *root, RelOptInfo *table);
 	void (*after_paths)(PlannerInfo *root, RelOptInfo *rel);
+	void (*after_level)(PlannerInfo *root);
 } PlannerGuards;
 
 extern void planner_hooks_init(const PlannerGuards *given);

@@ -125,13 +125,21 @@ guard_restrictions(PlannerInfo *root, RelOptInfo *rel)
 				compat_restriction_like(root, lfirst(cell), least_trusted(rel->baserestrictinfo)));
 }
 
+/* The condition of an action of MERGE, or of ON CONFLICT, with the guards for it and its values. */
+static Node *
+guarded_action(PlannerInfo *root, Node *quals, List *assignments, Effect effect)
+{
+	quals = guarded(root, quals, NULL, effect);
+	return (Node *) list_concat((List *) quals,
+								counted_guard_assignments(root, assignments, (List *) quals));
+}
+
 void
 counted_before_table(PlannerInfo *root, RelOptInfo *table)
 {
 	Query *query = root->parse;
 	RelOptInfo *parent = compat_parent_rel(root, table);
 	Level level;
-	List *use_guards;
 	ListCell *cell;
 
 	if (parent != NULL && parent->rtekind == RTE_SUBQUERY)
@@ -152,12 +160,10 @@ counted_before_table(PlannerInfo *root, RelOptInfo *table)
 	{
 		MergeAction *action = lfirst(cell);
 
-		if (action->commandType == CMD_INSERT)
-			continue;
-		action->qual = guarded(root, action->qual, NULL,
+		if (action->commandType != CMD_INSERT)
+			action->qual =
+				guarded_action(root, action->qual, action->targetList,
 							   action->commandType == CMD_NOTHING ? EFFECT_EITHER : EFFECT_TAKEN);
-		use_guards = counted_guard_assignments(root, action->targetList, (List *) action->qual);
-		action->qual = (Node *) list_concat((List *) action->qual, use_guards);
 	}
 	if (table->relid == (Index) query->resultRelation)
 		foreach (cell, root->simple_rte_array[table->relid]->securityQuals)
@@ -169,8 +175,17 @@ counted_after_paths(PlannerInfo *root, RelOptInfo *rel)
 {
 	if (rel->rtekind != RTE_RELATION && !root->simple_rte_array[rel->relid]->inh)
 		guard_restrictions(root, rel);
+}
 
-	/* It is too late for quals, but not for the arguments. */
-	if (rel->rtekind == RTE_FUNCTION && picks_rows(root) && !has_table(root))
-		(void) counted_guard_uses(root, NIL, NIL);
+/* For what no table has brought to us.  The plan is yet to be made from these same nodes. */
+void
+counted_after_level(PlannerInfo *root)
+{
+	OnConflictExpr *conflict = root->parse->onConflict;
+
+	if (conflict != NULL && conflict->action == ONCONFLICT_UPDATE)
+		conflict->onConflictWhere =
+			guarded_action(root, conflict->onConflictWhere, conflict->onConflictSet, EFFECT_TAKEN);
+	if (root->parse->setOperations == NULL && picks_rows(root) && !has_table(root))
+		counted_guard_in_place(root, gather_quals(NIL, (Node *) root->parse->jointree, true));
 }

@@ -9,5 +9,6 @@
 
 extern void counted_before_table(PlannerInfo *root, RelOptInfo *table);
 extern void counted_after_paths(PlannerInfo *root, RelOptInfo *rel);
+extern void counted_after_level(PlannerInfo *root);
 
 #endif

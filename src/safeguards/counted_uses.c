@@ -27,7 +27,7 @@ typedef struct Uses
 	List *quals;	 /* those that can be repeated in the WHERE clause */
 	List *all_quals; /* those of the whole level */
 	List *tested;	 /* their subjects */
-	bool is_in_from; /* in the arguments of a function there */
+	bool is_late;	 /* a qual could not see the value, or can no longer be added */
 	List *guards;
 } Uses;
 
@@ -75,7 +75,7 @@ static void
 guard(Uses *uses, List *operands, const Subject *subject, Expr *differs)
 {
 	Subject in_row = {compat_before_grouping(uses->root, subject->value), subject->origin};
-	bool is_in_place = uses->is_in_from || contain_agg_clause(subject->value) ||
+	bool is_in_place = uses->is_late || contain_agg_clause(subject->value) ||
 					   contain_window_function(subject->value);
 	List *is_misjudged;
 
@@ -113,8 +113,8 @@ guard_test(Uses *uses, Node *node)
 
 	foreach (cell, asking.remote)
 		guard(uses, NIL, lfirst(cell), NULL);
-	if (asking.subjects == NIL || uses->is_in_from || contain_window_function(node) ||
-		(asking.is_having &&
+	if (asking.subjects == NIL || contain_window_function(node) ||
+		((asking.is_having || uses->is_late) &&
 		 !list_member(operands, ((Subject *) linitial(asking.subjects))->value)))
 		return false;
 	differs = make_opclause(BooleanNotEqualOperator, BOOLOID, false, is_not_true((Expr *) node),
@@ -187,6 +187,34 @@ counted_guard_assignments(PlannerInfo *root, List *assignments, List *quals)
 	return uses.guards;
 }
 
+static void
+guard_functions_in_from(Uses *uses)
+{
+	ListCell *cell;
+
+	uses->is_late = true;
+	foreach (cell, uses->root->parse->rtable)
+		(void) guard_within((Node *) lfirst_node(RangeTblEntry, cell)->functions, uses);
+}
+
+/* For a level whose paths are made.  What they sort or group by must stay as it is. */
+void
+counted_guard_in_place(PlannerInfo *root, List *all_quals)
+{
+	Uses uses;
+	ListCell *cell;
+
+	if (!begin_uses(&uses, root, NIL, all_quals))
+		return;
+	guard_functions_in_from(&uses);
+	if (root->parse->hasAggs || root->parse->hasWindowFuncs || root->parse->hasTargetSRFs ||
+		root->parse->groupClause != NIL)
+		return;
+	foreach (cell, root->parse->targetList)
+		if (lfirst_node(TargetEntry, cell)->ressortgroupref == 0)
+			(void) guard_within(lfirst(cell), &uses);
+}
+
 /* Returns what to add to the level's WHERE clause. */
 List *
 counted_guard_uses(PlannerInfo *root, List *quals, List *all_quals)
@@ -208,8 +236,6 @@ counted_guard_uses(PlannerInfo *root, List *quals, List *all_quals)
 		if (!origin_find(root, lfirst(cell), &origin))
 			(void) guard_within(lfirst(cell), &uses);
 
-	uses.is_in_from = true;
-	foreach (cell, query->rtable)
-		(void) guard_within((Node *) lfirst_node(RangeTblEntry, cell)->functions, &uses);
+	guard_functions_in_from(&uses);
 	return uses.guards;
 }

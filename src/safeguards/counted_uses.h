@@ -9,5 +9,6 @@
 
 extern List *counted_guard_uses(PlannerInfo *root, List *quals, List *all_quals);
 extern List *counted_guard_assignments(PlannerInfo *root, List *assignments, List *quals);
+extern void counted_guard_in_place(PlannerInfo *root, List *all_quals);
 
 #endif
