@@ -1,28 +1,4 @@
 -- The findings of snowflake_health for the columns that generate ids.  "g" is always such a column.
---
--- A superuser will paste the hints.  So each call in one gives its arguments in their exact types, which no overload
--- can match better.  And a remedy that runs a table's code, or that uses force, goes through for_owner().
-
--- The statement that adopts the column.  The snowflake_adopt that has "force" takes a name, and the other a text.
-CREATE OR REPLACE FUNCTION snowflake_internal.adopt_call(g generating, VARIADIC rest text[]) RETURNS text
-    LANGUAGE sql STABLE
-    RETURN format('SELECT %s.snowflake_adopt(%L::regclass, %L::%s%s)',
-                  extension_schema(), g.relid::regclass, g.attname,
-                  CASE WHEN 'force => true' = ANY (rest) THEN 'name' ELSE 'text' END,
-                  ', ' || nullif(array_to_string(rest, ', '), ''));
-
-CREATE OR REPLACE FUNCTION snowflake_internal.layout_literal(layout text) RETURNS text
-    LANGUAGE sql STABLE
-    RETURN format('%L::%s.snowflake_layout', layout, extension_schema());
-
--- Shows a remedy only if the owner of each table that it touches has the reader's rights anyway.
-CREATE OR REPLACE FUNCTION snowflake_internal.for_owner(g generating, remedy text) RETURNS text
-    LANGUAGE sql STABLE
-    RETURN coalesce(
-        'The remedy is for the owner of '
-            || strangers(ARRAY(SELECT unnest(relatives(relid)) FROM linked_columns(g.relid, g.attnum, upward => true)))
-            || ', who sees it in this view. Another role would run that owner''s code.',
-        remedy);
 
 -- What reads other times in the column's ids than its DEFAULT puts there.  Each remedy ends where a layout is to be
 -- named.
@@ -76,38 +52,6 @@ BEGIN ATOMIC
         ) stored (reader, dropping, expression)
     ) found (reader, remedy, layout)
     WHERE first_id(now(), layout) <> first_id(now(), g.layout);
-END;
-
--- The first span that begins in the coming day and has no partition, cut off after a week.  A table that is itself a
--- range of time answers only for its own part of that day.  The ranges are numeric, since last_id + 1 can overflow.
-CREATE OR REPLACE FUNCTION snowflake_internal.missing_partition(g generating)
-    RETURNS TABLE (starts timestamptz, ends timestamptz, bounds text, has_default boolean)
-    LANGUAGE sql STABLE PARALLEL SAFE ROWS 1
-BEGIN ATOMIC
-    SELECT starts, ends,
-        CASE partattrs[0]
-            WHEN g.attnum THEN format('FROM (%s) TO (%s)', lower(gap), upper(gap))
-            ELSE format('FROM (%L) TO (%L)', starts, ends)
-        END,
-        partdefid <> 0
-    FROM pg_partitioned_table,
-        LATERAL (SELECT coalesce(range_agg(numrange(first_id, last_id + 1.0)), '{}') AS covered
-                 FROM pg_inherits, partition_span(inhrelid, g.attname)
-                 WHERE inhparent = g.relid AND first_id IS NOT NULL) partitions,
-        partition_span(g.relid, g.attname) own,
-        LATERAL (SELECT numrange(first_id(now(), g.layout), first_id(now() + '1 day', g.layout)) AS day,
-                     numrange(first_id(now(), g.layout),
-                              first_id(date_trunc('day', now(), 'UTC') + '168 hours', g.layout))
-                         * numrange(own.first_id, own.last_id + 1.0) AS week) coming,
-        LATERAL (SELECT int8range(lower(part)::bigint, upper(part)::bigint) AS gap
-                 FROM unnest(multirange(week) - covered) part
-                 WHERE part && day
-                 LIMIT 1) earliest,
-        LATERAL (SELECT (bound_decode_id(lower(gap), g.layout)).ts AS starts,
-                     (bound_decode_id(upper(gap), g.layout)).ts AS ends) times
-    WHERE partrelid = g.relid AND partstrat = 'r'
-      AND (partattrs[0] = g.attnum OR NOT isempty(covered))
-      AND (SELECT last_ts FROM layout_info(g.layout)) > now() + '8 days';
 END;
 
 -- What to run for a layout that lasts twice as long, and keeps the ids.  It takes one more bit for the time, or if
@@ -210,29 +154,10 @@ BEGIN ATOMIC
                               WHERE setrole <> 0 AND setting ~* '^snowflake[.]shard=')
 
             UNION ALL
-            SELECT 'error',
-                format('its DEFAULT has the constant shard %s, for which the other Citus nodes cannot generate',
-                       g.shard),
-                format('Run %s.', adopt_call(g, NULL))
-            WHERE CASE WHEN g.shard IS NOT NULL AND NOT g.calls_current_shard AND NOT g.relispartition
-                  THEN (citus_table(g.relid)).managed END
+            SELECT * FROM citus_findings(g)
 
             UNION ALL
-            SELECT CASE WHEN has_default OR starts > now() THEN 'warning' ELSE 'error' END,
-                format('no partition by time takes its ids from %s UTC',
-                       to_char(starts AT TIME ZONE 'UTC', 'YYYY-MM-DD HH24:MI')),
-                CASE WHEN id_range_key(g.relid) = g.attname THEN
-                    format('Run SELECT %s.snowflake_maintain_partitions(%L::regclass, %L::interval), '
-                           'or with the step and time zone of its partitions, and schedule that.',
-                           home, g.relid::regclass, '1 day')
-                ELSE
-                    for_owner(g, format(
-                        'Run CREATE TABLE a new name PARTITION OF %s FOR VALUES %s, or with wider bounds.%s',
-                        g.relid::regclass, bounds,
-                        CASE WHEN has_default THEN ' Begin after the last row of the DEFAULT partition.' END))
-                END
-            FROM missing_partition(g)
-            WHERE g.relkind = 'p'
+            SELECT * FROM partition_findings(g)
         ) found (severity, problem, hint)
     WHERE NOT pg_is_other_temp_schema(g.relnamespace);
 END;
