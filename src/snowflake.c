@@ -12,6 +12,7 @@
 
 #include "base/compat.h"
 #include "base/settings.h"
+#include "base/shared_state.h"
 #include "horizon/horizon.h"
 #include "planner/hooks.h"
 #include "safeguards/column_layouts.h"
@@ -57,6 +58,7 @@ void
 _PG_init(void)
 {
 	settings_init();
+	shared_state_init();
 	CacheRegisterRelcacheCallback(on_relation_change, (Datum) 0);
 	CacheRegisterSyscacheCallback(NAMESPACEOID, on_schema_change, (Datum) 0);
 	CacheRegisterSyscacheCallback(PROCOID, on_definition_change, (Datum) 0);

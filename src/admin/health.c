@@ -17,6 +17,7 @@
 #include "base/sql_values.h"
 #include "base/clock.h"
 #include "base/own_relations.h"
+#include "generator/generator.h"
 #include "shards/holdings.h"
 #include "shards/lease_store.h"
 #include "horizon/horizon.h"
@@ -24,6 +25,7 @@
 
 PG_FUNCTION_INFO_V1(snowflake_own_shard);
 PG_FUNCTION_INFO_V1(snowflake_check_permitted);
+PG_FUNCTION_INFO_V1(snowflake_rehearse);
 PG_FUNCTION_INFO_V1(snowflake_unexplained_lead);
 PG_FUNCTION_INFO_V1(snowflake_is_unclaimed_copy);
 PG_FUNCTION_INFO_V1(snowflake_rejects_setting);
@@ -45,6 +47,15 @@ snowflake_check_permitted(PG_FUNCTION_ARGS)
 {
 	settings_check_guards();
 	holdings_check_permitted(PG_GETARG_INT32(0));
+	PG_RETURN_VOID();
+}
+
+/* A standby refuses every insert anyway. */
+Datum
+snowflake_rehearse(PG_FUNCTION_ARGS)
+{
+	if (!RecoveryInProgress())
+		generator_rehearse(PG_GETARG_LAYOUT(0));
 	PG_RETURN_VOID();
 }
 

@@ -20,6 +20,7 @@
 
 #include "admin/stored_expressions.h"
 #include "base/clock.h"
+#include "base/settings.h"
 #include "base/sql_values.h"
 #include "safeguards/assumptions.h"
 #include "shards/holdings.h"
@@ -233,6 +234,24 @@ has_settings(const FuncExpr *wrapper)
 	return found;
 }
 
+/* For a shard that we could not work out.  If it is a constant, it is NULL, a fraction or huge. */
+static bool
+may_be_allowed(const OwnCall *next_id, const Layout *layout)
+{
+	const FuncExpr *wrapper = next_id->wrapper;
+	Node *shard = resolve_argument(call_argument(next_id->call, 0), &wrapper);
+	Claims claims = claims_read();
+
+	if (shard != NULL && IsA(shard, FuncExpr) && is_numeric_cast((FuncExpr *) shard) &&
+		exprType(shard) == FLOAT8OID)
+		shard = resolve_argument(linitial(((FuncExpr *) shard)->args), &wrapper);
+	return (shard == NULL || !IsA(shard, Const)) &&
+		   shards_first_common(
+			   shards_combine(holdings_held(&claims), SET_AND, settings.allowed_shards),
+			   shards_between(0, layout != NULL ? layout_max_shard(layout) : PG_INT32_MAX)) !=
+			   NO_SHARD;
+}
+
 static Datum
 describe_generator(FunctionCallInfo fcinfo, Node *expression, const OwnCall *next_id, bool is_alone)
 {
@@ -247,10 +266,11 @@ describe_generator(FunctionCallInfo fcinfo, Node *expression, const OwnCall *nex
 		Int32GetDatum(shard),
 		PointerGetDatum(layout),
 		ObjectIdGetDatum(next_id->wrapper ? next_id->wrapper->funcid : InvalidOid),
-		BoolGetDatum(holdings_is_permitted(shard)),
+		BoolGetDatum(has_shard ? holdings_is_permitted(shard)
+							   : is_alone && may_be_allowed(next_id, layout)),
 		BoolGetDatum(asks_shard),
 	};
-	bool nulls[] = {!has_shard, layout == NULL, next_id->wrapper == NULL, !has_shard, false};
+	bool nulls[] = {!has_shard, layout == NULL, next_id->wrapper == NULL, !is_alone, false};
 
 	return record_result(fcinfo, values, nulls);
 }

@@ -16,6 +16,9 @@
 #include "optimizer/pathnode.h"
 #include "optimizer/plancat.h"
 #include "optimizer/restrictinfo.h"
+#include "replication/walsender.h"
+#include "replication/walsender_private.h"
+#include "storage/ipc.h"
 #include "storage/lwlock.h"
 #include "storage/shmem.h"
 #include "utils/acl.h"
@@ -134,6 +137,16 @@ typedef get_relation_info_hook_type CompatRelationHook;
 #define compat_timestamp_instant(time) timestamp2timestamptz_opt_overflow(time, &(int){0})
 #endif
 
+/* Has a preload call "request" when the server takes requests for shared memory. */
+#if PG_VERSION_NUM >= 150000
+#define compat_hook_memory_request(request, next) \
+	((next) = shmem_request_hook, shmem_request_hook = (request))
+#else
+#define compat_hook_memory_request(request, next) (request)()
+#endif
+
+#define COMPAT_NAMED_MEMORY_IS_DYNAMIC (PG_VERSION_NUM >= 170000)
+
 /*
  * Shared memory that needs no preload.  It is uninitialized unless *found, and the
  * caller holds a lock that keeps others out meanwhile.  Before 17 it comes from
@@ -149,6 +162,30 @@ compat_named_shared_memory(const char *name, size_t size, bool *found)
 #else
 	return ShmemInitStruct(name, size, found);
 #endif
+}
+
+/*
+ * The byte in which the checkpointer says whether synchronous_standby_names is set.  The minor
+ * releases of May 2025 turned it from a bool into two flags, for "known" and "set".  A library may
+ * be built on one side of that and run on the other, so the running server's version decides.
+ */
+#ifdef SYNC_STANDBY_INIT
+#define compat_standbys_byte() (*(volatile uint8 *) &WalSndCtl->sync_standbys_status)
+#else
+#define compat_standbys_byte() (*(volatile uint8 *) &WalSndCtl->sync_standbys_defined)
+#endif
+#define COMPAT_STANDBYS_KNOWN 1
+#define COMPAT_STANDBYS_SET 2
+
+static inline int
+compat_standbys_flags(int server_version)
+{
+	static const int first_minor[] = {18, 13, 9, 5}; /* of 14 to 17 */
+	int major = server_version / 10000;
+
+	if (major >= 18 || server_version % 10000 >= first_minor[major - 14])
+		return compat_standbys_byte();
+	return COMPAT_STANDBYS_KNOWN | (compat_standbys_byte() != 0 ? COMPAT_STANDBYS_SET : 0);
 }
 
 /* Prepare to return a set through the tuplestore in fcinfo->resultinfo. */

@@ -16,6 +16,7 @@
 
 #include "libpq/libpq.h"
 #include "miscadmin.h"
+#include "storage/proc.h"
 #include "tcop/tcopprot.h"
 #include "utils/resowner.h"
 
@@ -78,10 +79,28 @@ output_resume(void)
 
 /* Output is held in the queue too: the lock is granted whatever the waiter is doing. */
 void
-lock_take(LOCKTAG tag)
+lock_take_for_transaction(LOCKTAG tag)
 {
 	output_hold();
 	(void) LockAcquire(&tag, ExclusiveLock, false, false);
+}
+
+/* The wait is for another call's work, as for I/O, and so it is not for lock_timeout to end. */
+void
+lock_take(LOCKTAG tag)
+{
+	int users_timeout_ms = LockTimeout;
+
+	LockTimeout = 0;
+	PG_TRY();
+	{
+		lock_take_for_transaction(tag);
+	}
+	PG_FINALLY();
+	{
+		LockTimeout = users_timeout_ms;
+	}
+	PG_END_TRY();
 }
 
 bool

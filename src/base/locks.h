@@ -39,6 +39,7 @@ lock_tag(LockTagType type, Oid database, uint32 kind, uint32 number)
 
 /* Output is held from taking a lock to releasing it. */
 extern void lock_take(LOCKTAG tag);
+extern void lock_take_for_transaction(LOCKTAG tag); /* obeys lock_timeout */
 extern bool lock_try(LOCKTAG tag);
 extern void lock_release(LOCKTAG tag);
 

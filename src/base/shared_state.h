@@ -57,9 +57,11 @@ typedef struct DatabaseState
 	pg_atomic_uint32 lag_logged; /* the log knows that the clock is far behind */
 } DatabaseState;
 
+extern void shared_state_init(void);
 extern bool shared_state_is_ours(void);
 extern DatabaseState *shared_state(void);
 extern Counter *shared_family(int family, bool create);
+extern void shared_family_rehearse(void);
 
 static inline int
 layout_family(const Layout *layout)

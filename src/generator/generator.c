@@ -241,3 +241,46 @@ generator_check_again(const DrawRequest *request)
 	(void) check_request(request);
 	return version;
 }
+
+/* Of all the family's counters. */
+static uint64
+highest_word(const Layout *layout)
+{
+	Counter *counters = shared_family(layout_family(layout), false);
+	uint64 highest = 0;
+
+	if (counters == NULL)
+		shared_family_rehearse();
+	for (int slot = 0; counters != NULL && slot < COUNTERS_PER_FAMILY; slot++)
+	{
+		/* The counter before the horizon, as in a draw. */
+		uint64 word = pg_atomic_read_u64(&counters[slot].word);
+		Horizon horizon = horizon_current().horizon;
+
+		highest = Max(highest, word_unless_rewound(word, layout->sequence_bits,
+												   layout_tick_ms(layout), &horizon));
+	}
+	return highest;
+}
+
+/* Raises the error that a draw in this layout would now, for some shard that is permitted. */
+void
+generator_rehearse(const Layout *layout)
+{
+	uint64 word = highest_word(layout);
+	int64 clock_ms = checked_clock_ms(layout);
+	PublishedHorizon next = horizon_foresee(clock_ms);
+	Window window = window_make(layout, &next.horizon, clock_ms, 0, 0, 0, 0);
+	int64 tick = word_step_tick(word, window.now_tick, layout->sequence_bits);
+	int64 tick_ms = layout_tick_ms(layout);
+
+	if (tick > window.last_tick[LIMIT_LAYOUT])
+		report_exhausted(layout, tick * tick_ms);
+
+	/* A call would wait for a tick that it may not borrow. */
+	if (word_step_borrows(word, window.now_tick, layout->sequence_bits) &&
+		tick * tick_ms > clock_ms + settings.burst_window_ms)
+		tick--;
+	drift_check(&next, tick * tick_ms - throttle_settling_ms(tick_ms, tick * tick_ms, clock_ms),
+				tick_ms);
+}

@@ -50,6 +50,7 @@ typedef struct Shortcut
 
 extern IdRun generator_draw(const DrawRequest *request, Shortcut *shortcut);
 extern uint64 generator_check_again(const DrawRequest *request);
+extern void generator_rehearse(const Layout *layout);
 
 static pg_attribute_always_inline bool
 shortcut_next_id(const Shortcut *shortcut, const Layout *layout, int64 shard, int64 *id)

@@ -4,7 +4,8 @@
  *
  * The server applies synchronous_standby_names, and keeps the position that the
  * required standbys have confirmed.  We poll that.  SyncRepWaitForLSN() would turn a
- * cancel into a warning, and the id would then be given out all the same.
+ * cancel into a warning, and the id would then be given out all the same.  As it does, we ask
+ * shared memory whether any are required, since a running statement has the old configuration.
  */
 #include "postgres.h"
 
@@ -12,11 +13,12 @@
 #include "access/xloginsert.h"
 #include "catalog/pg_control.h"
 #include "miscadmin.h"
-#include "postmaster/interrupt.h"
+#include "replication/syncrep.h"
 #include "replication/walsender.h"
 #include "replication/walsender_private.h"
 #include "storage/latch.h"
 #include "storage/lwlock.h"
+#include "utils/builtins.h"
 #include "utils/guc.h"
 
 #include "base/clock.h"
@@ -36,7 +38,16 @@ static int64 wait_ended_ms;
 static bool
 commit_would_wait(void)
 {
-	return max_wal_senders > 0 && standbys_commit_level() > SYNCHRONOUS_COMMIT_LOCAL_FLUSH;
+	static int server_version;
+	int flags;
+
+	if (max_wal_senders == 0 || synchronous_commit <= SYNCHRONOUS_COMMIT_LOCAL_FLUSH)
+		return false;
+	if (server_version == 0)
+		server_version = pg_strtoint32(GetConfigOption("server_version_num", false, false));
+	flags = compat_standbys_flags(server_version);
+	return flags & COMPAT_STANDBYS_KNOWN ? (flags & COMPAT_STANDBYS_SET) != 0
+										 : SyncRepConfig != NULL;
 }
 
 /* A standby replays all that it has before it is promoted, so remote_apply needs only a flush. */
@@ -94,11 +105,6 @@ standbys_wait(XLogRecPtr lsn)
 						 compat_wait_event("SnowflakeStandby"));
 		ResetLatch(MyLatch);
 		CHECK_FOR_INTERRUPTS();
-		if (ConfigReloadPending)
-		{
-			ConfigReloadPending = false;
-			ProcessConfigFile(PGC_SIGHUP);
-		}
 	}
 	wait_ended_ms = clock_now_ms();
 	waited_ms[1] = waited_ms[0];

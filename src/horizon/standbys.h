@@ -6,15 +6,15 @@
 #define SNOWFLAKE_STANDBYS_H
 
 #include "access/xact.h"
-#include "replication/syncrep.h"
 
+#include "base/compat.h"
 #include "base/shared_state.h"
 
-/* What this session's commit would wait for, as a value of synchronous_commit. */
+/* Changes whenever a commit of this session would begin to wait for more. */
 static inline int
 standbys_commit_level(void)
 {
-	return SyncRepConfig == NULL ? SYNCHRONOUS_COMMIT_OFF : synchronous_commit;
+	return compat_standbys_byte() << 8 | synchronous_commit;
 }
 
 extern int64 standbys_limit_ms(const PublishedHorizon *seen);

@@ -10,7 +10,6 @@
  */
 #include "postgres.h"
 
-#include "access/generic_xlog.h"
 #include "access/htup_details.h"
 #include "access/relation.h"
 #include "access/xlog.h"
@@ -23,6 +22,7 @@
 
 #include "base/locks.h"
 #include "base/own_relations.h"
+#include "base/own_rows.h"
 #include "horizon/store.h"
 
 /* A row has no padding at its end. */
@@ -208,14 +208,13 @@ typedef struct PageWrites
 	int count;
 } PageWrites;
 
-/* Whole pages, which are nearly empty: nextval() changes a sequence without logging it. */
 static Page
 page_to_write(PageWrites *writes, Relation relation)
 {
 	Buffer buffer = lock_page(relation, BUFFER_LOCK_EXCLUSIVE);
 
 	writes->buffers[writes->count++] = buffer;
-	return GenericXLogRegisterBuffer(writes->wal, buffer, GENERIC_XLOG_FULL_IMAGE);
+	return own_page_to_write(writes->wal, buffer);
 }
 
 static void

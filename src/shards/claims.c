@@ -15,7 +15,6 @@
 #include "access/htup_details.h"
 #include "access/relation.h"
 #include "catalog/dependency.h"
-#include "catalog/indexing.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_authid.h"
 #include "catalog/pg_extension.h"
@@ -31,6 +30,7 @@
 #include "base/compat.h"
 #include "base/locks.h"
 #include "base/own_relations.h"
+#include "base/own_rows.h"
 #include "horizon/store.h"
 #include "shards/citus.h"
 #include "shards/claims.h"
@@ -217,7 +217,7 @@ claims_read(void)
 Claims
 claims_lock_and_read(void)
 {
-	lock_take(CLAIMS_LOCK);
+	lock_take_for_transaction(CLAIMS_LOCK);
 	AcceptInvalidationMessages();
 	return claims_read();
 }
@@ -243,9 +243,9 @@ claims_write(const Claims *claims)
 	};
 
 	if (HeapTupleIsValid(old))
-		CatalogTupleDelete(view, &old->t_self);
+		own_rows_delete(view, list_make1(&old->t_self));
 	systable_endscan(scan);
-	CatalogTupleInsert(view, heap_form_tuple(RelationGetDescr(view), values, nulls));
+	own_row_insert(view, heap_form_tuple(RelationGetDescr(view), values, nulls));
 	CacheInvalidateRelcache(view);
 	relation_close(view, NoLock);
 

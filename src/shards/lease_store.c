@@ -12,10 +12,8 @@
 #include "postgres.h"
 
 #include "access/genam.h"
-#include "access/generic_xlog.h"
 #include "access/htup_details.h"
 #include "access/relation.h"
-#include "catalog/indexing.h"
 #include "storage/bufmgr.h"
 #include "utils/snapmgr.h"
 
@@ -24,6 +22,7 @@
 #include "base/errors.h"
 #include "base/locks.h"
 #include "base/own_relations.h"
+#include "base/own_rows.h"
 #include "horizon/horizon.h"
 #include "shards/claims.h"
 #include "shards/lease_store.h"
@@ -108,7 +107,7 @@ overwrite(Relation view, ItemPointer place, HeapTuple row)
 	char *old;
 
 	LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
-	page = GenericXLogRegisterBuffer(change, buffer, 0);
+	page = own_page_to_write(change, buffer);
 	old = (char *) PageGetItem(page, PageGetItemId(page, ItemPointerGetOffsetNumber(place)));
 	memcpy(old + header_bytes, GETSTRUCT(row), row->t_len - header_bytes);
 	lsn = GenericXLogFinish(change);
@@ -131,7 +130,7 @@ lease_write(Lease *lease)
 	if (ItemPointerIsValid(&lease->row))
 		overwrite(view, &lease->row, row);
 	else
-		CatalogTupleInsert(view, row);
+		own_row_insert(view, row);
 	relation_close(view, NoLock);
 }
 
@@ -216,25 +215,6 @@ leases_floor_ms(void)
 	return floor.until_ms;
 }
 
-/*
- * Nothing depends on this.  It raises the floor soon after a failover, so that the clock has
- * passed it by the time of a later claim.  It adds no row, which would take a transaction id.
- */
-void
-leases_notice_failover(void)
-{
-	Lease floor;
-
-	if (compat_timeline() == 1)
-		return;
-	floor = read_floor(false);
-	if (floor.timeline != 0 && losses_since(&floor) > 0 && lock_try(CLAIMS_LOCK))
-	{
-		(void) leases_floor_ms();
-		lock_release(CLAIMS_LOCK);
-	}
-}
-
 /* A claim after a failover advances to the floor. */
 bool
 leases_explain_lead(int64 clock_ms, int64 lead_ms)
@@ -257,7 +237,7 @@ leases_rewind(void)
 
 	if (horizon_foresee(clock_now_ms()).horizon.limit_ms <= near_ms + LEASE_FAR_MS / 2)
 		return;
-	lock_take(CLAIMS_LOCK);
+	lock_take_for_transaction(CLAIMS_LOCK);
 	(void) leases_floor_ms();
 	foreach (cell, leases_read(shards_between(FLOOR_SHARD, PG_INT32_MAX), true))
 	{
@@ -326,14 +306,12 @@ void
 leases_forget(const ShardList *shards)
 {
 	List *leases = leases_read(shards, true);
+	Relation view = own_view_open("leases", RowExclusiveLock);
+	List *places = NIL;
 	ListCell *cell;
 
 	foreach (cell, leases)
-	{
-		Relation view = own_view_open("leases", RowExclusiveLock);
-
-		CatalogTupleDelete(view, &((Lease *) lfirst(cell))->row);
-		relation_close(view, NoLock);
-	}
-	CommandCounterIncrement();
+		places = lappend(places, &((Lease *) lfirst(cell))->row);
+	own_rows_delete(view, places);
+	relation_close(view, NoLock);
 }

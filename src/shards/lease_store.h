@@ -34,7 +34,6 @@ typedef struct Lease
 extern List *leases_read(const ShardList *shards, bool locked);
 extern int64 leases_longest_ms(void);
 extern int64 leases_reach_ms(void);
-extern void leases_notice_failover(void);
 extern bool leases_explain_lead(int64 clock_ms, int64 lead_ms);
 extern void leases_rewind(void);
 

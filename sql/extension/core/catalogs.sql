@@ -121,7 +121,7 @@ CREATE OR REPLACE FUNCTION snowflake_internal.id_range_key(relid oid) RETURNS na
               AND (SELECT opcdefault AND opcintype = 'bigint'::regtype FROM pg_opclass WHERE oid = partclass[0]));
 
 -- What a DEFAULT or a parsed body generates ids for, or NULL.  "wrapper" is the function through which it reaches
--- next_id, and "allowed" says whether this server may generate for the shard.
+-- next_id, and "allowed" says whether this server may generate for the shard, or for any that it could be.
 CREATE OR REPLACE FUNCTION snowflake_internal.inspect_default(expression pg_node_tree,
         OUT shard integer, OUT layout @extschema@.snowflake_layout, OUT wrapper oid, OUT allowed boolean,
         OUT calls_current_shard boolean)

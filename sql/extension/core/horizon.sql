@@ -7,7 +7,8 @@ CREATE FUNCTION snowflake_internal.spans_row(OUT chosen_ms bigint, OUT skipped_m
     LANGUAGE sql SET search_path = pg_catalog, pg_temp
     AS 'SELECT * FROM snowflake_internal.latest_rows(NULL::snowflake_internal.spans)
         UNION ALL SELECT 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0';
-CREATE MATERIALIZED VIEW snowflake_internal.spans USING heap AS SELECT * FROM spans_row();
+CREATE MATERIALIZED VIEW snowflake_internal.spans USING heap AS SELECT * FROM spans_row() WITH NO DATA;
+REFRESH MATERIALIZED VIEW snowflake_internal.spans;
 
 -- A dump carries one of them in these, with a checksum.
 CREATE SEQUENCE snowflake_internal.unused_from MINVALUE 0;

@@ -91,7 +91,9 @@ BEGIN ATOMIC
             SELECT 'no such shard', format('shard %s is out of range for the layout', g.shard)
             WHERE NOT shard_exists
             UNION ALL
-            SELECT 'not allowed', format('shard %s is not allowed on this server', g.shard)
+            SELECT 'not allowed',
+                CASE WHEN g.shard IS NULL THEN 'its shard cannot be one that is allowed on this server'
+                ELSE format('shard %s is not allowed on this server', g.shard) END
             WHERE shard_exists IS NOT FALSE AND NOT g.allowed
             UNION ALL
             SELECT 'other partition', format('shard %s does not belong in this partition', g.shard)

@@ -101,11 +101,14 @@ BEGIN ATOMIC
                         for_owner(g, format('Run ALTER TABLE %s ALTER %I TYPE bigint.', g.relid::regclass, g.attname))
                     WHEN kind IN ('narrow column', 'narrow key') THEN
                         format('Run %s to widen it.', adopt_call(g, shard_sql || '::bigint'))
-                    WHEN kind = 'not allowed' THEN
+                    WHEN kind = 'not allowed' AND g.shard IS NOT NULL THEN
                         format('Run SELECT %s.next_id(%s) for the reason, and what to change.', home, g.shard)
                     WHEN kind = 'other schema' THEN
                         format('Run %s.', adopt_call(g, coalesce(schema_shard(g.relnamespace) || '::bigint',
                                                                  'the right shard as a bigint')))
+                    WHEN kind = 'not allowed' THEN
+                        format('Run TABLE %s.snowflake_shards and SHOW snowflake.allowed_shards for the whole numbers '
+                               'that it may be.', home)
                     WHEN g.calls_current_shard THEN
                         'Run ALTER SYSTEM SET snowflake.shard to the right shard, or set it where it was set before.'
                     ELSE

@@ -3,7 +3,7 @@
 -- Reading it runs nothing that a user wrote, and changes nothing.  Each function that it calls fixes the search_path,
 -- so that every name in a hint is qualified.
 
--- What is wrong with the horizon and the claims.  If a relation that holds them is damaged, that too is a finding.
+-- What is wrong with the horizon and the claims.
 CREATE OR REPLACE FUNCTION snowflake_internal.generator_health() RETURNS SETOF finding
     LANGUAGE plpgsql SET search_path FROM CURRENT
 AS $$
@@ -36,9 +36,6 @@ BEGIN
         format('Run DROP PUBLICATION %I, and create it again without ALL SEQUENCES.', pubname)
     FROM pg_publication p
     WHERE to_jsonb(p) ->> 'puballsequences' = 'true';  -- The column is new in PostgreSQL 19.
-EXCEPTION WHEN undefined_table OR object_not_in_prerequisite_state OR data_corrupted THEN
-    RETURN NEXT ROW('error'::text, 'generator'::text, SQLERRM,
-        format('Run SELECT %s.next_id(0) for the details.', home));
 END
 $$;
 
@@ -137,12 +134,66 @@ BEGIN ATOMIC
     FROM wrong_layouts;
 END;
 
+-- Raises the error that the generator would for an id in this layout, and generates none.
+CREATE FUNCTION snowflake_internal.rehearse(layout @extschema@.snowflake_layout) RETURNS void
+    AS 'MODULE_PATHNAME', 'snowflake_rehearse' LANGUAGE C VOLATILE STRICT PARALLEL UNSAFE;
+
+-- What the generator itself would refuse, for the columns that have no error yet.
+CREATE FUNCTION snowflake_internal.refused_layouts(subjects_in_error text[]) RETURNS SETOF finding
+    LANGUAGE plpgsql SET search_path FROM CURRENT SET jit = off
+AS $$
+DECLARE
+    used record;
+BEGIN
+    FOR used IN
+        SELECT layout, coalesce(min(shard), 0) AS shard
+        FROM generating
+        WHERE layout IS NOT NULL AND NOT pg_is_other_temp_schema(relnamespace)
+          AND format('%s.%I', relid::regclass, attname) NOT IN (SELECT unnest(subjects_in_error))
+        GROUP BY layout
+    LOOP
+        BEGIN
+            PERFORM rehearse(used.layout);
+        EXCEPTION WHEN OTHERS THEN
+            RETURN NEXT ROW('error'::text, format('layout %L', used.layout), SQLERRM,
+                format('Run SELECT %s.next_id(%s, %s) for the details.',
+                       extension_schema(), used.shard, layout_literal(used.layout::text)));
+        END;
+    END LOOP;
+END
+$$;
+
+-- What stops ids, such as a damaged horizon or a lack of shared memory, can stop a check too.  That is a finding, and
+-- the other checks go on.
+CREATE FUNCTION snowflake_internal.all_findings() RETURNS SETOF finding
+    LANGUAGE plpgsql SET search_path FROM CURRENT
+AS $$
+DECLARE
+    check_name text;
+    so_far finding[] := '{}';
+    in_error text[];
+BEGIN
+    FOREACH check_name IN ARRAY ARRAY[
+        'generator_health', 'server_health', 'rival_functions', 'half_bound_schemas', 'omitted_layouts', 'column_health'
+    ] LOOP
+        BEGIN
+            EXECUTE format('SELECT $1 || ARRAY(SELECT f FROM %I() f)', check_name) INTO so_far USING so_far;
+        EXCEPTION WHEN undefined_table OR object_not_in_prerequisite_state OR data_corrupted OR insufficient_resources
+        THEN
+            so_far := so_far || ROW('error', 'generator', SQLERRM,
+                format('Run SELECT %s.next_id(0) for the details.', extension_schema()))::finding;
+        END;
+    END LOOP;
+    RETURN QUERY SELECT DISTINCT * FROM unnest(so_far);
+
+    in_error := ARRAY(SELECT subject FROM unnest(so_far) WHERE severity = 'error');
+    IF 'generator' <> ALL (in_error) THEN
+        RETURN QUERY SELECT * FROM refused_layouts(in_error);
+    END IF;
+END
+$$;
+
 CREATE OR REPLACE VIEW @extschema@.snowflake_health AS
-    SELECT * FROM generator_health()
-    UNION ALL SELECT * FROM server_health()
-    UNION ALL SELECT * FROM rival_functions()
-    UNION ALL SELECT * FROM half_bound_schemas()
-    UNION ALL SELECT * FROM omitted_layouts()
-    UNION ALL SELECT * FROM column_health()
+    SELECT * FROM all_findings()
     ORDER BY severity, subject, problem;
 COMMENT ON VIEW @extschema@.snowflake_health IS 'what is wrong, and what to run; empty when all is well';
