@@ -234,22 +234,30 @@ has_settings(const FuncExpr *wrapper)
 	return found;
 }
 
-/* For a shard that we could not work out.  If it is a constant, it is NULL, a fraction or huge. */
+/* Is it a constant, as it stands or in a cast to the argument's type that rounds nothing? */
 static bool
-may_be_allowed(const OwnCall *next_id, const Layout *layout)
+is_constant_argument(const OwnCall *next_id, int position)
 {
 	const FuncExpr *wrapper = next_id->wrapper;
-	Node *shard = resolve_argument(call_argument(next_id->call, 0), &wrapper);
-	Claims claims = claims_read();
+	Node *node = resolve_argument(call_argument(next_id->call, position), &wrapper);
 
-	if (shard != NULL && IsA(shard, FuncExpr) && is_numeric_cast((FuncExpr *) shard) &&
-		exprType(shard) == FLOAT8OID)
-		shard = resolve_argument(linitial(((FuncExpr *) shard)->args), &wrapper);
-	return (shard == NULL || !IsA(shard, Const)) &&
-		   shards_first_common(
-			   shards_combine(holdings_held(&claims), SET_AND, settings.allowed_shards),
-			   shards_between(0, layout != NULL ? layout_max_shard(layout) : PG_INT32_MAX)) !=
-			   NO_SHARD;
+	if (node != NULL && IsA(node, CoerceViaIO) && position == 1 &&
+		exprType((Node *) ((CoerceViaIO *) node)->arg) == TEXTOID)
+		node = (Node *) ((CoerceViaIO *) node)->arg;
+	else if (node != NULL && IsA(node, FuncExpr) && is_numeric_cast((FuncExpr *) node) &&
+			 exprType(node) == FLOAT8OID)
+		node = resolve_argument(linitial(((FuncExpr *) node)->args), &wrapper);
+	return node != NULL && IsA(node, Const);
+}
+
+static bool
+is_any_shard_permitted(const Layout *layout)
+{
+	Claims claims = claims_read();
+	ShardList *possible = shards_between(0, layout ? layout_max_shard(layout) : PG_INT32_MAX);
+
+	return shards_first_common(shards_combine(holdings_held(&claims), SET_AND, possible),
+							   settings.allowed_shards) != NO_SHARD;
 }
 
 static Datum
@@ -257,17 +265,23 @@ describe_generator(FunctionCallInfo fcinfo, Node *expression, const OwnCall *nex
 {
 	Bindings bindings = {.wrapper = next_id->wrapper};
 	bool asks_shard = own_call_within(expression, OWN_CURRENT_SHARD, &(OwnCall){0});
-	int32 shard = 0;
-	bool has_shard = is_alone && !(asks_shard && has_settings(next_id->wrapper)) &&
-					 integer_value(call_argument(next_id->call, 0), bindings, &shard);
 	const Layout *layout =
 		is_alone ? layout_argument(call_argument(next_id->call, 1), bindings.wrapper) : NULL;
+	bool is_bad_layout = is_alone && layout == NULL && is_constant_argument(next_id, 1);
+	int32 shard = 0;
+	bool has_shard = is_alone && !is_bad_layout &&
+					 !(asks_shard && has_settings(next_id->wrapper)) &&
+					 integer_value(call_argument(next_id->call, 0), bindings, &shard);
+
+	/* A constant that we could not work out is NULL, a fraction or huge. */
+	bool is_allowed = has_shard ? holdings_is_permitted(shard)
+								: is_alone && !is_bad_layout && !is_constant_argument(next_id, 0) &&
+									  is_any_shard_permitted(layout);
 	Datum values[] = {
 		Int32GetDatum(shard),
 		PointerGetDatum(layout),
 		ObjectIdGetDatum(next_id->wrapper ? next_id->wrapper->funcid : InvalidOid),
-		BoolGetDatum(has_shard ? holdings_is_permitted(shard)
-							   : is_alone && may_be_allowed(next_id, layout)),
+		BoolGetDatum(is_allowed),
 		BoolGetDatum(asks_shard),
 	};
 	bool nulls[] = {!has_shard, layout == NULL, next_id->wrapper == NULL, !is_alone, false};

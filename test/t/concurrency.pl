@@ -44,6 +44,17 @@ $_->submit(<<~"SQL") for @clients;
 is(join('', map { $_->rows } @clients), 't' x 8, 'nor does the lead grow with more connections');
 is($server->sql('SELECT throttled > 0 FROM snowflake_status WHERE shard = 7'), 't', 'which were throttled');
 
+# Each tick is used up at once, so every call but the first waits in the queue for a tenth of a second or more.
+my $slow = q{'instagram, epoch=2026-01-01, tick=100ms, sequence=1'};
+$_->submit("SET snowflake.burst_window = 0; SET lock_timeout = '10ms'; SELECT count(*) FROM next_ids(7, 2, $slow)") for @clients;
+is(join('', map { $_->outcome } @clients), '2' x 8, 'lock_timeout is not for the throttle');
+$gate->sql('BEGIN; LOCK TABLE drawn');
+like(($clients[0]->submit("SELECT count(*) FROM next_ids(7, 4, $slow); TABLE drawn")->outcome)[1], qr/55P03/, "but still for the user's locks");
+$gate->sql('COMMIT');
+$_->submit("SET statement_timeout = '200ms'; SELECT count(*) FROM next_ids(7, 1000, $slow)") for @clients;
+is(scalar(grep { ($_->outcome)[1] =~ /57014/ } @clients), 8, 'statement_timeout ends the wait, in the queue too');
+$_->sql(q{RESET ALL; SET snowflake.burst_window = '50ms'}) for @clients;
+
 # A bulk load takes a whole tick at once; a single call must still get its turn.
 $server->sql(q{SELECT snowflake_advance(min_id(now() + interval '1 hour'))});
 my ($hog, $single, $other) = @clients;

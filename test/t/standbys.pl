@@ -44,6 +44,7 @@ sub require_standbys {
 
     $primary->sql("ALTER SYSTEM SET synchronous_standby_names = '$list'");
     $primary->reload_for($user, 'synchronous_standby_names', $list);
+    $primary->sql('CHECKPOINT');    # the checkpointer tells the other processes
     return $primary->wait_until("count(*) = $count FROM pg_stat_replication WHERE state = 'streaming' AND sync_state <> 'async'");
 }
 
@@ -135,6 +136,24 @@ $primary->sql(q{ALTER SYSTEM SET synchronous_standby_names = ''; SELECT pg_reloa
 $witness->check($user->rows, 'making them asynchronous ends the wait');
 resume('two');
 $two->stop;
+
+# A statement that began before, and whose settings stay as they were.
+stall('one');
+move_clock(10);
+$other->sql('SELECT pg_advisory_lock(1)');
+$user->submit(<<~'SQL');
+    SELECT current_setting('work_mem'), next_id(5) > 0, pg_advisory_xact_lock(1), next_id(5) > 0, current_setting('work_mem'),
+        current_setting('synchronous_standby_names')
+    SQL
+$primary->wait_until_waiting($user, 'Lock');
+$primary->sql(q{ALTER SYSTEM SET synchronous_standby_names = 'one'; ALTER SYSTEM SET work_mem = '5MB'});
+$primary->reload_for($other, 'work_mem', '5MB');
+$primary->sql('CHECKPOINT');
+$other->sql('SELECT pg_advisory_unlock(1)');
+$primary->wait_until("state ~ 'idle' OR wait_event = '$event' FROM pg_stat_activity WHERE pid = " . $user->pid);
+is($primary->sql('SELECT wait_event FROM pg_stat_activity WHERE pid = ' . $user->pid), $event, 'a running statement waits for a standby that has become required');
+resume('one');
+is($user->rows, '4MB|t||t|4MB|', 'and the configuration is not reloaded under it');
 
 # A standby that missed a rewind could make it again, into the same span.
 require_standbys('one', 1);

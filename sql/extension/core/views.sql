@@ -92,7 +92,7 @@ BEGIN ATOMIC
             WHERE NOT shard_exists
             UNION ALL
             SELECT 'not allowed',
-                CASE WHEN g.shard IS NULL THEN 'its shard cannot be one that is allowed on this server'
+                CASE WHEN g.shard IS NULL THEN 'its arguments are invalid, or no shard is allowed on this server'
                 ELSE format('shard %s is not allowed on this server', g.shard) END
             WHERE shard_exists IS NOT FALSE AND NOT g.allowed
             UNION ALL

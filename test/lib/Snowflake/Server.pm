@@ -120,6 +120,14 @@ sub kill_backend {
     return;
 }
 
+# These processes of the server can write no file beyond so many bytes, which it takes for a full disk.
+sub limit_files {
+    my ($self, $bytes, @pids) = @_;
+
+    system_or_bail('prlimit', "--pid=$_", "--fsize=$bytes:") for @pids;
+    return;
+}
+
 sub sql {
     my ($self, $sql, %options) = @_;
     my ($rows, $error) = $self->attempt($sql, %options);

@@ -107,8 +107,8 @@ BEGIN ATOMIC
                         format('Run %s.', adopt_call(g, coalesce(schema_shard(g.relnamespace) || '::bigint',
                                                                  'the right shard as a bigint')))
                     WHEN kind = 'not allowed' THEN
-                        format('Run TABLE %s.snowflake_shards and SHOW snowflake.allowed_shards for the whole numbers '
-                               'that it may be.', home)
+                        format('Run TABLE %s.snowflake_shards and SHOW snowflake.allowed_shards. The shard must be a '
+                               'whole number that is in both, and the layout valid.', home)
                     WHEN g.calls_current_shard THEN
                         'Run ALTER SYSTEM SET snowflake.shard to the right shard, or set it where it was set before.'
                     ELSE
