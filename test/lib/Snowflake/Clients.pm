@@ -1,7 +1,7 @@
 package Snowflake::Clients;
 
-# Three clients that draw ids for as long as a test runs, through any failure, and report
-# them in runs: one with bare SELECTs, one that commits and one that rolls back.
+# Clients that draw ids for as long as a test runs, through any failure, and report them in runs:
+# one with bare SELECTs, one that commits, one that rolls back and, if asked for, one that prepares.
 
 use strict;
 use warnings;
@@ -52,18 +52,24 @@ sub start_client {
     local $ENV{PGAPPNAME} = 'client';
     while (getppid == $parent && !-e "$folder/stop") {
         IPC::Run::run([ 'psql', '-XAtq', '-v', 'ON_ERROR_STOP=1', '-f', "$folder/script$number", slurp_file("$folder/target") ],
-            '>', $writer, '2>', '/dev/null') or sleep 0.02;
+            '>', $writer, '2>', '/dev/null') and next;
+        syswrite $writer, "\nfailed\n";
+        sleep 0.02;
     }
     return POSIX::_exit(0);
 }
 
-# "work" is SQL without output, for each transaction to run first.
+# "work" is SQL without output, for each transaction to run first.  "prepares" adds the fourth client.
 sub new {
     my ($class, $connection, %options) = @_;
     my $self = bless { folder => PostgreSQL::Test::Utils::tempdir, clients => [] }, $class;
     my $draws = join '', map { draw_in_runs($_) } 0 .. $#GENERATORS;
     my @scripts = ($draws, map { 'BEGIN;' . ($options{work} // '') . ";\n$draws$_;\n" } qw(COMMIT ROLLBACK));
 
+    push @scripts, <<~"SQL" if $options{prepares};
+        SELECT format('COMMIT PREPARED %L', gid) FROM pg_prepared_xacts WHERE gid = current_database() \\gexec
+        BEGIN; $draws PREPARE TRANSACTION :'DBNAME';
+        SQL
     $self->{runs} = [ map { Snowflake::Runs->new(scalar @scripts, $_->[1]) } @GENERATORS ];
     $self->point_at($connection);
     push @{ $self->{clients} }, $self->start_client($_, $scripts[$_]) for 0 .. $#scripts;
@@ -86,8 +92,11 @@ sub receive {
 
     for my $client (@client_of{ IO::Select->new(map { $_->{reader} } values %client_of)->can_read($seconds) }) {
         $bytes += sysread $client->{reader}, $client->{unread}, 1 << 20, length $client->{unread};
-        while ($client->{unread} =~ s/\A(\d)[|](.*)\n//) {
-            my ($generator, $run) = ($1, $2);
+        while ($client->{unread} =~ s/\A(.*)\n//) {
+            my $line = $1;
+            $client->{failures}++ if $line eq 'failed';
+            my ($generator, $run) = $line =~ /\A(\d)[|](.*)/ or next;
+
             $self->{runs}[$generator]->add($client->{number}, split /[|]/, $run);
             $client->{rounds}++ if $generator < ($client->{generator} // 0);
             $client->{generator} = $generator;
@@ -113,6 +122,26 @@ sub wait_for_ids {
         $self->receive(0.1);
     }
     return;
+}
+
+# Until each client has failed in a connection that began after this moment.
+sub wait_for_failures {
+    my ($self) = @_;
+    my $deadline = time + $PostgreSQL::Test::Utils::timeout_default;
+
+    1 while $self->receive(0) > 1000;
+    $_->{failures} = 0 for @{ $self->{clients} };
+    while (grep { $_->{failures} < 3 } @{ $self->{clients} }) {
+        croak 'the clients go on receiving ids' if time > $deadline;
+        $self->receive(0.1);
+    }
+    return;
+}
+
+# Calls that method of each generator's Runs.
+sub tell_runs {
+    my ($self, $method) = @_;
+    return map { $_->$method } @{ $self->{runs} };
 }
 
 # Stop them, and test what they received.  Returns a summary.

@@ -17,6 +17,8 @@ sub new {
         unmerged => [ map { [] } 1 .. $clients ],
         latest => [ (0) x $clients ],
         merged_to => 0,
+        widest_gap => [ 0, 0 ],
+        ahead => [ 0, 0 ],
         map { $_ => 0 } qw(ids overlaps steps_back)
     }, $class;
 }
@@ -38,9 +40,32 @@ sub merge_one {
     my $lowest = reduce { $a->[0][0] < $b->[0][0] ? $a : $b } grep { @$_ } @{ $self->{unmerged} } or return 0;
     my ($first, $final) = @{ shift @$lowest };
 
-    $self->{overlaps}++ if $first <= $self->{merged_to};
+    $self->{overlaps}++ if $first <= $self->{merged_to} || ($first <= $self->{ahead}[1] && $final >= $self->{ahead}[0]);
+    $self->{widest_gap} = [ $self->{merged_to}, $first ] if $first - $self->{merged_to} > $self->{widest_gap}[1] - $self->{widest_gap}[0];
     $self->{merged_to} = $final if $final > $self->{merged_to};
     return 1;
+}
+
+sub expect_jump {
+    my ($self) = @_;
+
+    $self->{widest_gap} = [ 0, 0 ];
+    return;
+}
+
+# Ids may go back into the gap that the jump has left, and must then keep clear of those after it.
+sub expect_rewind {
+    my ($self) = @_;
+
+    1 while $self->merge_one;
+    $self->{ahead} = [ $self->{widest_gap}[1], $self->{merged_to} ];
+    $_ = $self->{widest_gap}[0] for $self->{merged_to}, @{ $self->{latest} };
+    return;
+}
+
+sub has_passed_jump {
+    my ($self) = @_;
+    return $self->{merged_to} > $self->{ahead}[1];
 }
 
 1;
