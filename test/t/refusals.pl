@@ -10,7 +10,8 @@ use List::Util qw(shuffle);
 
 use Snowflake::Server;
 
-srand($ENV{REFUSALS_SEED} // 1);
+my $seed = $ENV{RANDOM_SEED} // 1;
+srand $seed;
 my $now = '2027-01-01 00:00:00';
 my $server = Snowflake::Server->launch('refusing', clock => $now, bare => 1);
 $server->sql('CREATE ROLE app LOGIN; CREATE ROLE monitor LOGIN');
@@ -72,7 +73,7 @@ my @causes = (
 my %elsewhere = (
     (map { $_ => 'other functions' } qw(25000 25001 42723 42P08 53400 55006 2BP01 42602 42703 42804 42809 428C9)),
     '25006' => 'the server refuses the insert first', '55P03' => 'a drop locks the view', '0A000' => 'ALTER TABLE on Citus',
-    '53200' => 'shortage.pl');
+    map { $_ => 'shortage.pl' } qw(53100 53200));
 my %tried = (%elsewhere, map { $_->[0] => 1 } @causes);
 my ($errors) = slurp_file('docs/reference.md') =~ /^## Errors\n(.*?)^## /ms;
 is(join(' ', grep { !$tried{$_} } $errors =~ /`([0-9A-Z]{5})`/g), '', 'every SQLSTATE of the reference is accounted for');
@@ -104,7 +105,7 @@ for (1 .. $ENV{REFUSALS_MIXES} // 12) {
     my @numbers = (shuffle 0 .. $#causes)[ 0 .. 1 + rand 2 ];
     my ($state, $findings) = outcome_of(@causes[@numbers]);
 
-    ok($state eq '' || $findings ne '', "causes @numbers");
+    ok($state eq '' || $findings ne '', "causes @numbers, RANDOM_SEED=$seed");
 }
 
 done_testing;
