@@ -204,7 +204,8 @@ attach_registry(void)
 	if (!registry->has_area)
 	{
 		dsa_pin(area);
-		registry->area = dsa_get_handle(area);
+		if (reserved == NULL)
+			registry->area = dsa_get_handle(area);
 		registry->has_area = true;
 	}
 	return registry;
