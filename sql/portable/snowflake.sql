@@ -549,10 +549,11 @@ CREATE FUNCTION may_lead(ms bigint) RETURNS boolean
 -- Opens words past seen_ms, unless another caller has done so meanwhile.
 --
 -- A client that has stopped reading must be sent nothing under the lock, or it would keep it.  So notices are off, and
--- an error leaves through the EXCEPTION block, which frees the lock first.
+-- an error leaves through the EXCEPTION block, which frees the lock first.  The lock is ours, so the caller's
+-- lock_timeout is not for it.
 CREATE OR REPLACE FUNCTION open_next(seen_ms bigint, clock_ms bigint, epoch_ms bigint, last_ms bigint) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_internal, pg_temp
-    SET client_min_messages = error SET exit_on_error = off
+    SET client_min_messages = error SET exit_on_error = off SET lock_timeout = 0
 AS $$
 DECLARE
     word bigint;
@@ -708,6 +709,11 @@ AS $$
 BEGIN
     IF count IS NULL OR count < 0 THEN
         RAISE USING ERRCODE = CASE WHEN count < 0 THEN '22023' ELSE '22004' END, MESSAGE = 'count must be 0 or more';
+    ELSIF count > 10000000 THEN
+        RAISE program_limit_exceeded USING
+            MESSAGE = format('count %s is too large', count),
+            DETAIL = 'The SQL edition stores all the ids of a call before it returns one. The limit is 10000000.',
+            HINT = 'Call next_id for each row, or next_ids several times.';
     END IF;
 
     -- A bad shard is an error even for no ids.
