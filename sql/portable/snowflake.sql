@@ -19,7 +19,7 @@ DECLARE
     grants CONSTANT pg_catalog.text :=
         'GRANT USAGE ON SCHEMA snowflake_internal TO PUBLIC; '
         'GRANT SELECT ON ALL SEQUENCES IN SCHEMA snowflake_internal TO PUBLIC; '
-        'GRANT SELECT ON %1$s TO PUBLIC; '
+        'GRANT SELECT ON %1$s, snowflake_internal.all_state TO PUBLIC; '
         'GRANT UPDATE ON %1$s TO pg_database_owner';
 BEGIN
 
@@ -143,6 +143,16 @@ CREATE SEQUENCE gap_to_ms MINVALUE 0;
 CREATE SEQUENCE skip_from_ms MINVALUE 0;
 CREATE SEQUENCE skip_to_ms MINVALUE 0;
 
+-- To read this locks every relation of the generator.  See try_lock_state().
+EXECUTE format('CREATE VIEW all_state AS SELECT FROM opening_lock, open_ms, counter, %s, accepted_ms, gap_from_ms, '
+               'gap_to_ms, skip_from_ms, skip_to_ms WHERE false', horizon());
+
+-- The first is the one that snowflake_rewind() locks first.
+CREATE FUNCTION sequences() RETURNS regclass[]
+    LANGUAGE sql IMMUTABLE
+    RETURN ARRAY['open_ms', 'counter', horizon(), 'accepted_ms', 'gap_from_ms', 'gap_to_ms', 'skip_from_ms',
+                 'skip_to_ms'];
+
 -- The schema of the public names, quoted.
 CREATE FUNCTION home() RETURNS text
     LANGUAGE sql STABLE
@@ -186,12 +196,10 @@ $$;
 
 CREATE DOMAIN revoking AS boolean CHECK (revoke_defaults(horizon()));
 
--- It names the relations, so that a restore makes them first.
+-- It names the view of all the relations, so that a restore makes them first.
 CREATE FUNCTION restricted() RETURNS record
     LANGUAGE sql
-    RETURN ('{true}'::revoking[], 'counter'::regclass, 'open_ms'::regclass, 'opening_lock'::regclass,
-            'accepted_ms'::regclass, 'gap_from_ms'::regclass, 'gap_to_ms'::regclass, 'skip_from_ms'::regclass,
-            'skip_to_ms'::regclass);
+    RETURN ('{true}'::revoking[], 'all_state'::regclass);
 
 
 ---- Reading a layout
@@ -523,6 +531,55 @@ END
 $$;
 
 
+---- Keeping out of the way of DDL
+--
+-- DDL such as REASSIGN OWNED locks our relations one by one, in any order, and the lock that a sequence function takes
+-- cannot be given back.  So a transaction gets all its locks before its first id, and waits for DDL with none in hand.
+
+-- The view's locks can be given back, and whoever has them goes ahead of any DDL that waits to own, rename or drop.
+-- The timeout must be well under deadlock_timeout.  As in draw(), every name has its schema.
+CREATE FUNCTION try_lock_state() RETURNS boolean
+    LANGUAGE plpgsql SET lock_timeout = '10ms'
+AS $$
+DECLARE
+    sequence pg_catalog.regclass;
+    unused bigint;  -- to assign is cheaper than PERFORM
+BEGIN
+    PERFORM FROM snowflake_internal.all_state;
+    FOREACH sequence IN ARRAY snowflake_internal.sequences() LOOP
+        unused := pg_catalog.pg_sequence_last_value(sequence);
+    END LOOP;
+    RETURN pg_catalog.set_config('snowflake_internal.locked', 'on', true) IS NOT NULL;
+EXCEPTION WHEN lock_not_available THEN
+    RETURN false;
+END
+$$;
+
+-- Whether this transaction has the locks, or could take them now.
+CREATE FUNCTION lock_state() RETURNS boolean
+    LANGUAGE sql
+    RETURN current_setting('snowflake_internal.locked', true) IS NOT DISTINCT FROM 'on' OR try_lock_state();
+
+-- This wait is for a user's DDL, so the caller's lock_timeout holds.
+CREATE FUNCTION wait_for_ddl() RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_internal, pg_temp
+AS $$
+DECLARE
+    relation regclass;
+BEGIN
+    FOREACH relation IN ARRAY sequences() || '{opening_lock, all_state}' LOOP
+        -- None of them takes a DELETE.  It waits for the lock that nextval would, fails, and so gives that back.
+        BEGIN
+            EXECUTE format('DELETE FROM %s', relation);
+        EXCEPTION
+            WHEN lock_not_available OR deadlock_detected THEN RAISE;
+            WHEN OTHERS THEN NULL;
+        END;
+    END LOOP;
+END
+$$;
+
+
 ---- Generating
 --
 -- Each id is made from a "word" of its own: Unix milliseconds times 1024, plus a count.  Words are open up to some
@@ -684,6 +741,10 @@ DECLARE
     word bigint;
     id bigint;
 BEGIN
+    WHILE NOT snowflake_internal.lock_state() LOOP
+        PERFORM snowflake_internal.wait_for_ddl();
+    END LOOP;
+
     LOOP
         open_ms := pg_catalog.pg_sequence_last_value('snowflake_internal.open_ms');
         word := snowflake_internal.take_word(open_ms, clock_ms, epoch_ms, last_ms);
@@ -765,8 +826,12 @@ BEGIN
             HINT = 'Check the layout. To stamp every later id in this database after that time, pass force => true.';
     END IF;
 
-    -- The caller may not take the lock, so open_next() can overwrite the horizon.  Go on until a new word is past the
-    -- id's second, and the horizon is not behind open_ms.  In this layout, an id is its word.
+    WHILE NOT lock_state() LOOP
+        PERFORM wait_for_ddl();
+    END LOOP;
+
+    -- The caller may not take opening_lock, so open_next() can overwrite the horizon.  Go on until a new word is past
+    -- the id's second, and the horizon is not behind open_ms.  In this layout, an id is its word.
     stamp_ms := coalesce(stamp_ms / 1000 * 1000 + 999, 0);
     LOOP
         PERFORM setval(horizon(), greatest(stamp_ms, last_ms))
@@ -838,8 +903,9 @@ CREATE OR REPLACE FUNCTION max_id(ts timestamptz, layout snowflake_layout DEFAUL
 
 IF is_update THEN
     EXECUTE pg_catalog.format(grants, earlier.horizon);
-    GRANT EXECUTE ON FUNCTION snowflake_internal.only_layout, snowflake_internal.may_lead, snowflake_internal.home
-        TO PUBLIC;
+    GRANT EXECUTE ON FUNCTION snowflake_internal.only_layout, snowflake_internal.may_lead, snowflake_internal.home,
+        snowflake_internal.sequences, snowflake_internal.try_lock_state, snowflake_internal.wait_for_ddl,
+        snowflake_internal.lock_state TO PUBLIC;
     RAISE NOTICE 'the SQL edition of snowflake was updated from 1.1 to 1.2';
     PERFORM pg_catalog.set_config('search_path', callers_path, true);
     RETURN;
