@@ -83,6 +83,13 @@ SELECT brief($$'mixed', '1 day', keep => '2 days', dry_run => true$$) = brief($$
 DROP TABLE serials, the_rest;
 SELECT spans('mixed');
 
+-- What it made itself is dropped under any step, unless it has been given other bounds.
+CREATE TABLE ours (id bigint DEFAULT next_id(5)) PARTITION BY RANGE (id);
+SELECT add('ours', 'as_made', -4, -3.5), add('ours', 'widened', -9, -4.5);
+SELECT count(snowflake_internal.note_call(name, day(-1), snowflake_internal.made_for(numrange(min_id(day(n)), min_id(day(n + 0.5))), 'instagram')))
+FROM (VALUES ('as_made'::regclass, -4), ('widened', -5)) made (name, n);
+SELECT brief($$'ours', '1 day', '0', '1 day'$$);
+
 -- A partition that is itself a range gets no more than its own part.
 SELECT add('mixed', 'nested', 2.5, 3.5, rest => 'PARTITION BY RANGE (id)');
 SELECT count(*) FROM snowflake_maintain_partitions('nested', '1 day');
@@ -113,7 +120,7 @@ CREATE TABLE ending (id bigint) PARTITION BY RANGE (id);
 SELECT regexp_replace(brief(format($$'ending', '1 day', layout => 'epoch=%s, tick=1s, time=17, shard=1, sequence=1'$$, date(day(n)))), ' [0-9:.]+[+]00', '', 'g') AS layout_ends
 FROM unnest('{0,-2,1}'::integer[]) n;
 
--- The layout is the column's, and any doubt is a refusal.
+-- The layout is the column's, and an argument must agree with it.
 SELECT snowflake_bind_schema('tw', 5, 'twitter');
 CREATE TABLE through (id bigint DEFAULT tw.next_id()) PARTITION BY RANGE (id);
 CREATE TABLE tw.bare (id bigint) PARTITION BY RANGE (id);
@@ -123,10 +130,20 @@ SELECT count(*) FROM snowflake_maintain_partitions('through', '1 day', '0') a, s
 SELECT spans(name, 'twitter') FROM unnest('{through,tw.bare,bare}'::regclass[]) name;
 SELECT count(*) AS the_column_comes_first FROM tw.snowflake_maintain_partitions('ev', '1 day');
 SELECT maintain($$'through', '1 day', layout => 'instagram'$$) UNION ALL SELECT maintain($$'tw.bare', '1 day', layout => 'instagram'$$);
+
+-- What disagrees with the table's DEFAULT stops only the drops.  Without that DEFAULT, or with another above, it stops all.
 CREATE TABLE own_default PARTITION OF through (id DEFAULT next_id(5)) DEFAULT;
-CREATE INDEX misreading ON ev (get_ts(id, 'discord'));
-SELECT maintain($$'through', '1 day'$$) UNION ALL SELECT maintain($$'ev', '1 day'$$);
+CREATE TABLE misread (id bigint DEFAULT next_id(5)) PARTITION BY RANGE (id);
+CREATE INDEX misreading ON misread (get_ts(id, 'discord'));
+SELECT add('through', 'through_old', -3, -2, 'twitter'), add('misread', 'misread_old', -3, -2);
+SELECT brief($$'through', '1 day', '1 day', '1 day'$$) UNION ALL SELECT brief($$'misread', '1 day', '0', '1 day'$$);
+ALTER TABLE misread ALTER id DROP DEFAULT;
+SELECT add('misread', 'below', 1, 2, rest => 'PARTITION BY RANGE (id)');
+SELECT maintain($$'misread', '1 day', layout => 'instagram'$$);
 DROP INDEX misreading;
+ALTER TABLE ONLY misread ALTER id SET DEFAULT next_id(5, 'discord');
+ALTER TABLE below ALTER id SET DEFAULT next_id(5);
+SELECT maintain($$'below', '1 day'$$);
 
 -- Epochs that differ by whole days have the same boundaries, and only the rows and the names can tell.
 SELECT add('ev', 'ev_old', -3, -2), add('ev', 'ev_far', 10, NULL);

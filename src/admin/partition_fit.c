@@ -1,6 +1,7 @@
 /*
  * partition_fit.c
- *		Does the shard of an id rule it out of a partition, and which ids does one take?
+ *		Does the shard of an id rule it out of a partition, which ids does one take, and which
+ *		are coming?
  *
  * Merely loading a partition key into the relation cache runs the functions in it.  So this reads
  * the catalogs, and opens no table.  It judges a key by its first column, if that is hashed by one
@@ -11,6 +12,7 @@
 
 #include "access/hash.h"
 #include "access/htup_details.h"
+#include "access/xlog.h"
 #include "catalog/partition.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_inherits.h"
@@ -24,9 +26,12 @@
 
 #include "admin/stored_expressions.h"
 #include "base/sql_values.h"
+#include "horizon/horizon.h"
 
 PG_FUNCTION_INFO_V1(snowflake_fits_partition);
 PG_FUNCTION_INFO_V1(snowflake_partition_span);
+PG_FUNCTION_INFO_V1(snowflake_is_keyed_by_time);
+PG_FUNCTION_INFO_V1(snowflake_foresee_stamps);
 
 /* The first column of a table's partition key. */
 typedef struct KeyColumn
@@ -194,25 +199,33 @@ last_id_before(List *datums, const Layout *layout, int64_t *id)
 	return layout == NULL || layout_last_id_through(layout, timestamp_to_ms(value - 1), id);
 }
 
+/* Is a table's first key this bigint column, or its get_ts()?  "layout" is set for the latter. */
+static bool
+is_keyed_by_time(Oid table, const char *column, const Layout **layout)
+{
+	AttrNumber id_column = get_attnum(table, column);
+	KeyColumn key;
+
+	*layout = NULL;
+	if (id_column == InvalidAttrNumber || !read_key(table, &key))
+		return false;
+	if (key.column != InvalidAttrNumber)
+		return key.column == id_column && key.family_type == INT8OID;
+	*layout = time_of_column_layout(key.expression, id_column);
+	return *layout != NULL;
+}
+
 /* False unless it is a range of the column or of its get_ts(), and some id is in it. */
 static bool
 partition_id_span(Oid partition, const char *column, IdRange *span)
 {
 	const PartitionBoundSpec *bound = read_bound(partition);
 	List *ancestors = get_partition_ancestors(partition);
-	const Layout *layout = NULL;
-	AttrNumber id_column;
-	KeyColumn key;
+	const Layout *layout;
 	int64_t before;
 
 	if (bound == NULL || bound->lowerdatums == NIL || ancestors == NIL ||
-		!read_key(linitial_oid(ancestors), &key))
-		return false;
-	id_column = get_attnum(linitial_oid(ancestors), column);
-	if (key.column == InvalidAttrNumber)
-		layout = time_of_column_layout(key.expression, id_column);
-	if (key.column == InvalidAttrNumber ? layout == NULL
-										: key.column != id_column || key.family_type != INT8OID)
+		!is_keyed_by_time(linitial_oid(ancestors), column, &layout))
 		return false;
 
 	if (!last_id_before(bound->upperdatums, layout, &span->last))
@@ -242,4 +255,71 @@ snowflake_partition_span(PG_FUNCTION_ARGS)
 		PG_RETURN_NULL();
 	return record_result(fcinfo, (Datum[]){Int64GetDatum(span.first), Int64GetDatum(span.last)},
 						 (bool[]){false, false});
+}
+
+Datum
+snowflake_is_keyed_by_time(PG_FUNCTION_ARGS)
+{
+	const Layout *layout;
+
+	PG_RETURN_BOOL(is_keyed_by_time(PG_GETARG_OID(0), NameStr(*PG_GETARG_NAME(1)), &layout));
+}
+
+/* The stamp that the next id of a counter would get. */
+static int64
+next_stamp_ms(Counter *counter, const Layout *layout, int64 earliest_ms)
+{
+	/* The counter before the horizon, or a renewal in between would pass for a rewind. */
+	uint64 word = pg_atomic_read_u64(&counter->word);
+	Horizon horizon = horizon_current().horizon;
+	int64 tick_ms = layout_tick_ms(layout);
+
+	word = word_unless_rewound(word, layout->sequence_bits, tick_ms, &horizon);
+	return Max(earliest_ms, word_step_tick(word, 0, layout->sequence_bits) * tick_ms);
+}
+
+/* After the year 9999 it is infinity, so that callers can add to it. */
+static Datum
+stamp_datum(int64 stamp_ms)
+{
+	return TimestampTzGetDatum(stamp_ms > LAYOUT_MAX_EPOCH_MS ? DT_NOEND
+															  : timestamp_from_ms(stamp_ms));
+}
+
+/* A standby has no counters, and gives the lead that a promotion would find.  Changes nothing. */
+Datum
+snowflake_foresee_stamps(PG_FUNCTION_ARGS)
+{
+	const Layout *layout = DatumGetLayout(required_arg(fcinfo, 0, "layout"));
+	int64 clock_ms = clock_now_ms();
+	Counter *counters = NULL;
+	int64 earliest_ms;
+	int64 latest_ms;
+	int64 own_ms;
+	int64 last_ms;
+
+	if (RecoveryInProgress())
+		earliest_ms = last_ms = clock_ms + horizon_unexplained_lead_ms(clock_ms);
+	else
+	{
+		PublishedHorizon next = horizon_foresee(clock_ms);
+
+		earliest_ms = horizon_earliest_ms(&next.horizon, layout_tick_ms(layout), clock_ms);
+		last_ms = Max(next.last_ms, earliest_ms);
+		counters = shared_family(layout_family(layout), false);
+	}
+
+	own_ms = latest_ms = earliest_ms;
+	for (int slot = 0; counters != NULL && slot < COUNTERS_PER_FAMILY; slot++)
+	{
+		int64 stamp_ms = next_stamp_ms(&counters[slot], layout, earliest_ms);
+
+		latest_ms = Max(latest_ms, stamp_ms);
+		if (!PG_ARGISNULL(1) && slot == counter_slot(PG_GETARG_INT32(1)))
+			own_ms = stamp_ms;
+	}
+	return record_result(fcinfo,
+						 (Datum[]){stamp_datum(own_ms), stamp_datum(earliest_ms),
+								   stamp_datum(latest_ms), stamp_datum(last_ms)},
+						 (bool[]){PG_ARGISNULL(1), false, false, false});
 }

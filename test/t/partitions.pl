@@ -8,7 +8,7 @@ use Test::More;
 
 use Snowflake::Server;
 
-my $server = Snowflake::Server->launch('calendar', clock => '2027-01-01 00:00:00');
+my $server = Snowflake::Server->launch('calendar', clock => '2027-01-01 00:00:00', init => [ allows_streaming => 1 ]);
 my $session = $server->session;
 my $create = 'CREATE TABLE ev (id bigint PRIMARY KEY DEFAULT next_id(5)) PARTITION BY RANGE (id)';
 my $names = q{SELECT string_agg(inhrelid::regclass::text, ' ' ORDER BY inhrelid::regclass::text COLLATE "C") FROM pg_inherits WHERE inhparent = 'ev'::regclass};
@@ -118,6 +118,127 @@ $session->sql("DROP TABLE ev; $create");
 live(q{'1 day'}, 'true', 0 .. 5);
 forget_calls();
 is(live($daily, 'false', 370), '2 3 4 5', 'in partitions that it did not make, the rows tell the time');
+
+# Calls the job and inserts a row at each of these hours after 2029-01-01.  Returns the hour of the oldest row, and all messages.
+sub by_the_hour {
+    my ($arguments, @hours) = @_;
+    my ($oldest, @messages);
+
+    for my $hour (@hours) {
+        $server->set_clock(strftime('%F %T', 0, 7, $hour, 1, 0, 129));
+        ($oldest, $messages[@messages]) = $session->submit(maintain($arguments) . q{ \gset
+            INSERT INTO ev DEFAULT VALUES; SELECT div(extract(epoch FROM get_ts(min(id)) - '2029-01-01'), 3600) FROM ev})->outcome;
+    }
+    return join '', $oldest, @messages;
+}
+
+# The first partitions have no more in their comments than a call's time, so their names are checked.
+$session->sql("DROP TABLE ev; $create");
+by_the_hour(q{'1 hour', keep => '1 day'}, 0);
+$session->sql(q{SELECT snowflake_internal.note_call(inhrelid, now()) FROM pg_inherits WHERE inhparent = 'ev'::regclass});
+is(by_the_hour(q{'1 hour', keep => '1 day', time_zone => 'America/New_York'}, map { 2 * $_ } 1 .. 15), 6, 'after a change of zone, making and dropping go on');
+is(by_the_hour(q{'1 hour', keep => '2 hours', time_zone => 'Asia/Kolkata'}, 32, 34, 36, 38), 36, 'also if it is half an hour off');
+is(by_the_hour(q{'1 day', '2 days', '1 day'}, 40, 62, 86), 62, 'and with a longer step');
+is(by_the_hour(q{'1 hour', keep => '1 day'}, 110, 121), 110, 'or a shorter one');
+is($session->sql($names), 'ev_2029_01_05 ev_2029_01_06', 'and no odd piece is left');
+
+# Ids that lead the clock.
+my $health = q{SELECT string_agg(severity || ' ' || problem, ', ') FROM snowflake_health WHERE subject = 'public.ev.id'};
+my $hourly = q{'1 hour', '1 hour', '2 hours'};
+my $lands = 'INSERT INTO ev DEFAULT VALUES RETURNING tableoid::regclass';
+$session->sql("DROP TABLE ev; $create");
+by_the_hour($hourly, 200);
+$session->sql(q{SELECT snowflake_advance(min_id('2030-01-09 08:30'), force => true)});
+is($session->sql("BEGIN READ ONLY; $health; COMMIT"), 'error no partition by time takes its ids from 2030-01-09 08:30 UTC', 'a lead past the last partition is an error');
+$server->backup('base');
+my $standby = $server->launch_copy('standby', clock => '2029-01-09 08:07:00');
+is($standby->sql($health), 'error no partition by time takes its ids from 2030-01-09 08:30 UTC', 'on a standby too');
+$standby->stop;
+is(by_the_hour($hourly, 200, 202), 200, 'with a lead of a year, no row is dropped early');
+is($session->sql($names), join(' ', map({"ev_2029_01_09_${_}00"} qw(08 09 10 11)), map {"ev_2030_01_09_${_}00"} qw(08 09)),
+    'partitions are made for the clock and for the ids, and none between');
+is(by_the_hour($hourly, 204), 8960, "the lead's rows put the layout in no doubt");
+forget_calls();
+is(by_the_hour(q{'1 hour', '1 hour', '1 hour'}, 204), 8960, 'in partitions of any make');
+$session->sql('DROP TABLE ev_2030_01_09_0800');
+by_the_hour($hourly, 205, 206);
+$session->sql('SELECT snowflake_rewind(force => true)');
+is(by_the_hour($hourly, 208), 208, 'nor once a rewind has forgotten the lead');
+
+# After the clock has stepped back, each shard goes on from its own last id.
+$session->sql("DROP TABLE ev; $create; SET snowflake.max_drift = -1");
+for my $shard (5, 6) {
+    $server->set_clock("2029-01-2$shard 12:30:00");
+    $session->sql("SELECT next_id($shard)");
+}
+$server->set_clock('2029-01-20 12:30:00');
+is($session->sql(maintain(q{'1 hour', '0'}) . " \\gset\n$lands; INSERT INTO ev VALUES (next_id(6)), (next_id(7)); $names"),
+    "ev_2029_01_25_1200\nev_2029_01_20_1200 ev_2029_01_25_1200 ev_2029_01_26_1200", 'a clock that stepped back is a lead too');
+
+# Random trees of partitions, with bounds near the clock and near the next id.
+$session->sql(<<~'SQL');
+    DROP TABLE ev;
+    CREATE FUNCTION pick(VARIADIC choices anyarray) RETURNS anyelement LANGUAGE sql
+        AS 'SELECT choices[1 + floor(random() * cardinality(choices))]';
+
+    -- Creates a table, and at random what is below it.
+    CREATE FUNCTION grow(name text, definition text, layout snowflake_layout, depth integer) RETURNS void LANGUAGE plpgsql AS $$
+    DECLARE
+        key text := CASE WHEN depth = 0 OR random() < 0.8 - 0.25 * depth THEN pick('id', 'id', format('get_ts(id, %L)', layout), 'kind') END;
+        next timestamptz := get_ts(next_id(5, layout), layout);
+        bounds text[] := ARRAY(
+            SELECT CASE key WHEN 'id' THEN min_id(cut, layout)::text ELSE quote_literal(cut) END
+            FROM (SELECT DISTINCT pick(now(), next, next) + pick(interval '-1 day', '-1 hour', '0', '1.0003 s', '1 hour', '30 hours')
+                  FROM generate_series(1, 2)) cuts (cut)
+            WHERE cut < (snowflake_layout_info(layout)).last_ts
+            ORDER BY cut);
+    BEGIN
+        EXECUTE format('CREATE TABLE %s %s %s', name, definition,
+                       'PARTITION BY ' || CASE key WHEN 'kind' THEN 'LIST' ELSE 'RANGE' END || ' (' || key || ')');
+        IF depth > 0 AND random() < 0.3 THEN
+            EXECUTE format('ALTER TABLE %s ALTER id DROP DEFAULT', name);
+        END IF;
+        bounds := 'MINVALUE'::text || bounds || 'MAXVALUE'::text;
+        FOR n IN 2 .. cardinality(bounds) LOOP
+            CONTINUE WHEN key IS NULL OR key = 'kind' OR random() < 0.4;
+            PERFORM grow(name || n, format('PARTITION OF %s FOR VALUES FROM (%s) TO (%s)', name, bounds[n - 1], bounds[n]), layout, depth + 1);
+        END LOOP;
+        IF key = 'kind' OR key IS NOT NULL AND random() < 0.2 THEN
+            PERFORM grow(name || 0, format('PARTITION OF %s %s', name, CASE key WHEN 'kind' THEN 'FOR VALUES IN (1)' ELSE 'DEFAULT' END), layout, depth + 1);
+        END IF;
+    END $$;
+
+    CREATE FUNCTION error_hint() RETURNS text LANGUAGE plpgsql AS $$ BEGIN
+        RETURN (SELECT min(hint) FROM snowflake_internal.generating g, snowflake_internal.partition_findings(g) WHERE severity = 'error');
+    END $$;
+
+    CREATE FUNCTION verdict() RETURNS text LANGUAGE plpgsql AS $$
+    DECLARE
+        layout snowflake_layout := pick('instagram', 'discord, unsigned', 'epoch=2029-01-15, tick=1s, time=20, shard=3, sequence=12');
+        hint text;
+        state text;
+    BEGIN
+        PERFORM grow('t', format('(id bigint DEFAULT next_id(5, %L), kind integer DEFAULT 1)', layout), layout, 0);
+        hint := error_hint();
+        state := (snowflake_internal.try('INSERT INTO public.t DEFAULT VALUES RETURNING id')).state;
+        IF hint IS NOT NULL THEN
+            EXECUTE replace(substring(hint FROM '^Run (.*?), or with'), 'a new name', 'mended');
+            INSERT INTO t DEFAULT VALUES;
+        END IF;
+        DROP TABLE t;
+        RETURN CASE WHEN hint IS NULL AND state IS NULL THEN 'fits' WHEN hint IS NOT NULL AND state = '23514' THEN 'mended'
+                    ELSE format('wrong: %s, %s', state, hint) END;
+    END $$
+    SQL
+
+# The last of those layouts ends on 2029-01-27, at 03:16.
+my $seed = $ENV{RANDOM_SEED} // 1;
+$session->sql("SELECT setseed(1.0 / $seed)");
+for my $case ([ 'ids lead', '2029-01-20 12:30:00' ], [ 'they do not', '2029-01-27 01:30:00' ]) {
+    $server->set_clock($case->[1]);
+    is($session->sql(q{SELECT string_agg(DISTINCT verdict(), ' ') FROM generate_series(1, 20)}), 'fits mended',
+        "when $case->[0], health has an error just if an insert fails, and its hint mends that: RANDOM_SEED=$seed");
+}
 $server->stop;
 
 # Locks time out only on a clock that runs.  With years, it hardly matters what it shows.
@@ -277,6 +398,20 @@ $session->sql(<<~'SQL');
 like(join('|', $session->submit(maintain(q{'1 year', '2 years', '1 year'}))->outcome), qr/\A2[|]WARNING: +P0001: partition public.old is not dropped: forbidden/, 'or any error');
 $session->sql('DROP EVENT TRIGGER forbid; DROP TABLE lines');
 
+# A cancel, as by statement_timeout.  The trigger's own stands in for one that comes at that moment.
+$session->sql(<<~'SQL');
+    CREATE FUNCTION cancel() RETURNS event_trigger LANGUAGE plpgsql AS $$ BEGIN PERFORM pg_cancel_backend(pg_backend_pid()), pg_sleep(60); END $$;
+    CREATE EVENT TRIGGER cancel ON sql_drop EXECUTE FUNCTION cancel()
+    SQL
+like(join('|', $session->submit(maintain(q{'1 year', '3 years', '1 year'}))->outcome), qr/\A2[|]WARNING: +57014: no partition is dropped/, 'or a cancel');
+like(join('|', $session->submit(maintain(q{'1 year', '3 years', '1 year'}))->outcome), qr/\A[|]ERROR: +57014/, 'which is an error if nothing would be lost');
+$session->sql('DROP EVENT TRIGGER cancel');
+
+# Nothing is read or locked for a drop until the new partitions are there.
+like(join('|', meanwhile('ALTER TABLE', q{'1 year', '4 years', '1 year'}, sub {
+    is($other->sql(q{SELECT count(*) FROM pg_locks WHERE relation IN ('old'::regclass, 'far'::regclass)}), 0, 'the making holds no lock for a drop');
+})), qr/\A3[|]\z/, 'which follows it');
+
 # Partitions that are being detached.
 for my $n (-3, 1) {
     $session->sql("DROP TABLE ev; $create");
@@ -328,12 +463,13 @@ for my $case (
 
     $session->sql("$linked; CREATE TABLE rest PARTITION OF ev DEFAULT");
     add_year('old', -3);
+    $session->sql(maintain(q{'1 year', '0'})) if $table eq 'old';    # a call that holds up writers does not wait for it
     $server->sql("ALTER TABLE $table SET (${toast}autovacuum_vacuum_insert_threshold = 1); INSERT INTO $table $rows_to_add");
     $session->sql($handover) if $handover;
     my $vacuumed = $toast ? 'reltoastrelid' : 'oid';
     $server->wait_until("EXISTS (SELECT FROM pg_stat_progress_vacuum JOIN pg_class ON relid = $vacuumed WHERE relname = '$table')");
     my $offset = -s $server->logfile;
-    is(join('|', $session->submit(maintain(q{'1 year', '0', '1 year'}) . '; RESET ROLE')->outcome), '5|', "autovacuum of $name gives way");
+    is(join('|', $session->submit(maintain(q{'1 year', '0', '1 year'}) . '; RESET ROLE')->outcome), $table eq 'old' ? '2|' : '5|', "autovacuum of $name gives way");
     unlike(slurp_file($server->logfile, $offset), qr/(?:waiting for|acquired) (?!ShareUpdate)\w+Lock/, 'and no writer could have queued meanwhile') unless $toast || $handover;
 }
 

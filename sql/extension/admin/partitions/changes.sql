@@ -8,10 +8,10 @@ CREATE FUNCTION snowflake_internal.limit_lock_waits(limit_ms integer, callers_li
     RETURN set_config('lock_timeout', least(limit_ms, nullif(callers_limit_ms, 0))::text, true);
 
 -- Autovacuum gives way only to a wait that outlasts deadlock_timeout.  So wait that long for its own kind of lock,
--- which holds up no writer.  Returns how long to wait for stronger locks: as long again if autovacuum may be at work
+-- which holds up no writer.  Then limit the waits for stronger locks: to as long again if autovacuum may be at work
 -- on a table that we may not lock, such as a TOAST table.
 CREATE FUNCTION snowflake_internal.displace_autovacuum(job upkeep, tables regclass[])
-    RETURNS integer LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+    RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE
     long_wait_ms CONSTANT integer :=
         (SELECT least(setting::integer, 60000) + 500 FROM pg_settings WHERE name = 'deadlock_timeout');
@@ -21,14 +21,15 @@ BEGIN
     refused := lock_where_allowed(tables, 'SHARE UPDATE EXCLUSIVE');
     PERFORM FROM pg_locks JOIN pg_database d ON d.oid = database
     WHERE datname = current_database() AND relation = ANY (refused) AND mode = 'ShareUpdateExclusiveLock';
-    RETURN CASE WHEN FOUND THEN long_wait_ms ELSE 500 END;
+    PERFORM limit_lock_waits(CASE WHEN FOUND THEN long_wait_ms ELSE 500 END, job.callers_limit_ms);
 EXCEPTION WHEN OTHERS THEN
-    RETURN 500;  -- the statement that needs the lock reports it
+    PERFORM limit_lock_waits(500, job.callers_limit_ms);  -- the statement that needs the lock reports it
 END
 $$;
 
-CREATE FUNCTION snowflake_internal.make_partitions(job upkeep, additions partition_change[], OUT executed text[])
-    LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+-- Returns the statements that it ran.
+CREATE FUNCTION snowflake_internal.make_partitions(job upkeep, additions partition_change[])
+    RETURNS SETOF text LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE
     change partition_change;
     set_identity text[];
@@ -38,7 +39,7 @@ BEGIN
             -- ATTACH would lock the referenced tables last, though writers come to those first.
             PERFORM lock_where_allowed(job.referenced, 'SHARE ROW EXCLUSIVE');
             PERFORM execute_all(change.statements);
-            PERFORM note_call(change.partition::regclass, job.present);
+            PERFORM note_call(change.partition::regclass, job.present, made_for(change.ids, job.layout));
 
             -- The index of a replica identity gets its name only as the partition is made.
             set_identity := ARRAY(
@@ -49,7 +50,7 @@ BEGIN
                     JOIN pg_index model ON model.indexrelid = inhparent
                 WHERE own.indrelid = change.partition::regclass AND model.indisreplident);
             PERFORM execute_all(set_identity);
-            executed := executed || change.statements || set_identity;
+            RETURN QUERY SELECT unnest(change.statements || set_identity);
         EXCEPTION
             -- A row has just reached the DEFAULT partition, or one that is being detached is in the way.
             WHEN check_violation OR invalid_object_definition THEN
@@ -90,8 +91,8 @@ EXCEPTION WHEN lock_not_available OR deadlock_detected THEN
 END
 $$;
 
--- It only warns, since an error would take the new partitions with it.  With row_security off, no policy can hide a
--- referring row from DETACH.
+-- One that cannot be dropped does not undo the others.  With row_security off, no policy can hide a referring row
+-- from DETACH.
 CREATE FUNCTION snowflake_internal.drop_partitions(job upkeep, drops partition_change[], max_drops integer,
         OUT executed text[])
     LANGUAGE plpgsql SET search_path FROM CURRENT SET row_security = off AS $$

@@ -4,11 +4,12 @@
 -- and no call.  Neither counts towards "keep".  Rows and calls under the wrong clock only end the silence, and so
 -- confirm nothing.  Calls leave their trace in the comments of the partitions that they make, about one in each step.
 
-CREATE FUNCTION snowflake_internal.note_call(partition regclass, present timestamptz)
+CREATE FUNCTION snowflake_internal.note_call(partition regclass, present timestamptz, rest text DEFAULT '')
     RETURNS void LANGUAGE sql SET search_path FROM CURRENT
-    RETURN execute_all(ARRAY[format('COMMENT ON TABLE %s IS %L', partition, 'made at ' || present)]);
+    RETURN execute_all(ARRAY[format('COMMENT ON TABLE %s IS %L', partition, 'made at ' || present || rest)]);
 
 -- The silences of over two steps, up to the present.  Rows are read only where no call is known, as that can be slow.
+-- Where the job had a longer step, it left fewer signs, so there that step counts.
 CREATE FUNCTION snowflake_internal.silences(job upkeep)
     RETURNS TABLE (ends timestamptz, length interval) LANGUAGE sql SET search_path FROM CURRENT AS $$
     WITH partitions AS (
@@ -28,10 +29,17 @@ CREATE FUNCTION snowflake_internal.silences(job upkeep)
           AND NOT EXISTS (SELECT FROM pg_foreign_table WHERE ftrelid IN (SELECT hierarchy(partition)))
         UNION
         SELECT job.present
+    ), longer_steps AS MATERIALIZED (
+        SELECT ids
+        FROM partitions, ids_between(job.present, job.present + job.step, job.layout) step
+        WHERE upper(ids) - lower(ids) > upper(step) - lower(step) AND is_own_make(partition, ids, job.layout)
     )
     SELECT ends, make_interval(secs => extract(epoch FROM ends - starts))  -- in hours, as days vary in length
     FROM (SELECT lag(instant) OVER (ORDER BY instant), instant FROM signs) spans (starts, ends)
     WHERE ends > starts + 2 * job.step
+      AND NOT EXISTS (SELECT
+                      FROM longer_steps, ids_between(starts, ends, job.layout) silent
+                      WHERE ids @> lower(silent) AND upper(silent) - lower(silent) <= 2 * (upper(ids) - lower(ids)))
 $$;
 
 -- The time before which rows are surely older than "keep".  A job that is called seldom has a silence before every
@@ -63,7 +71,7 @@ DECLARE
     cutoff CONSTANT timestamptz := sure_cutoff(job);
 BEGIN
     FOR n IN 1 .. cardinality(drops) LOOP
-        CONTINUE WHEN (partition_span(drops[n].dropped, job.key)).last_id < first_id(cutoff, job.layout);
+        CONTINUE WHEN upper(drops[n].ids) <= first_id(cutoff, job.layout);
         RAISE WARNING 'partition % and later ones are not dropped: only the clock says that they are old',
             drops[n].partition
             USING ERRCODE = 'object_not_in_prerequisite_state',

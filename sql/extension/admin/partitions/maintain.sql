@@ -1,4 +1,7 @@
--- snowflake_maintain_partitions.  It plans every change first, so that strong locks come late and are held briefly.
+-- snowflake_maintain_partitions.
+--
+-- Inserts depend on the making, and nothing depends on the dropping.  So the making is complete before anything is
+-- read, locked or decided for a drop, and drop_old() lets no error out that would undo it.
 
 CREATE TYPE snowflake_internal.upkeep AS (
     target regclass,
@@ -13,12 +16,18 @@ CREATE TYPE snowflake_internal.upkeep AS (
     -- carry_out() finds the rest, once it has its lock.
     present timestamptz,
     key name,
+    shard integer,  -- that of the key's DEFAULT, if it is known
     default_partition regclass,
     referenced regclass[],  -- the other tables that this one's foreign keys refer to
     referring regclass[]  -- and those that refer to this one
 );
 
-CREATE TYPE snowflake_internal.partition_change AS (partition text, statements text[], dropped regclass);
+CREATE TYPE snowflake_internal.partition_change AS (
+    partition text,
+    ids numrange,
+    statements text[],
+    dropped regclass
+);
 
 CREATE OR REPLACE FUNCTION snowflake_internal.bound_snowflake_maintain_partitions("table" regclass,
         step interval, ahead interval DEFAULT NULL, keep interval DEFAULT NULL, time_zone text DEFAULT 'UTC',
@@ -89,16 +98,65 @@ BEGIN
 END
 $$;
 
+-- Each of the two halves plans its changes first, and then waits for autovacuum, so that its strong locks come late.
+CREATE FUNCTION snowflake_internal.make_coming(job upkeep)
+    RETURNS text[] LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+DECLARE
+    additions CONSTANT partition_change[] := plan_additions(job);
+BEGIN
+    IF job.dry_run OR additions = '{}' THEN
+        RETURN ARRAY(SELECT unnest(statements) FROM unnest(additions));
+    END IF;
+    PERFORM displace_autovacuum(job,
+        ARRAY(SELECT hierarchy(unnest(job.default_partition || job.referenced))) || job.referring);
+    RETURN ARRAY(SELECT make_partitions(job, additions));
+END
+$$;
+
+CREATE FUNCTION snowflake_internal.drop_old(job upkeep, has_made boolean)
+    RETURNS text[] LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+DECLARE
+    -- A drop holds a lock for each index, constraint and default until the commit.  This many fit a stock server.
+    max_drops CONSTANT integer := 100;
+    drops partition_change[];
+    detail text;
+    hint text;
+BEGIN
+    PERFORM limit_lock_waits(500, job.callers_limit_ms);
+    drops := plan_drops(job);
+    IF job.dry_run OR drops = '{}' THEN
+        RETURN ARRAY(SELECT unnest(statements) FROM unnest(drops[:max_drops]));
+    END IF;
+
+    -- With a DEFAULT partition or a foreign key, the making is holding up writers, who cannot afford a long wait.
+    IF NOT has_made OR (job.default_partition IS NULL AND NOT EXISTS (
+        SELECT FROM pg_constraint WHERE contype = 'f' AND job.target IN (conrelid, confrelid)))
+    THEN
+        -- A drop needs the tables of foreign keys only if it must detach.
+        PERFORM displace_autovacuum(job,
+            ARRAY(SELECT hierarchy(job.default_partition))
+            || ARRAY(SELECT hierarchy(unnest(job.referenced)) WHERE job.referring IS NOT NULL)
+            || job.referring
+            || ARRAY(SELECT unnest(array_remove(ARRAY[oid, reltoastrelid], 0))::regclass
+                     FROM unnest(drops[:max_drops]) JOIN pg_class ON oid = dropped));
+    END IF;
+    RETURN drop_partitions(job, drops, max_drops);
+EXCEPTION WHEN OTHERS OR query_canceled OR assert_failure THEN
+    -- A statement_timeout that dropping always outlasts would undo every new partition.  The call ends here anyway.
+    IF SQLSTATE = '57014' AND NOT has_made THEN
+        RAISE;
+    END IF;
+    GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL, hint = PG_EXCEPTION_HINT;
+    RAISE WARNING 'no partition is dropped: %', SQLERRM USING ERRCODE = SQLSTATE, DETAIL = detail,
+        HINT = coalesce(nullif(hint, ''), 'A later call tries again.');
+    RETURN '{}';
+END
+$$;
+
 -- run_job() undoes the settings that this makes.
 CREATE FUNCTION snowflake_internal.carry_out(job upkeep)
     RETURNS outcome LANGUAGE plpgsql SET search_path FROM CURRENT SET jit = off SET DateStyle = 'ISO' AS $$
 DECLARE
-    -- A drop holds a lock for each index, constraint and default until the commit.  This many fit a stock server.
-    max_drops CONSTANT integer := 100;
-    additions partition_change[];
-    drops partition_change[];
-    making_limit_ms integer;
-    dropping_limit_ms integer;
     statements text[];
 BEGIN
     -- Calls take turns, and no insert waits for this lock.
@@ -107,7 +165,7 @@ BEGIN
     job.present := clock_timestamp();
     job.key := id_range_key(job.target);
     job.default_partition := (SELECT nullif(partdefid, 0) FROM pg_partitioned_table WHERE partrelid = job.target);
-    job.layout := layout_to_partition(job);
+    SELECT * INTO job.layout, job.shard FROM layout_to_partition(job);
     PERFORM id_of(job.present, 0, 0, job.layout);  -- fails if the layout has not begun, or has ended
 
     -- Older tables come first, as a row is usually written after the one that it refers to.
@@ -116,27 +174,9 @@ BEGIN
     FROM pg_partition_ancestors(job.target) own, pg_constraint
     WHERE contype = 'f' AND conparentid = 0 AND conrelid <> confrelid;
 
-    drops := plan_drops(job);
-    additions := plan_additions(job);
-    IF job.dry_run OR additions || drops = '{}' THEN
-        RETURN ROW(ARRAY(SELECT unnest(c.statements) FROM unnest(additions || drops[:max_drops]) c), NULL::timestamptz);
-    END IF;
-
-    -- The long waits come before any strong lock.  A drop needs the tables of foreign keys only if it must detach.
-    making_limit_ms := displace_autovacuum(job,
-        ARRAY(SELECT hierarchy(job.default_partition))
-        || ARRAY(SELECT hierarchy(unnest(job.referenced)) WHERE additions <> '{}' OR job.referring IS NOT NULL)
-        || job.referring);
-    dropping_limit_ms := displace_autovacuum(job,
-        ARRAY(SELECT unnest(array_remove(ARRAY[oid, reltoastrelid], 0))
-              FROM unnest(drops[:max_drops]) JOIN pg_class ON oid = dropped));
-
-    -- Dropping locks the parent until the commit, and so comes last.
-    PERFORM limit_lock_waits(making_limit_ms, job.callers_limit_ms);
-    statements := make_partitions(job, additions);
-    IF drops <> '{}' THEN
-        PERFORM limit_lock_waits(greatest(making_limit_ms, dropping_limit_ms), job.callers_limit_ms);
-        statements := statements || drop_partitions(job, drops, max_drops);
+    statements := make_coming(job);
+    IF job.keep IS NOT NULL THEN
+        statements := statements || drop_old(job, has_made => statements <> '{}' AND NOT job.dry_run);
     END IF;
     RETURN ROW(statements, NULL::timestamptz);
 END

@@ -1,7 +1,24 @@
 -- Which partitions a table lacks, and which are old enough to drop.
 --
--- In a wrong layout, today's rows can look years old, so any doubt of it is an error.  Steps of time follow the
+-- In a wrong layout, today's rows can look years old, so any doubt of it stops the dropping.  Steps of time follow the
 -- calendar of the setting TimeZone.  Spans of ids are ranges of numeric, since the end of the last one is no bigint.
+
+-- The time that the next id would have: for this shard, and the earliest and latest for any.  They differ after the
+-- clock has stepped back.  No id so far is later than "last", not even one from before a rewind.
+CREATE FUNCTION snowflake_internal.foresee_stamps(layout @extschema@.snowflake_layout, shard integer,
+        OUT own timestamptz, OUT earliest timestamptz, OUT latest timestamptz, OUT last timestamptz)
+    AS 'MODULE_PATHNAME', 'snowflake_foresee_stamps' LANGUAGE C VOLATILE PARALLEL UNSAFE;
+
+-- The same, or NULLs if the stored horizon is damaged.  Ids from elsewhere need their partitions even then.
+CREATE FUNCTION snowflake_internal.coming_stamps(layout @extschema@.snowflake_layout, shard integer,
+        OUT own timestamptz, OUT earliest timestamptz, OUT latest timestamptz, OUT last timestamptz)
+    LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+BEGIN
+    SELECT * INTO own, earliest, latest, last FROM foresee_stamps(layout, shard);
+EXCEPTION WHEN undefined_table OR object_not_in_prerequisite_state OR data_corrupted THEN
+    NULL;  -- snowflake_health reports it
+END
+$$;
 
 -- The steps that hold any instant from "since" to "until".  They are counted on the wall clock from 2001-01-01, a
 -- Monday.  Where the clock shows a boundary twice, the first counts; for a step of up to an hour, both do.
@@ -50,6 +67,15 @@ BEGIN ATOMIC
     WHERE inhparent = parent;
 END;
 
+-- How the comment of a partition that we made ends.  It no longer fits once the bounds or the layout have changed.
+CREATE FUNCTION snowflake_internal.made_for(ids numrange, layout @extschema@.snowflake_layout)
+    RETURNS text LANGUAGE sql STABLE
+    RETURN format(' for the ids %s of the layout %L', ids, layout);
+
+CREATE FUNCTION snowflake_internal.is_own_make(partition regclass, ids numrange, layout @extschema@.snowflake_layout)
+    RETURNS boolean LANGUAGE sql STABLE
+    RETURN coalesce(substring(obj_description(partition, 'pg_class') FROM ' for .*') = made_for(ids, layout), false);
+
 -- Whether a partition has a row among the wanted ids.  It is read only if its own span, where known, has room for one.
 CREATE FUNCTION snowflake_internal.holds_ids(partition regclass, key name, span numrange, wanted numrange)
     RETURNS boolean LANGUAGE sql
@@ -66,35 +92,48 @@ BEGIN
 END
 $$;
 
--- All that says which layout the key has must agree.  The caller's schema or the database counts only if
--- nothing does.
-CREATE FUNCTION snowflake_internal.layout_to_partition(job upkeep)
-    RETURNS @extschema@.snowflake_layout LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+-- All that says which layout the key has must agree.  With "only_above", just the DEFAULT of the table above must.
+CREATE FUNCTION snowflake_internal.check_layout_agreed(job upkeep, only_above boolean,
+        hint text DEFAULT 'Give them one layout.')
+    RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE
     key generating;
 BEGIN
-    key.layout := coalesce(job.layout, column_layout(job.target, job.key), job.fallback_layout,
-                           only_layout(format('%s.%I', job.target, job.key)));
-    IF key.layout IS NULL THEN
+    SELECT oid, relnamespace, relispartition, attnum, attname, job.layout
+    INTO key.relid, key.relnamespace, key.relispartition, key.attnum, key.attname, key.layout
+    FROM pg_class JOIN pg_attribute ON attrelid = oid
+    WHERE oid = job.target AND attname = job.key;
+    PERFORM doubt_layout(job, format('It is taken for %L, but %s has %L.', key.layout, reader, layout), hint)
+    FROM ((SELECT format('the DEFAULT of %s', relid) AS reader, layout
+           FROM column_defaults(job.target, job.key)
+           WHERE NOT only_above AND layout::text <> key.layout::text
+           ORDER BY relid <> job.target, relid)
+          UNION ALL
+          SELECT reader, layout FROM rival_layouts(key) WHERE NOT only_above OR reader ~ '^the DEFAULT') rivals;
+END
+$$;
+
+-- The caller's schema or the database counts only if nothing says which layout the key has.  The table's own DEFAULT
+-- settles which ids are coming, so what else disagrees with that does not stop the making.
+CREATE FUNCTION snowflake_internal.layout_to_partition(job upkeep,
+        OUT chosen @extschema@.snowflake_layout, OUT own_shard integer)
+    LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+DECLARE
+    hint CONSTANT text := CASE WHEN job.layout IS NULL THEN 'Give them one layout.' ELSE 'Leave the layout out.' END;
+    own record;
+BEGIN
+    SELECT layout, shard INTO own FROM column_defaults(job.target, job.key) WHERE relid = job.target;
+    own_shard := own.shard;
+    chosen := coalesce(job.layout, own.layout, column_layout(job.target, job.key), job.fallback_layout,
+                       only_layout(format('%s.%I', job.target, job.key)));
+    IF chosen IS NULL THEN
         RAISE 'the layout of %.% is unknown', job.target, quote_ident(job.key)
             USING ERRCODE = 'object_not_in_prerequisite_state',
                 DETAIL = 'It has no DEFAULT that calls next_id() with a constant layout.',
                 HINT = 'Name the layout that made its ids.';
     END IF;
-
-    SELECT oid, relnamespace, relispartition, attnum, attname
-    INTO key.relid, key.relnamespace, key.relispartition, key.attnum, key.attname
-    FROM pg_class JOIN pg_attribute ON attrelid = oid
-    WHERE oid = job.target AND attname = job.key;
-    PERFORM doubt_layout(job, format('It is taken for %L, but %s has %L.', key.layout, reader, layout),
-                         CASE WHEN job.layout IS NULL THEN 'Give them one layout.' ELSE 'Leave the layout out.' END)
-    FROM ((SELECT format('the DEFAULT of %s', relid) AS reader, layout
-           FROM column_defaults(job.target, job.key)
-           WHERE layout::text <> key.layout::text
-           ORDER BY relid <> job.target, relid)
-          UNION ALL
-          SELECT reader, layout FROM rival_layouts(key)) rivals;
-    RETURN key.layout;
+    job.layout := chosen;
+    PERFORM check_layout_agreed(job, own.layout::text IS NOT DISTINCT FROM chosen::text, hint);
 END
 $$;
 
@@ -113,18 +152,18 @@ BEGIN ATOMIC
 END;
 
 -- In a wrong layout, rows seem to come from the future, or else all to be old.  An idle table looks like the latter,
--- so a DEFAULT that names the layout is believed.
+-- so a DEFAULT that names the layout is believed.  A lead explains the former, and so does a partition made for one.
 CREATE FUNCTION snowflake_internal.check_rows_fit(job upkeep)
     RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE
-    until CONSTANT timestamptz := job.present + job.ahead + job.step;
+    until CONSTANT timestamptz := greatest(job.present, (coming_stamps(job.layout, NULL)).last) + job.ahead + job.step;
     future CONSTANT numrange := ids_between(until + interval '24:00', 'infinity', job.layout);
     kept CONSTANT numrange := ids_between(job.present - job.keep, 'infinity', job.layout);
 BEGIN
     PERFORM doubt_layout(job, format('In the layout %L, %s has an id that decodes to after %s.',
                                      job.layout, partition, date(until)))
     FROM partitions_of(job.target, job.key)
-    WHERE holds_ids(partition, job.key, ids, future);
+    WHERE CASE WHEN NOT is_own_make(partition, ids, job.layout) THEN holds_ids(partition, job.key, ids, future) END;
 
     IF NOT EXISTS (SELECT FROM column_defaults(job.target, job.key) WHERE layout IS NOT NULL)
         AND NOT EXISTS (SELECT FROM partitions_of(job.target, job.key) WHERE holds_ids(partition, job.key, ids, kept))
@@ -136,8 +175,8 @@ BEGIN
 END
 $$;
 
--- The plain tables that are exactly one step, are wholly older than "keep", and hold no old serial value.  Without
--- "keep", the span of expired ids is NULL, and there are none.
+-- The plain tables that we made or that are exactly one step, are wholly older than "keep", and hold no old serial
+-- value.
 CREATE FUNCTION snowflake_internal.plan_drops(job upkeep)
     RETURNS partition_change[] LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE
@@ -149,8 +188,6 @@ DECLARE
     old record;
     end_date text;
     statements text[];
-    detail text;
-    hint text;
 BEGIN
     FOR old IN
         SELECT partition, ids, relname
@@ -159,17 +196,20 @@ BEGIN
         WHERE ids <@ expired AND lower(ids) > -9223372036854775808  -- that bound cannot be told from MINVALUE
         ORDER BY ids
     LOOP
-        SELECT to_char(ends, 'YYYY-MM-DD') INTO end_date
-        FROM time_of(lower(old.ids)::bigint, job.layout) ts, calendar_steps(job.step, ts, ts)
-        WHERE ids_between(starts, ends, job.layout) = old.ids;
-        CONTINUE WHEN NOT FOUND;
+        IF NOT is_own_make(old.partition, old.ids, job.layout) THEN
+            -- It may have been named in any zone, and none is further east than this.
+            SELECT to_char(ends AT TIME ZONE interval '14:00', 'YYYY-MM-DD') INTO end_date
+            FROM time_of(lower(old.ids)::bigint, job.layout) ts, calendar_steps(job.step, ts, ts)
+            WHERE ids_between(starts, ends, job.layout) = old.ids;
+            CONTINUE WHEN NOT FOUND;
 
-        -- Epochs that are whole steps apart have the same boundaries, but a name tells what was meant.
-        IF date_in_name(old.relname, parent_name, job.step) > string_to_array(end_date, '-')::integer[] THEN
-            PERFORM doubt_layout(job,
-                format('In the layout %L, %s ends on %s, before the date in its name.',
-                       job.layout, old.partition, end_date),
-                'Correct the layout or that name.');
+            -- Epochs that are whole steps apart have the same boundaries, but a name tells what was meant.
+            IF date_in_name(old.relname, parent_name, job.step) > string_to_array(end_date, '-')::integer[] THEN
+                PERFORM doubt_layout(job,
+                    format('In the layout %L, %s ends by %s, before the date in its name.',
+                           job.layout, old.partition, end_date),
+                    'Correct the layout or that name.');
+            END IF;
         END IF;
         CONTINUE WHEN holds_ids(old.partition, job.key, old.ids, serials);
 
@@ -178,19 +218,13 @@ BEGIN
         IF is_referenced THEN
             statements := format('ALTER TABLE %s DETACH PARTITION %s', job.target, old.partition) || statements;
         END IF;
-        drops := drops || ROW(old.partition, statements, old.partition)::partition_change;
+        drops := drops || ROW(old.partition, old.ids, statements, old.partition)::partition_change;
     END LOOP;
     IF drops <> '{}' THEN
-        PERFORM check_rows_fit(job);
+        PERFORM check_layout_agreed(job, only_above => false), check_rows_fit(job);
         drops := sure_drops(job, drops[:1000]);  -- a limit on the attempts, for when every drop fails
     END IF;
     RETURN drops;
-EXCEPTION WHEN OTHERS THEN
-    -- A doubt about dropping must not stop the making.
-    GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL, hint = PG_EXCEPTION_HINT;
-    RAISE WARNING 'no partition is dropped: %', SQLERRM USING ERRCODE = SQLSTATE, DETAIL = detail,
-        HINT = coalesce(nullif(hint, ''), 'A later call tries again.');
-    RETURN '{}';
 END
 $$;
 
@@ -220,7 +254,8 @@ BEGIN
 END
 $$;
 
--- One partition for each step, or for each piece of it that those with other bounds leave.
+-- One partition for each step, or for each piece of it that those with other bounds leave.  The steps reach "ahead"
+-- from the present, and from the time of the next id.  Those between are left until the clock gets there.
 CREATE FUNCTION snowflake_internal.plan_additions(job upkeep)
     RETURNS partition_change[] LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE
@@ -244,13 +279,22 @@ DECLARE
     bounds text;
 BEGIN
     FOR gap IN
-        SELECT starts, ids
-        FROM calendar_steps(job.step, job.present, job.present + job.ahead),
+        WITH coming AS (
+            SELECT DISTINCT since
+            FROM coming_stamps(job.layout, job.shard), unnest(ARRAY[job.present, own, earliest, latest]) since
+            WHERE isfinite(since)
+        )
+        SELECT starts, ids, bool_or(starts <= since) AS is_in_use
+        FROM coming,
+            calendar_steps(job.step, since, since + job.ahead),
             unnest(multirange(ids_between(starts, ends, job.layout)) * uncovered) ids
+        GROUP BY starts, ids
         ORDER BY ids
     LOOP
-        PERFORM refuse_strangers(ARRAY(SELECT pg_partition_ancestors(job.target)
-                                       UNION SELECT hierarchy(job.default_partition)));
+        IF taken = '{}' THEN
+            PERFORM refuse_strangers(ARRAY(SELECT pg_partition_ancestors(job.target)
+                                           UNION SELECT hierarchy(job.default_partition)));
+        END IF;
         name := partition_name(parent, job.step, gap.starts, taken);
         taken := taken || name;
 
@@ -266,9 +310,9 @@ BEGIN
 
         bounds := format('FOR VALUES FROM (%s) TO (%s)', lower(gap.ids),
                          coalesce(nullif(upper(gap.ids), 9223372036854775808)::text, 'MAXVALUE'));
-        additions := additions || ROW(name, array_remove(ARRAY[
+        additions := additions || ROW(name, gap.ids, array_remove(ARRAY[
             -- Without this lock, an insert that had already chosen the DEFAULT partition would fail.
-            CASE WHEN job.default_partition IS NOT NULL AND gap.starts <= job.present
+            CASE WHEN job.default_partition IS NOT NULL AND gap.is_in_use
                  THEN format('LOCK TABLE ONLY %s IN SHARE MODE', job.target) END,
             CASE WHEN may_attach
                  THEN format('CREATE TABLE %s (LIKE %s INCLUDING DEFAULTS INCLUDING CONSTRAINTS INCLUDING GENERATED '
