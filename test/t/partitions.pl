@@ -145,7 +145,6 @@ is($session->sql($names), 'ev_2029_01_05 ev_2029_01_06', 'and no odd piece is le
 # Ids that lead the clock.
 my $health = q{SELECT string_agg(severity || ' ' || problem, ', ') FROM snowflake_health WHERE subject = 'public.ev.id'};
 my $hourly = q{'1 hour', '1 hour', '2 hours'};
-my $lands = 'INSERT INTO ev DEFAULT VALUES RETURNING tableoid::regclass';
 $session->sql("DROP TABLE ev; $create");
 by_the_hour($hourly, 200);
 $session->sql(q{SELECT snowflake_advance(min_id('2030-01-09 08:30'), force => true)});
@@ -167,13 +166,15 @@ is(by_the_hour($hourly, 208), 208, 'nor once a rewind has forgotten the lead');
 
 # After the clock has stepped back, each shard goes on from its own last id.
 $session->sql("DROP TABLE ev; $create; SET snowflake.max_drift = -1");
-for my $shard (5, 6) {
-    $server->set_clock("2029-01-2$shard 12:30:00");
-    $session->sql("SELECT next_id($shard)");
+for my $n (0 .. 16) {
+    $server->set_clock(strftime('%F %T', 58 + 4 * $n, 29, 12, 26, 0, 129));
+    $session->sql('SELECT next_id(' . ($n == 1 ? 5 : 6) . ')');
 }
 $server->set_clock('2029-01-20 12:30:00');
-is($session->sql(maintain(q{'1 hour', '0'}) . " \\gset\n$lands; INSERT INTO ev VALUES (next_id(6)), (next_id(7)); $names"),
-    "ev_2029_01_25_1200\nev_2029_01_20_1200 ev_2029_01_25_1200 ev_2029_01_26_1200", 'a clock that stepped back is a lead too');
+is($session->sql($health), 'error no partition by time takes its ids from 2029-01-20 12:30 UTC', 'a clock that stepped back is a lead too');
+$session->sql(maintain(q{'1 min', '0'}));
+is($session->sql('INSERT INTO ev VALUES (next_id(7)), (DEFAULT), (next_id(6)) RETURNING right(tableoid::regclass::text, 4)'), "1229\n1230\n1231",
+    'and each shard finds its partition');
 
 # Random trees of partitions, with bounds near the clock and near the next id.
 $session->sql(<<~'SQL');
@@ -214,7 +215,7 @@ $session->sql(<<~'SQL');
 
     CREATE FUNCTION verdict() RETURNS text LANGUAGE plpgsql AS $$
     DECLARE
-        layout snowflake_layout := pick('instagram', 'discord, unsigned', 'epoch=2029-01-15, tick=1s, time=20, shard=3, sequence=12');
+        layout snowflake_layout := pick('instagram'::text, 'discord, unsigned', 'epoch=2029-01-15, tick=1s, time=20, shard=3, sequence=12');
         hint text;
         state text;
     BEGIN
