@@ -153,6 +153,7 @@ $server->backup('base');
 my $standby = $server->launch_copy('standby', clock => '2029-01-09 08:07:00');
 is($standby->sql($health), 'error no partition by time takes its ids from 2030-01-09 08:30 UTC', 'on a standby too');
 $standby->stop;
+is($session->sql(maintain(q{'1 hour', '500 hours', dry_run => true}) . q{ s WHERE s ~ '^CREATE TABLE public.ev_2030'}), 100, 'a long ahead is made by degrees for a lead');
 is(by_the_hour($hourly, 200, 202), 200, 'with a lead of a year, no row is dropped early');
 is($session->sql($names), join(' ', map({"ev_2029_01_09_${_}00"} qw(08 09 10 11)), map {"ev_2030_01_09_${_}00"} qw(08 09)),
     'partitions are made for the clock and for the ids, and none between');

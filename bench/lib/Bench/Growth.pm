@@ -1,6 +1,6 @@
 package Bench::Growth;
 
-# The sections that time binding, adopting and the views, at two sizes.
+# The sections that time binding, adopting, keeping partitions and the views, at two sizes.
 
 use strict;
 use warnings;
@@ -41,6 +41,11 @@ sub schemas {
 }
 
 sub partitions {
+    adopting();
+    return keeping();
+}
+
+sub adopting {
     return growth('partitions', 3, [ 300, 3000 ], sub {
         my ($count) = @_;
         my $adopt = q{SELECT count(*) FROM snowflake_adopt('%s', 'id', 5, dry_run => %s)};
@@ -60,6 +65,31 @@ sub partitions {
             'adopting the `serial`, which runs those' => timed(sprintf($adopt, 'by_day', 'false'), 'COMMIT'),
             'adopting a `bigserial` that is the partition key' => timed(sprintf($adopt, 'by_id', 'false'), 'COMMIT'),
             map { ("`$_`, with both tables" => timed("SELECT count(problem) FROM $_")) } qw(snowflake_columns snowflake_health));
+    });
+}
+
+sub keeping {
+    return growth('hourly partitions', 5, [ 100, 1000 ], sub {
+        my ($count) = @_;
+        my $call = q{snowflake_maintain_partitions('%s', '1 hour', '%d hours', '%d hours', dry_run => %s)};
+        my $maintain = sub { sprintf "SELECT count(*) FROM $call", @_, 'false' };
+
+        sql(<<~"SQL");
+            CREATE TABLE coming (id bigint PRIMARY KEY DEFAULT next_id(5), note text) PARTITION BY RANGE (id);
+            CREATE TABLE twin (LIKE coming INCLUDING ALL) PARTITION BY RANGE (id);
+            CREATE TABLE past (LIKE coming INCLUDING ALL) PARTITION BY RANGE (id);
+            SELECT format('CREATE TABLE past_%s PARTITION OF past FOR VALUES FROM (%s) TO (%s)', n, min_id(hour), min_id(hour + '1 hour')),
+                format('COMMENT ON TABLE past_%s IS %L', n, 'made at ' || hour)
+            FROM generate_series(0, $count - 1) n, date_trunc('hour', now() - n * interval '1 hour') hour \\gexec
+            SQL
+        my $dry_run = sprintf "SELECT * FROM $call", 'twin', $count - 1, 1, 'true';
+        return (
+            'a dry run of making them' => timed($dry_run),
+            "its statements, which are PostgreSQL's own part" => timed(join(';', sql($dry_run)), 'COMMIT'),
+            'making them in one call' => timed($maintain->('coming', $count - 1, 1), 'COMMIT'),
+            'a call with nothing to do' => timed($maintain->('past', 0, $count)),
+            'dropping the oldest 10' => timed($maintain->('past', 0, $count - 11)),
+            'dropping up to 100, when all are old' => timed($maintain->('past', 0, 1)));
     });
 }
 

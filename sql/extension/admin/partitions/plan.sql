@@ -259,6 +259,8 @@ $$;
 CREATE FUNCTION snowflake_internal.plan_additions(job upkeep)
     RETURNS partition_change[] LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE
+    -- A lead comes unannounced, and must not ask for more locks than a server has.  The next call goes on.
+    max_for_lead CONSTANT integer := 100;
     parent CONSTANT pg_class := (SELECT c FROM pg_class c WHERE oid = job.target);
     storage CONSTANT text := concat(
         (SELECT format(' USING %I', amname) FROM pg_am WHERE oid = parent.relam),
@@ -286,8 +288,11 @@ BEGIN
         )
         SELECT starts, ids, bool_or(starts <= since) AS is_in_use
         FROM coming,
-            calendar_steps(job.step, since, since + job.ahead),
-            unnest(multirange(ids_between(starts, ends, job.layout)) * uncovered) ids
+            LATERAL (SELECT starts, ids
+                     FROM calendar_steps(job.step, since, since + job.ahead),
+                         unnest(multirange(ids_between(starts, ends, job.layout)) * uncovered) ids
+                     ORDER BY ids
+                     LIMIT CASE WHEN since <> job.present THEN max_for_lead END) gaps
         GROUP BY starts, ids
         ORDER BY ids
     LOOP
