@@ -247,6 +247,12 @@ SELECT add('mails', 'answered', -3, -2);
 WITH sent AS (INSERT INTO mails VALUES (min_id(day(-3))) RETURNING id) INSERT INTO replies TABLE sent;
 ALTER TABLE replies ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
 SELECT brief($$'mails', '1 day', '0', '1 day'$$);
+
+-- Nor does one on a table that it refers to stop the making.
+CREATE TABLE tenants (n integer PRIMARY KEY);
+CREATE TABLE bills (id bigint DEFAULT next_id(5), tenant integer REFERENCES tenants) PARTITION BY RANGE (id);
+ALTER TABLE tenants ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
+SELECT brief($$'bills', '1 day', '0', '1 day'$$);
 RESET ROLE;
 
 SET client_min_messages = warning;
