@@ -69,7 +69,7 @@ sub adopting {
 }
 
 sub keeping {
-    return growth('hourly partitions', 5, [ 100, 1000 ], sub {
+    return growth('hourly partitions', 3, [ 100, 1000 ], sub {
         my ($count) = @_;
         my $call = q{snowflake_maintain_partitions('%s', '1 hour', '%d hours', '%d hours', dry_run => %s)};
         my $maintain = sub { sprintf "SELECT count(*) FROM $call", @_, 'false' };
