@@ -26,6 +26,7 @@
 
 #include "admin/stored_expressions.h"
 #include "base/sql_values.h"
+#include "generator/generator.h"
 #include "horizon/horizon.h"
 
 PG_FUNCTION_INFO_V1(snowflake_fits_partition);
@@ -269,13 +270,10 @@ snowflake_is_keyed_by_time(PG_FUNCTION_ARGS)
 static int64
 next_stamp_ms(Counter *counter, const Layout *layout, int64 earliest_ms)
 {
-	/* The counter before the horizon, or a renewal in between would pass for a rewind. */
-	uint64 word = pg_atomic_read_u64(&counter->word);
-	Horizon horizon = horizon_current().horizon;
-	int64 tick_ms = layout_tick_ms(layout);
+	uint64 word = generator_peek(counter, layout_family(layout));
 
-	word = word_unless_rewound(word, layout->sequence_bits, tick_ms, &horizon);
-	return Max(earliest_ms, word_step_tick(word, 0, layout->sequence_bits) * tick_ms);
+	return Max(earliest_ms,
+			   word_step_tick(word, 0, layout->sequence_bits) * layout_tick_ms(layout));
 }
 
 /* After the year 9999 it is infinity, so that callers can add to it. */

@@ -9,24 +9,18 @@
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
-#include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/array.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
-#include "utils/syscache.h"
 
 #include "admin/stored_expressions.h"
 #include "base/clock.h"
-#include "base/settings.h"
 #include "base/sql_values.h"
 #include "safeguards/assumptions.h"
 #include "shards/holdings.h"
 
-PG_FUNCTION_INFO_V1(snowflake_read_default);
-PG_FUNCTION_INFO_V1(snowflake_inspect_default);
 PG_FUNCTION_INFO_V1(snowflake_layout_constant);
 PG_FUNCTION_INFO_V1(snowflake_rival_layout);
 PG_FUNCTION_INFO_V1(snowflake_expression_uses);
@@ -101,7 +95,7 @@ constant_value(const Const *constant, int32 *value)
 }
 
 /* Nobody but a superuser can create a cast between two of these types. */
-static bool
+bool
 is_numeric_cast(const FuncExpr *call)
 {
 	return (call->funcformat == COERCE_EXPLICIT_CAST || call->funcformat == COERCE_IMPLICIT_CAST) &&
@@ -173,140 +167,6 @@ integer_value(Node *expression, Bindings bindings, int32 *value)
 	if (IsA(node, FuncExpr))
 		return call_value((FuncExpr *) node, bindings, value);
 	return is_constant(node) && constant_value((Const *) node, value);
-}
-
-/* Lists the calls that could generate something, but not those in their arguments. */
-static bool
-list_volatile_calls(Node *node, List **calls)
-{
-	HeapTuple row;
-	bool is_volatile;
-
-	if (node == NULL)
-		return false;
-	if (IsA(node, Query))
-		return query_tree_walker((Query *) node, list_volatile_calls, calls, 0);
-	if (!IsA(node, FuncExpr))
-		return expression_tree_walker(node, list_volatile_calls, calls);
-
-	row = SearchSysCache1(PROCOID, ObjectIdGetDatum(((FuncExpr *) node)->funcid));
-	if (!HeapTupleIsValid(row))
-		return false;
-	is_volatile = ((Form_pg_proc) GETSTRUCT(row))->provolatile == PROVOLATILE_VOLATILE;
-	ReleaseSysCache(row);
-	if (!is_volatile)
-		return expression_tree_walker(node, list_volatile_calls, calls);
-	*calls = lappend(*calls, node);
-	return false;
-}
-
-static Node *
-only_volatile_call(Node *expression)
-{
-	List *calls = NIL;
-
-	(void) list_volatile_calls(expression, &calls);
-	return list_length(calls) == 1 ? linitial(calls) : NULL;
-}
-
-/* Is next_id(), here or one wrapper down, all that the expression can get an id from? */
-static bool
-own_call_generates(Node *expression, OwnCall *found)
-{
-	CallSearch search = {.wanted = OWN_NEXT_ID, .found = found};
-	Node *source = only_volatile_call(expression);
-
-	if (source == NULL || take_own_call(&search, source))
-		return source != NULL;
-	search.wrapper = (FuncExpr *) source;
-	return take_own_call(&search, only_volatile_call(wrapper_body(&search, source)));
-}
-
-/* Its SET clause could give current_shard() another value. */
-static bool
-has_settings(const FuncExpr *wrapper)
-{
-	HeapTuple row = wrapper ? SearchSysCache1(PROCOID, ObjectIdGetDatum(wrapper->funcid)) : NULL;
-	bool found = HeapTupleIsValid(row) && !heap_attisnull(row, Anum_pg_proc_proconfig, NULL);
-
-	if (HeapTupleIsValid(row))
-		ReleaseSysCache(row);
-	return found;
-}
-
-/* Is it a constant, as it stands or in a cast to the argument's type that rounds nothing? */
-static bool
-is_constant_argument(const OwnCall *next_id, int position)
-{
-	const FuncExpr *wrapper = next_id->wrapper;
-	Node *node = resolve_argument(call_argument(next_id->call, position), &wrapper);
-
-	if (node != NULL && IsA(node, CoerceViaIO) && position == 1 &&
-		exprType((Node *) ((CoerceViaIO *) node)->arg) == TEXTOID)
-		node = (Node *) ((CoerceViaIO *) node)->arg;
-	else if (node != NULL && IsA(node, FuncExpr) && is_numeric_cast((FuncExpr *) node) &&
-			 exprType(node) == FLOAT8OID)
-		node = resolve_argument(linitial(((FuncExpr *) node)->args), &wrapper);
-	return node != NULL && IsA(node, Const);
-}
-
-static bool
-is_any_shard_permitted(const Layout *layout)
-{
-	Claims claims = claims_read();
-	ShardList *possible = shards_between(0, layout ? layout_max_shard(layout) : PG_INT32_MAX);
-
-	return shards_first_common(shards_combine(holdings_held(&claims), SET_AND, possible),
-							   settings.allowed_shards) != NO_SHARD;
-}
-
-static Datum
-describe_generator(FunctionCallInfo fcinfo, Node *expression, const OwnCall *next_id, bool is_alone)
-{
-	Bindings bindings = {.wrapper = next_id->wrapper};
-	bool asks_shard = own_call_within(expression, OWN_CURRENT_SHARD, &(OwnCall){0});
-	const Layout *layout =
-		is_alone ? layout_argument(call_argument(next_id->call, 1), bindings.wrapper) : NULL;
-	bool is_bad_layout = is_alone && layout == NULL && is_constant_argument(next_id, 1);
-	int32 shard = 0;
-	bool has_shard = is_alone && !is_bad_layout &&
-					 !(asks_shard && has_settings(next_id->wrapper)) &&
-					 integer_value(call_argument(next_id->call, 0), bindings, &shard);
-
-	/* A constant that we could not work out is NULL, a fraction or huge. */
-	bool is_allowed = has_shard ? holdings_is_permitted(shard)
-								: is_alone && !is_bad_layout && !is_constant_argument(next_id, 0) &&
-									  is_any_shard_permitted(layout);
-	Datum values[] = {
-		Int32GetDatum(shard),
-		PointerGetDatum(layout),
-		ObjectIdGetDatum(next_id->wrapper ? next_id->wrapper->funcid : InvalidOid),
-		BoolGetDatum(is_allowed),
-		BoolGetDatum(asks_shard),
-	};
-	bool nulls[] = {!has_shard, layout == NULL, next_id->wrapper == NULL, !is_alone, false};
-
-	return record_result(fcinfo, values, nulls);
-}
-
-/* Which shard and layout does the expression generate ids for?  NULL if it generates none. */
-Datum
-snowflake_read_default(PG_FUNCTION_ARGS)
-{
-	Node *expression = PG_GETARG_TREE(0);
-	OwnCall next_id;
-	bool is_alone = own_call_generates(expression, &next_id);
-
-	if (!is_alone && !own_call_within(expression, OWN_NEXT_ID, &next_id))
-		PG_RETURN_NULL();
-	return describe_generator(fcinfo, expression, &next_id, is_alone);
-}
-
-/* The catalog of 1.0 names this symbol, for a row that lacks the last column. */
-Datum
-snowflake_inspect_default(PG_FUNCTION_ARGS)
-{
-	return snowflake_read_default(fcinfo);
 }
 
 static bool

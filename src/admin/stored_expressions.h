@@ -15,6 +15,8 @@ typedef struct Bindings
 	int64 id;
 } Bindings;
 
+extern bool is_numeric_cast(const FuncExpr *call);
+
 /* False, or NULL, stands for unknown. */
 extern bool integer_value(Node *expression, Bindings bindings, int32 *value);
 extern const Layout *time_of_column_layout(Node *expression, AttrNumber column);

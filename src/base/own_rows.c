@@ -46,8 +46,6 @@ own_rows_delete(Relation view, List *places)
 {
 	ListCell *cell;
 
-	if (places == NIL)
-		return;
 	LockRelationOid(RelationGetRelid(view), ShareUpdateExclusiveLock);
 	set_relrewrite(view, RelationGetRelid(view));
 	foreach (cell, places)

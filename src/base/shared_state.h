@@ -35,7 +35,7 @@ typedef struct PublishedHorizon
 	Horizon horizon;
 	FlushedLimit latest;
 	FlushedLimit previous; /* serves while the latest is on its way to the standbys */
-	int64 excused_ms;	   /* the lead that a failover margin or lagging standbys explain */
+	int64 excused_ms;	   /* the lead that a failover, lagging standbys or a skip explain */
 	int64 last_ms;		   /* the limit, or after a rewind the highest that there has been */
 	TimeSpan clear;		   /* the time around the limit with no id from before a rewind */
 	int64 chosen_ms;	   /* a lead is counted from here, if that is later than the clock */

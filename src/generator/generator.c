@@ -242,6 +242,17 @@ generator_check_again(const DrawRequest *request)
 	return version;
 }
 
+/* The word that a draw would start from.  As there, the counter is read before the horizon. */
+uint64
+generator_peek(Counter *counter, int family)
+{
+	uint64 word = pg_atomic_read_u64(&counter->word);
+	Horizon horizon = horizon_current().horizon;
+
+	return word_unless_rewound(word, family_sequence_bits(family), family_tick_ms(family),
+							   &horizon);
+}
+
 /* Of all the family's counters. */
 static uint64
 highest_word(const Layout *layout)
@@ -253,12 +264,9 @@ highest_word(const Layout *layout)
 		shared_family_rehearse();
 	for (int slot = 0; counters != NULL && slot < COUNTERS_PER_FAMILY; slot++)
 	{
-		/* The counter before the horizon, as in a draw. */
-		uint64 word = pg_atomic_read_u64(&counters[slot].word);
-		Horizon horizon = horizon_current().horizon;
+		uint64 word = generator_peek(&counters[slot], layout_family(layout));
 
-		highest = Max(highest, word_unless_rewound(word, layout->sequence_bits,
-												   layout_tick_ms(layout), &horizon));
+		highest = Max(highest, word);
 	}
 	return highest;
 }

@@ -50,6 +50,7 @@ typedef struct Shortcut
 
 extern IdRun generator_draw(const DrawRequest *request, Shortcut *shortcut);
 extern uint64 generator_check_again(const DrawRequest *request);
+extern uint64 generator_peek(Counter *counter, int family);
 extern void generator_rehearse(const Layout *layout);
 
 static pg_attribute_always_inline bool

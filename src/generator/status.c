@@ -9,6 +9,7 @@
 
 #include "base/compat.h"
 #include "base/sql_values.h"
+#include "generator/generator.h"
 #include "generator/throttle.h"
 #include "horizon/horizon.h"
 #include "id/counter.h"
@@ -35,12 +36,10 @@ next_lead_ms(uint64 word, int sequence_bits, int64 tick_ms, const Horizon *next)
 static bool
 put_counter(ReturnSetInfo *result, int family, int32 shard, Counter *counter, const Horizon *next)
 {
-	/* The counter before the horizon, or a renewal in between would pass for a rewind. */
-	uint64 word = pg_atomic_read_u64(&counter->word);
-	Horizon horizon = horizon_current().horizon;
+	uint64 word = generator_peek(counter, family);
 	int sequence_bits = family_sequence_bits(family);
 	int64 tick_ms = family_tick_ms(family);
-	bool used = word_unless_rewound(word, sequence_bits, tick_ms, &horizon) != 0;
+	bool used = word != 0;
 
 	if (used)
 	{

@@ -11,8 +11,8 @@
 #include "horizon/horizon.h"
 
 /*
- * A chosen lead does not count, nor does a failover margin or the lag of standbys.  Allow also for
- * the reservations around those, and for rounding up to a tick.
+ * A chosen lead does not count, nor does a failover margin, the lag of standbys or a skip after a
+ * rewind.  Allow also for the reservations around those, and for rounding up to a tick.
  */
 int64
 drift_ms(const PublishedHorizon *seen, int64 stamp_ms, int64 tick_ms)

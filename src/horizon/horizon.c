@@ -100,6 +100,13 @@ start_at_spans(HorizonChange *change)
 	change->horizon = (Horizon){limit_ms, limit_ms, Min(change->horizon.renew_ms, limit_ms)};
 }
 
+/* Whoever rewinds accepts that ids will skip what was used, so max_drift allows for that. */
+static void
+excuse_skip(HorizonChange *change, int64 wanted_ms)
+{
+	change->record.excused_ms += Max(change->horizon.limit_ms - wanted_ms, 0);
+}
+
 /* Past the end of an unused span, the floor goes past the ids that follow it. */
 static void
 raise_limit(HorizonChange *change, int64 limit_ms)
@@ -109,7 +116,10 @@ raise_limit(HorizonChange *change, int64 limit_ms)
 	spans_reach(&change->spans, limit_ms);
 	change->horizon.limit_ms = spans_limit_ms(&change->spans);
 	if (change->spans.current != span)
+	{
 		start_at_spans(change);
+		excuse_skip(change, limit_ms);
+	}
 }
 
 static void
@@ -135,6 +145,7 @@ jump(HorizonChange *change, int64 time_ms)
 		return;
 	spans_jump(&change->spans, time_ms - LONGEST_TICK_MS, CLOCK_FAR_MS);
 	start_at_spans(change);
+	excuse_skip(change, time_ms);
 }
 
 /* What the store holds of another life of the server. */
@@ -330,6 +341,8 @@ horizon_foresee(int64 clock_ms)
 	if (!begin_change(&change, WAIT_FOR_RENEWAL))
 		return horizon_current();
 	put_in_use(&change, clock_ms);
+	if (clock_ms > spans_clear(&change.spans).until_ms)
+		raise_limit(&change, clock_ms);
 	end_change(&change);
 	return (PublishedHorizon){.horizon = change.horizon,
 							  .excused_ms = change.record.excused_ms,

@@ -14,7 +14,7 @@
 typedef struct HorizonRecord
 {
 	int64 limit_ms;	  /* the highest so far; after a rewind, the spans have the present one */
-	int64 excused_ms; /* the lead that a failover margin or lagging standbys explain */
+	int64 excused_ms; /* the lead that a failover, lagging standbys or a skip explain */
 	int64 system_identifier; /* with the timeline, the last history that needs no margin */
 	int64 timeline;
 	int64 citus_group; /* the worker's number that it has taken over from the coordinator */

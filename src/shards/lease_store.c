@@ -306,12 +306,15 @@ void
 leases_forget(const ShardList *shards)
 {
 	List *leases = leases_read(shards, true);
-	Relation view = own_view_open("leases", RowExclusiveLock);
 	List *places = NIL;
+	Relation view;
 	ListCell *cell;
 
+	if (leases == NIL)
+		return;
 	foreach (cell, leases)
 		places = lappend(places, &((Lease *) lfirst(cell))->row);
+	view = own_view_open("leases", RowExclusiveLock);
 	own_rows_delete(view, places);
 	relation_close(view, NoLock);
 }

@@ -126,6 +126,7 @@ my %upgrade_steps = (
     partitions => sub {
         my $in_doubt = qr/'ev', '1 day', keep => '1 day'[\$]|'changed', '1 day', keep|'fed', .*2014-01-01/;
 
+        s/^SELECT maintain[(][\$]+'through', '1 day'[\$].*\n(?:\w+\n(?:55000 .*\n(?: {6}.*\n)+)+)?//m;
         s/'MAXVALUE'[)], rest[)];\K/ PERFORM snowflake_internal.note_call(quote_ident(name), day(-1));/;
         s/^SELECT .*maintain[(][\$]+(?:$in_doubt).*\n(?:\w+\n55000 .*\n(?: {6}.*\n)+)?//mg;
     },

@@ -102,10 +102,16 @@ draw_at('2027-06-01', 1, 'a jump within the unused span');
 rewind_at('2027-01-09');
 draw_at($_, 10, "and $_ comes at last") for qw(2027-01-09 2027-06-01);
 $server->set_clock('2028-01-01 00:00:00');
-refuses('SELECT next_id(5)', $refused, 'a span that was forgotten counts as used');
+is(sql(q{SELECT min(lead) > '6 days' FROM snowflake_status}), 't', 'a span that was forgotten counts as used, and the skip is foreseen');
+draw_at('2028-01-01', 9 * 86_400, 'a skip of days is no reason to refuse ids');
+$server->crash;
+draw_at('2028-01-01', 9 * 86_400, 'nor after a crash');
+$server->set_clock('2027-12-01 00:00:00');
+$server->crash;
+refuses('SELECT next_id(5)', $refused, 'but a lead beyond the skip is');
 my ($accept) = ($server->attempt('SELECT next_id(5)', db => $db))[1] =~ /To keep the lead, run (.*)[.]$/m;
 sql($accept);
-draw_at('2028-01-01', 9 * 86_400, 'the hint accepts that lead');
+draw_at('2027-12-01', 40 * 86_400, 'the hint accepts that lead');
 draw_at('2030-01-01', 10, 'and the last jump is skipped too');
 
 use_database('idle');

@@ -108,7 +108,7 @@ BEGIN ATOMIC
                                                                  'the right shard as a bigint')))
                     WHEN kind = 'not allowed' THEN
                         format('Run TABLE %s.snowflake_shards and SHOW snowflake.allowed_shards. The shard must be a '
-                               'whole number that is in both, and the layout valid.', home)
+                               'whole number that is in both, and the layout must cover it and today.', home)
                     WHEN g.calls_current_shard THEN
                         'Run ALTER SYSTEM SET snowflake.shard to the right shard, or set it where it was set before.'
                     ELSE
@@ -154,7 +154,9 @@ BEGIN ATOMIC
             WHERE g.calls_current_shard AND NOT g.relispartition AND own_shard() IS NULL
               AND NOT EXISTS (SELECT
                               FROM pg_db_role_setting, unnest(setconfig) setting
-                              WHERE setrole <> 0 AND setting ~* '^snowflake[.]shard=')
+                              WHERE setting ~* '^snowflake[.]shard='
+                                AND setdatabase IN (0, (SELECT oid FROM pg_database WHERE datname = current_database()))
+                                AND setrole IN (SELECT oid FROM pg_roles WHERE rolcanlogin))
 
             UNION ALL
             SELECT * FROM citus_findings(g)
