@@ -11,6 +11,7 @@
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "access/xact.h"
+#include "access/xlog.h"
 #include "catalog/indexing.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_namespace.h"
@@ -28,11 +29,21 @@
 #include "shards/citus.h"
 #include "shards/invalidation.h"
 
+PG_FUNCTION_INFO_V1(snowflake_node_shard);
+PG_FUNCTION_INFO_V1(snowflake_last_worker_number);
 PG_FUNCTION_INFO_V1(snowflake_advance_here);
 PG_FUNCTION_INFO_V1(snowflake_horizon_here);
 
 /* How Citus has a worker alter its part of a table.  The id of that part comes next. */
 #define ALTER_PART "SELECT worker_apply_shard_ddl_command ("
+
+/* A row of snowflake_internal.workers. */
+typedef struct WorkerRow
+{
+	int32 group;
+	int32 node_id;
+	int64 system_identifier; /* the coordinator's, when it handed the shard over; 0 if it did not */
+} WorkerRow;
 
 static Oid
 catalog_named(const char *name)
@@ -63,8 +74,9 @@ numbers_in(Oid table, const char *column, ScanKey key)
 }
 
 static ShardList *
-node_ids_in(Oid table, int32 group)
+nodes_in_group(int32 group)
 {
+	Oid table = catalog_named("pg_dist_node");
 	ScanKeyData key;
 
 	ScanKeyInit(&key, get_attnum(table, "groupid"), BTEqualStrategyNumber, F_INT4EQ,
@@ -72,13 +84,17 @@ node_ids_in(Oid table, int32 group)
 	return numbers_in(table, "nodeid", &key);
 }
 
+static int32
+highest_of(const ShardList *numbers)
+{
+	return numbers->count == 0 ? CITUS_NO_GROUP : numbers->ranges[numbers->count - 1].last;
+}
+
 /* CITUS_NO_GROUP if the table is empty. */
 static int32
 highest_in(Oid table, const char *column)
 {
-	ShardList *numbers = numbers_in(table, column, NULL);
-
-	return numbers->count == 0 ? CITUS_NO_GROUP : numbers->ranges[numbers->count - 1].last;
+	return highest_of(numbers_in(table, column, NULL));
 }
 
 /* No node that was added from here has a higher id.  A crash may raise this. */
@@ -146,6 +162,12 @@ citus_node(void)
 	return cached;
 }
 
+Datum
+snowflake_node_shard(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_INT32(citus_node_shard());
+}
+
 /* The record needs no watching: it matters only once the list of nodes has changed. */
 ShardList *
 citus_worker_groups(void)
@@ -158,25 +180,54 @@ citus_worker_groups(void)
 	return shards_combine(groups, SET_AND, shards_between(CITUS_COORDINATOR + 1, PG_INT32_MAX));
 }
 
-/* An error unless that node is listed in the group, and no node that is gone had the group. */
+Datum
+snowflake_last_worker_number(PG_FUNCTION_ARGS)
+{
+	int32 last = citus_node().group == CITUS_COORDINATOR ? highest_of(citus_worker_groups()) : 0;
+
+	PG_RETURN_INT32(Max(last, 0));
+}
+
+WorkerHistory
+citus_worker_history(int32 group)
+{
+	ShardList *listed = nodes_in_group(group);
+	Relation record = own_view_open("workers", AccessShareLock);
+	SysScanDesc scan = systable_beginscan(record, InvalidOid, false, NULL, 0, NULL);
+	WorkerHistory history = WORKER_IS_NEW;
+	HeapTuple tuple;
+
+	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
+	{
+		const WorkerRow *row = (const WorkerRow *) GETSTRUCT(tuple);
+
+		if (row->group != group)
+			continue;
+		if (shard_list_find(listed, row->node_id) == NULL)
+			history = WORKER_WAS_REMOVED;
+		else if (row->system_identifier == (int64) GetSystemIdentifier())
+			history = Max(history, WORKER_TOOK_OVER);
+		else if (row->system_identifier != 0)
+			history = Max(history, WORKER_TOOK_OVER_BEFORE_UPGRADE);
+	}
+	systable_endscan(scan);
+	table_close(record, AccessShareLock);
+	return history;
+}
+
+/* An error unless that node is listed in the group. */
 void
 citus_record_worker(int32 group, int32 node_id)
 {
 	Relation record = own_view_open("workers", RowExclusiveLock);
-	ShardList *listed = node_ids_in(catalog_named("pg_dist_node"), group);
-	ShardList *recorded = node_ids_in(RelationGetRelid(record), group);
-	Datum values[] = {Int32GetDatum(group), Int32GetDatum(node_id)};
+	Datum values[] = {Int32GetDatum(group), Int32GetDatum(node_id),
+					  Int64GetDatum((int64) GetSystemIdentifier())};
 	bool nulls[lengthof(values)] = {false};
 
-	if (shard_list_find(listed, node_id) == NULL)
+	if (shard_list_find(nodes_in_group(group), node_id) == NULL)
 		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 						errmsg("the coordinator has no node %d in group %d", node_id, group)));
-	if (shards_combine(recorded, SET_MINUS, listed)->count > 0)
-		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-						errmsg("shard %d belongs to a node that was removed, so this one must be "
-							   "added under another group number",
-							   group)));
-	if (recorded->count == 0)
+	if (citus_worker_history(group) != WORKER_TOOK_OVER)
 	{
 		CatalogTupleInsert(record, heap_form_tuple(RelationGetDescr(record), values, nulls));
 		ForceSyncCommit();

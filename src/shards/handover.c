@@ -80,8 +80,9 @@ snowflake_claim(PG_FUNCTION_ARGS)
 	check_can_write(fcinfo->flinfo->fn_oid);
 	horizon_check_right();
 
-	/* A Citus coordinator claims for its workers too. */
-	if (citus_node().group != CITUS_COORDINATOR)
+	if (citus_node().group == CITUS_COORDINATOR)
+		holdings_check_claim_for_workers(shards);
+	else
 		holdings_check_node_has(shards);
 	claims = claims_lock_and_read();
 	if (after_ms == NO_HANDOVER && !force)

@@ -13,6 +13,7 @@
 #include "postgres.h"
 
 #include "fmgr.h"
+#include "utils/builtins.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
 
@@ -27,6 +28,8 @@
 PG_FUNCTION_INFO_V1(snowflake_current_shard);
 PG_FUNCTION_INFO_V1(snowflake_citus_shard);
 PG_FUNCTION_INFO_V1(snowflake_hand_to_worker);
+PG_FUNCTION_INFO_V1(snowflake_worker_obstacle);
+PG_FUNCTION_INFO_V1(snowflake_list_has_shard);
 
 /* The map takes 8 kB.  Calls that hop between ranges past it miss the shortcut. */
 #define LAST_MAPPED_SHARD 65535
@@ -220,26 +223,62 @@ take_over_from_coordinator(void)
 }
 
 /*
- * The coordinator's side of that: afterwards, its horizon is past all its ids of the shard.  So
- * are its leases, since no shard is held until they have ended.  Any role may call this, for it
+ * Why the worker with this number gets no shard, or NULL.  A worker that has its shard never asks
+ * again.  So one that does after pg_upgrade is another, even with the same node id: Citus then
+ * gives out the group numbers and node ids of removed workers once more.
+ */
+static const char *
+worker_obstacle(int32 group, bool is_asking)
+{
+	WorkerHistory history = citus_worker_history(group);
+	Claims claims = claims_read();
+
+	if (history == WORKER_WAS_REMOVED || (history == WORKER_TOOK_OVER_BEFORE_UPGRADE && is_asking))
+		return "belongs to a node that was removed";
+	if ((history == WORKER_IS_NEW || is_asking) &&
+		shard_list_find(held_by_claims(&claims), group) == NULL)
+		return "is not held by the coordinator";
+	return NULL;
+}
+
+Datum
+snowflake_worker_obstacle(PG_FUNCTION_ARGS)
+{
+	const char *obstacle = citus_node().group == CITUS_COORDINATOR
+							   ? worker_obstacle(PG_GETARG_INT32(0), PG_GETARG_BOOL(1))
+							   : NULL;
+
+	if (obstacle == NULL)
+		PG_RETURN_NULL();
+	PG_RETURN_TEXT_P(cstring_to_text(obstacle));
+}
+
+Datum
+snowflake_list_has_shard(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_BOOL(shard_list_find(shards_from_text(PG_GETARG_DATUM(0)), PG_GETARG_INT32(1)) !=
+				   NULL);
+}
+
+/*
+ * The coordinator's side of taking over: afterwards, its horizon is past all its ids of the shard.
+ * So are its leases, since no shard is held until they have ended.  Any role may call this, for it
  * gives up only a shard that pg_dist_node has already taken away.
  */
 Datum
 snowflake_hand_to_worker(PG_FUNCTION_ARGS)
 {
 	int32 group = PG_GETARG_INT32(0);
-	Claims claims;
+	const char *obstacle;
 
 	check_can_write(fcinfo->flinfo->fn_oid);
-	claims = claims_read();
 	if (citus_node().group != CITUS_COORDINATOR || group <= CITUS_COORDINATOR)
 		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 						errmsg("only a Citus coordinator hands out shards, and only to workers")));
-	if (shard_list_find(held_by_claims(&claims), group) == NULL)
+	obstacle = worker_obstacle(group, true);
+	if (obstacle != NULL)
 		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-						errmsg("the coordinator does not hold shard %d, and must first take it "
-							   "with snowflake_claim('%d', after => ...) or force",
-							   group, group)));
+						errmsg("shard %d %s", group, obstacle)));
 	citus_record_worker(group, PG_GETARG_INT32(1));
 	(void) horizon_fence(clock_now_ms());
 	PG_RETURN_VOID();
@@ -251,6 +290,23 @@ holdings_check_node_has(const ShardList *shards)
 {
 	check_not_of_other_nodes(shards);
 	take_over_from_coordinator();
+}
+
+/* A coordinator claims for its workers too, but never gets their shards by that. */
+void
+holdings_check_claim_for_workers(const ShardList *shards)
+{
+	Claims claims = claims_read();
+	ShardList *workers = citus_worker_groups();
+	ShardList *covered = shards_combine(workers, SET_AND, held_by_claims(&claims));
+	int32 shard = shards_first_common(shards, workers);
+
+	if (shard == NO_SHARD)
+		return;
+	if (shards_combine(shards, SET_MINUS, covered)->count == 0)
+		check_not_of_other_nodes(shards);
+	ereport(NOTICE, (errmsg("shard %d is claimed for a Citus worker, and not for this node", shard),
+					 errdetail("So is any other that is, or was, a worker's group number.")));
 }
 
 void

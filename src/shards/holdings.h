@@ -23,6 +23,7 @@ typedef struct Permit
 extern int32 holdings_own_shard(void); /* NO_SHARD where current_shard() is an error */
 extern ShardList *holdings_held(const Claims *claims);
 extern void holdings_check_node_has(const ShardList *shards);
+extern void holdings_check_claim_for_workers(const ShardList *shards);
 extern void holdings_check_not_foreign(const Claims *claims);
 
 extern bool holdings_is_permitted(int32 shard);

@@ -1,7 +1,8 @@
-# The rules for a Citus node, on imitations of its catalogs.  test/peers/citus.pl has the real thing.
+# The rules for a Citus node, on imitations of its catalogs.  test/peers/citus_*.pl have the real thing.
 use strict;
 use warnings;
 
+use PostgreSQL::Test::Utils;
 use Test::More;
 
 use Snowflake::Server;
@@ -14,7 +15,9 @@ $server->sql(<<~'SQL', db => 'template1');
     CREATE ROLE app LOGIN;
     CREATE TABLE pg_catalog.pg_dist_local_group AS SELECT 0 AS groupid;
     CREATE TABLE pg_catalog.pg_dist_node (groupid integer, nodename text, nodeid serial, nodeport integer DEFAULT 5432,
-        isactive boolean DEFAULT true, noderole text DEFAULT 'primary');
+        isactive boolean DEFAULT true, noderole text DEFAULT 'primary', hasmetadata boolean DEFAULT true);
+    CREATE SEQUENCE pg_catalog.pg_dist_groupid_seq START 3;
+    CREATE VIEW pg_catalog.pg_dist_object AS SELECT tableoid AS classid, oid AS objid FROM pg_proc;
     CREATE TABLE pg_catalog.pg_dist_partition (logicalrelid regclass, partkey text);
     CREATE FUNCTION pg_catalog.column_to_column_name(regclass, text) RETURNS text RETURN $2;
     CREATE TABLE sent (node text, command text);
@@ -107,7 +110,7 @@ $server->sql(q{SELECT snowflake_claim('0-1, 5'); CALL snowflake_lease('2', '1 mi
 join_as(0, 'claimed');
 is($server->sql($state, db => 'claimed'), '0|05', "a claim does not keep a worker's shard");
 is(hand_over(1, 2, 'claimed'), '', 'which the worker gets');
-like(hand_over(2, 3, 'claimed'), qr/55000: the coordinator does not hold shard 2/, 'unless it may be in use elsewhere');
+like(hand_over(2, 3, 'claimed'), qr/55000: shard 2 is not held by the coordinator/, 'unless it may be in use elsewhere');
 my $from = $server->sql(q{SELECT valid_from FROM snowflake_shards WHERE state = 'leased'}, db => 'claimed');
 $server->refuses("CALL snowflake_renew_lease(2, '$from', '1 min')", qr/42501: shard 2 does not belong/, 'its lease is not renewed', db => 'claimed');
 
@@ -186,15 +189,19 @@ like(error_of($coordinator, <<~'SQL'), qr/42501: adopting public.parents .* othe
     SELECT snowflake_adopt('parents', 'id', current_shard())
     SQL
 like($coordinator->sql(q{SELECT snowflake_bind_schema('tenant', current_shard()); SELECT pg_get_functiondef('tenant.next_id()'::regprocedure)}),
-    qr/next_id[(]current_shard[(][)]/, 'binding keeps current_shard() too');
-
+    qr/next_id[(]snowflake_internal[.]node_shard[(][)]/, 'binding leaves the shard to each node too');
 
 $coordinator->sql('ALTER TABLE orders ALTER fixed SET DEFAULT next_id(7); CREATE TABLE undistributed (id bigint DEFAULT next_id(7))');
 my ($finding, $remedy) = $coordinator->sql(q{SELECT * FROM snowflake_health WHERE problem ~ 'constant'}) =~ /\A(.*)[|]Run (.*)[.]\z/;
 like($finding, qr/\Aerror[|]public.orders.fixed[|].* constant shard 7/, 'snowflake_health reports a constant shard');
 is($coordinator->sql("$remedy \\g /dev/null\nSELECT count(*) FROM snowflake_health WHERE subject ~ 'fixed'"), 0, 'and its hint mends that');
 
+$coordinator->sql(q{ALTER TABLE undistributed ALTER id SET DEFAULT next_id(6); SELECT snowflake_bind_schema('fifth', 5)});
+is($coordinator->sql(q{SELECT severity, subject FROM snowflake_health WHERE problem ~ 'will take'}), "warning|public.undistributed.id\nwarning|schema fifth",
+    'it warns of constant shards that new workers will take');
+
 # Claims.
+like(error_of($coordinator, q{SELECT snowflake_claim('2')}), $of_another, "the coordinator cannot claim a worker's shard for itself");
 like(error_of($worker, $_), $of_another, "a worker refuses $_")
   for q{SELECT snowflake_claim('2, 6', force => true)}, q{CALL snowflake_release('6')};
 like(error_of($coordinator, q{CALL snowflake_release('1-3')}), $of_another, "the coordinator cannot release a worker's shard");
@@ -204,5 +211,19 @@ is($worker->sql("SELECT snowflake_claim('2') \\gset\n$state"), '2|2', 'a worker 
 like(error_of($worker, q{CALL snowflake_lease('6', '1 min')}), $of_another, 'and leases no other');
 $server->sql("UPDATE pg_dist_local_group SET groupid = 4; $invalidate", db => 'worker');
 like(error_of($worker, 'SELECT next_id(4)'), qr/42501: this database is a copy/, "a clone does not keep its source's claims");
+
+# The recommended set-up, made without Citus.
+$server->sql('CREATE ROLE owner LOGIN; CREATE DATABASE plain OWNER owner TEMPLATE template0');
+my $draw = 'INSERT INTO photos DEFAULT VALUES RETURNING get_shard(id), get_shard(next_id())';
+$server->sql((slurp_file('docs/binding.md') =~ /^```sql\n(.*?)^```/ms)[0] . 'GRANT SELECT, INSERT ON photos TO app', db => 'plain');
+is($server->sql("$draw; TABLE snowflake.snowflake_health", db => 'plain', user => 'app'), '0|0', 'a role with only table grants inserts and decodes');
+$server->sql('ALTER TABLE photos OWNER TO owner', db => 'plain');
+command_ok([ 'pg_dump', '-f', '/dev/null', '--no-sync', $server->connection(db => 'plain', user => 'owner') ], "the database's owner can dump it");
+is($server->sql(q{SET snowflake.shard = 5; SELECT shard, get_shard(next_id()) FROM snowflake.snowflake_columns}, db => 'plain'), '0|0',
+    'its shard is 0, whatever is set');
+$server->sql("SELECT snowflake_bind_schema('zero', 0)", db => 'template1');
+$server->sql('CREATE DATABASE grown');
+join_as(2, 'grown');
+is($server->sql('SELECT get_shard(zero.next_id())', db => 'grown'), 2, 'but on a worker, that of the worker');
 
 done_testing;

@@ -53,6 +53,27 @@ $$;
 CREATE OR REPLACE FUNCTION snowflake_internal.hand_to_worker(groupid integer, nodeid integer) RETURNS void
     AS 'MODULE_PATHNAME', 'snowflake_hand_to_worker' LANGUAGE C VOLATILE STRICT PARALLEL UNSAFE;
 
+-- What to do if the coordinator gave this worker that answer.  Citus passes on an error's message, but not its hint.
+CREATE OR REPLACE FUNCTION snowflake_internal.refusal_hint(groupid integer, refusal text) RETURNS text
+    LANGUAGE plpgsql SET search_path FROM CURRENT
+AS $$
+DECLARE
+    as_superuser CONSTANT text :=
+        format('If only this role cannot ask, have a superuser run SELECT %1$s.next_id(%1$s.current_shard()) here once.',
+               extension_schema());
+BEGIN
+    IF starts_with(refusal, 'failed to connect') THEN
+        RETURN 'A worker needs the coordinator for its first id. Start it, or if it has moved, '
+               'run citus_set_coordinator_host() there. ' || as_superuser;
+    END IF;
+    RETURN coalesce(
+        (SELECT nullif(answer, '')
+         FROM on_other_nodes(format('SELECT snowflake_internal.worker_remedy(%s, true)', groupid), true)
+         WHERE succeeded),
+        'Commit citus_add_node() and CREATE EXTENSION first. ' || as_superuser);
+END
+$$;
+
 -- The library calls this, by name, on a new worker.
 CREATE OR REPLACE FUNCTION snowflake_internal.coordinator_horizon() RETURNS bigint
     LANGUAGE plpgsql SET search_path FROM CURRENT
@@ -66,7 +87,7 @@ DECLARE
 BEGIN
     -- The second answer shows that this node was still listed once the coordinator's record of it had committed.
     FOR attempt IN 1 .. 2 LOOP
-        SELECT reply.* INTO coordinator
+        SELECT groupid, reply.* INTO coordinator
         FROM pg_dist_node, on_other_nodes(format(request, groupid, nodeid), coordinator_only => true) reply
         WHERE noderole = 'primary' AND groupid = (TABLE pg_dist_local_group);
 
@@ -78,14 +99,20 @@ BEGIN
             RAISE object_not_in_prerequisite_state USING
                 MESSAGE = 'this new Citus worker could not take over its shard from the coordinator',
                 DETAIL = format('%s answered: %s', coordinator.node, coordinator.answer),
-                HINT = format('Mend that, and commit citus_add_node() and CREATE EXTENSION. If only this role cannot '
-                              'ask, have a superuser run SELECT %1$s.next_id(%1$s.current_shard()) here once.',
-                              extension_schema());
+                HINT = refusal_hint(coordinator.groupid, coordinator.answer);
         END IF;
     END LOOP;
     RETURN coordinator.answer;
 END
 $$;
+
+-- What a schema that is bound to shard 0 generates for: the group number on Citus, and otherwise 0.  Dumps name this.
+CREATE OR REPLACE FUNCTION snowflake_internal.node_shard() RETURNS integer
+    AS 'MODULE_PATHNAME', 'snowflake_node_shard' LANGUAGE C STABLE PARALLEL RESTRICTED;
+
+CREATE OR REPLACE FUNCTION snowflake_internal.has_citus() RETURNS boolean
+    LANGUAGE sql STABLE PARALLEL SAFE
+    RETURN to_regclass('pg_catalog.pg_dist_node') IS NOT NULL;
 
 -- The value of current_shard() if it differs from node to node, and otherwise NULL.
 CREATE OR REPLACE FUNCTION snowflake_internal.citus_shard() RETURNS integer
@@ -105,12 +132,31 @@ CREATE OR REPLACE FUNCTION snowflake_internal.citus_table(relid regclass, OUT ma
     LANGUAGE plpgsql STABLE STRICT SET search_path FROM CURRENT
 AS $$
 BEGIN
-    IF to_regclass('pg_catalog.pg_dist_partition') IS NOT NULL THEN
+    IF has_citus() THEN
         SELECT true, column_to_column_name(logicalrelid, partkey)
         INTO managed, distributed_by
         FROM pg_dist_partition
         WHERE logicalrelid = relid;
     END IF;
     managed := managed IS TRUE;
+END
+$$;
+
+-- The bound functions of a schema that Citus will not make on its workers, because they are older than Citus.
+CREATE OR REPLACE FUNCTION snowflake_internal.unshared_functions(namespace oid) RETURNS SETOF regprocedure
+    LANGUAGE plpgsql STABLE SET search_path FROM CURRENT
+AS $$
+BEGIN
+    IF has_citus() AND namespace <> extension_schema() THEN
+        RETURN QUERY
+        SELECT f.oid::regprocedure
+        FROM functions_in(namespace) f
+        WHERE EXISTS (SELECT FROM pg_proc
+                      WHERE proname = ('bound_' || f.proname)::name
+                        AND pronamespace = 'snowflake_internal'::regnamespace)
+          AND layout_constant(f.prosqlbody) IS NOT NULL
+          AND NOT EXISTS (SELECT FROM pg_dist_object WHERE (classid, objid) = ('pg_proc'::regclass, f.oid))
+        ORDER BY f.oid;
+    END IF;
 END
 $$;

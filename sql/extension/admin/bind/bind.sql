@@ -5,7 +5,7 @@ CREATE TYPE snowflake_internal.binding AS (
     namespace regnamespace,
     shard bigint,  -- NULL while current_shard() has no value
     shard_sql text,  -- that number, or a call of current_shard()
-    uses_current_shard boolean,
+    uses_current_shard boolean,  -- or on Citus shard 0, which then differs from node to node too
     layout @extschema@.snowflake_layout,
     is_guessed boolean,  -- neither the caller nor the schema gave that layout
     force boolean,
@@ -36,7 +36,10 @@ BEGIN
     job.layout := coalesce(job.layout, bound_layout, only_layout('schema ' || job.namespace), 'instagram');
 
     SELECT * INTO job.shard, job.shard_sql, job.uses_current_shard FROM choose_shard(shard, job.namespace);
-    IF job.shard IS NULL THEN
+    IF shard = 0 THEN
+        job.shard_sql := '0';
+        job.uses_current_shard := has_citus();
+    ELSIF job.shard IS NULL THEN
         RAISE WARNING '%.next_id() will fail while current_shard() has no value', job.namespace
             USING HINT = 'Set snowflake.shard, or give a shard.';
     END IF;
@@ -111,6 +114,11 @@ BEGIN
     PERFORM execute_all(job.statements);
     PERFORM check_tables_fit(job) WHERE has_new_decoders AND NOT job.force;
     PERFORM warn_of_unbound(job);
+    IF has_citus() THEN
+        PERFORM create_distributed_function(unshared)
+        FROM unshared_functions(job.namespace) unshared
+        WHERE pg_has_role((SELECT proowner FROM pg_proc WHERE oid = unshared), 'USAGE');
+    END IF;
     IF job.replaced_generators IS NULL THEN
         RETURN ROW(job.statements, NULL::timestamptz);
     END IF;

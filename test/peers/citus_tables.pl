@@ -1,33 +1,13 @@
-# A real Citus coordinator and its workers, with no setting of ours.
+# Every route by which a row of a real Citus cluster gets an id, and adopting and binding there.
 use strict;
 use warnings;
 
-use List::Util qw(uniq);
-use PostgreSQL::Test::Utils;
+use lib 'test/peers';
+
 use Test::More;
 
+use CitusCluster qw(address node);
 use Snowflake::Manual;
-use Snowflake::Server;
-
-sub node {
-    my ($name, $libraries, $clock) = @_;
-    my $node = Snowflake::Server->launch($name,
-        bare => 1,
-        clock => $clock,
-        init => [ allows_streaming => 'logical' ],
-        conf => [ "shared_preload_libraries = '$libraries'", "listen_addresses = '127.0.0.1'", 'max_connections = 100',
-            'max_worker_processes = 24', 'shared_buffers = 32MB', 'citus.enable_statistics_collection = off',
-            "citus.local_hostname = '127.0.0.1'", "citus.node_conninfo = 'sslmode=prefer'",
-            'citus.shard_count = 8', 'deadlock_timeout = 100ms' ]);
-
-    $node->sql('CREATE EXTENSION citus');
-    return $node;
-}
-
-sub address {
-    my ($node) = @_;
-    return "'127.0.0.1', " . $node->port;
-}
 
 my $coordinator = node('citus', 'snowflake, citus');
 my @workers = (node('worker1', 'snowflake, citus'), node('worker2', 'citus', '-3600'));
@@ -232,148 +212,5 @@ for my $steps ([qw(distribute adopt)], [qw(adopt distribute)]) {
 }
 $coordinator->sql('ALTER TABLE checked ALTER id SET DEFAULT next_id(77)');
 like($coordinator->sql(q{SELECT problem FROM snowflake_health WHERE subject = 'public.checked.id'}), qr/constant shard 77/, 'snowflake_health knows a constant shard');
-
-# From here on, each database is a cluster of its own.  Its coordinator is in pg_dist_node, and no worker is.
-sub new_cluster {
-    my ($db) = @_;
-
-    $_->sql("CREATE DATABASE $db; \\connect $db\nCREATE EXTENSION citus") for $coordinator, @workers;
-    $coordinator->sql('SELECT citus_set_coordinator_host(' . address($coordinator) . ')', db => $db);
-    return (db => $db);
-}
-
-sub drop_cluster {
-    my (%cluster) = @_;
-
-    $_->sql("DROP DATABASE $cluster{db} WITH (FORCE)") for $coordinator, @workers;
-    return;
-}
-
-sub add {
-    my ($worker, $more) = @_;
-    return 'SELECT citus_add_node(' . address($worker) . ($more // '') . ')';
-}
-
-my $draw = 'SELECT get_shard(next_id(current_shard()))';
-my %cluster = new_cluster('claimed');
-$coordinator->sql(q{CREATE EXTENSION snowflake; SELECT snowflake_claim('1')}, %cluster);
-$used = $coordinator->sql('SELECT next_id(1)', %cluster);
-$coordinator->sql(add($workers[1]) . ';' . add($workers[0]), %cluster);
-$coordinator->refuses('SELECT next_id(1)', $hint, 'a claim from before there were workers yields to one', %cluster);
-$coordinator->stop;
-$workers[1]->refuses($draw, qr/55000: this new Citus worker could not take over/, 'which refuses while it cannot ask', %cluster);
-$coordinator->start;
-cmp_ok($workers[1]->sql('SELECT next_id(1)', %cluster, %app), '>', $used, "and then starts past the coordinator's ids");
-$workers[0]->refuses($draw, qr/does not hold shard 2/, 'another does not get a shard that the cluster has not claimed', %cluster);
-$coordinator->sql(q{SELECT snowflake_claim('2')}, %cluster);
-is($workers[0]->sql($draw, %cluster), 2, 'until it has');
-$coordinator->stop;
-is($workers[1]->restart && $workers[1]->sql($draw, %cluster), 1, 'a worker needs the coordinator only once');
-$coordinator->start;
-drop_cluster(%cluster);
-
-%cluster = new_cluster('unsynced');
-$_->sql('CREATE EXTENSION snowflake', %cluster) for $coordinator, $workers[0];
-$coordinator->sql('SET citus.enable_metadata_sync = off;' . add($workers[0]), %cluster);
-like($coordinator->sql("SELECT result FROM run_command_on_workers('$draw')", %cluster), $lost, 'a worker without metadata refuses');
-is($coordinator->sql("SELECT start_metadata_sync_to_all_nodes(); SELECT result FROM run_command_on_workers('$draw')", %cluster), "t\n1",
-    'until it has that');
-$coordinator->sql('CHECKPOINT;' . add($workers[1]) . '; SELECT citus_remove_node(' . address($workers[1]) . ')', %cluster);
-$workers[1]->refuses($draw, $lost, 'so does one that was removed before its first id', %cluster);
-
-# A crash makes Citus skip some group numbers.
-$coordinator->crash;
-$coordinator->sql(add($workers[2]), %cluster);
-cmp_ok($workers[2]->sql($draw, %cluster), '>', 5, 'a worker that is added after a crash generates');
-is($coordinator->sql('SELECT get_shard(next_id(5))', %cluster), 5, 'and the coordinator keeps the numbers that were skipped');
-$coordinator->sql('SELECT citus_remove_node(' . address($workers[0]) . ');' . add($workers[1], ', groupid => 1'), %cluster);
-$workers[1]->refuses($draw, qr/shard 1 belongs to a node that was removed/, 'a number is not used twice', %cluster);
-drop_cluster(%cluster);
-
-%cluster = new_cluster('updated');
-$coordinator->sql(add($workers[0]) . q{; CREATE EXTENSION snowflake VERSION '1.1'}, %cluster);
-is($workers[0]->sql($draw, %cluster), 1, 'a worker generates before the update from 1.1');
-$coordinator->sql('ALTER EXTENSION snowflake UPDATE; SELECT citus_remove_node(' . address($workers[0]) . ')', %cluster);
-$coordinator->refuses('SELECT next_id(1)', $hint, 'and keeps its shard when it is removed afterwards', %cluster);
-drop_cluster(%cluster);
-
-# Random orders.  Any step may be refused.  A shard may pass from the coordinator to one worker, with rising times.
-my $probe = <<~'SQL';
-    DO $$
-    BEGIN
-        FOR shard IN 0 .. 6 LOOP
-            BEGIN
-                RAISE NOTICE 'drew % at %', shard, (extract(epoch FROM get_ts(next_id(shard))) * 1000)::bigint;
-            EXCEPTION WHEN insufficient_privilege OR object_not_in_prerequisite_state THEN
-            END;
-        END LOOP;
-    END $$
-    SQL
-
-sub pick {
-    my @choices = @_;
-    return $choices[ rand @choices ];
-}
-
-# Returns the node, its statement, and the worker that it adds.
-sub random_step {
-    my @members = @_;
-    my ($node, $worker) = (pick($coordinator, $coordinator, @workers), pick(@workers));
-    my $shards = pick(0 .. 4, 0 .. 4, '0-6', '1-2', '3-6', 'all');
-    my $addition = add($worker, pick('', '', ', groupid => ' . pick(1 .. 4)));
-
-    return @{ pick(
-        [ $node, 'CREATE EXTENSION snowflake' ],
-        [ $coordinator, 'CREATE EXTENSION snowflake' ],
-        ([ $node, "SELECT snowflake_claim('$shards', force => true)" ]) x 2,
-        [ $node, "CALL snowflake_release('$shards')" ],
-        ([ pick(@members), "CALL snowflake_lease('$shards', '" . pick('1 ms', '1 min') . "')" ]) x 2,
-        ([ $coordinator, $addition, $worker ]) x 3,
-        [ $coordinator, 'SELECT citus_remove_node(' . address($worker) . ')' ],
-        ([ pick(@members), $probe ]) x 5) };
-}
-
-# Returns what went wrong, and how many shards the workers drew for.
-sub random_order {
-    my ($seed) = @_;
-    my %in = new_cluster('random');
-    my @members = ($coordinator);
-    my (%holder, %last_ms, @history, @faults);
-
-    srand $seed;
-    for my $step (1 .. 44) {
-        my ($node, $sql, $added) = $step <= 40 ? random_step(@members) : ($members[ $step % @members ], $probe);
-        my ($rows, $messages) = $node->attempt($sql, %in);
-        my @spans = map { [ $_, ($messages =~ /drew $_ at (\d+)/) x 2 ] } $messages =~ /drew (\d) at/g;
-
-        push @history, $node->name . ': ' . ($sql eq $probe ? 'draw ' . join ' ', map { $_->[0] } @spans : "$sql $messages" =~ s/\n.*//sr);
-        @members = uniq(@members, $added) if $added && $messages !~ /ERROR/;
-        if ($sql =~ /lease/ && $rows =~ /\A(\d+)[|](.*)[|](.*)/) {
-            my $shard = $1;
-            push @spans, [ $shard, split /[|]/, $node->sql("SELECT floor(extract(epoch FROM timestamptz '$2') * 1000), "
-                      . "floor(extract(epoch FROM timestamptz '$3') * 1000) - 1") ];
-        }
-        for my $span (@spans) {
-            my ($shard, $from_ms, $to_ms) = @{$span};
-            my $before = $holder{$shard} // $node;
-
-            push @faults, "step $step: shard $shard was " . $before->name . "'s"
-              if $before != $node && ($before != $coordinator || $from_ms <= $last_ms{$shard});
-            ($holder{$shard}, $last_ms{$shard}) = ($node, $to_ms);
-        }
-    }
-    drop_cluster(%in);
-    return (@faults ? join("\n", @faults, @history) : '', scalar grep { $_ != $coordinator } values %holder);
-}
-
-my $first_seed = $ENV{RANDOM_SEED} // 1;
-my $taken_over = 0;
-for my $seed ($first_seed .. $first_seed + ($ENV{RANDOM_ORDERS} // 6) - 1) {
-    my ($faults, $shards) = random_order($seed);
-
-    is($faults, '', "no two nodes generate for one shard, with RANDOM_SEED=$seed");
-    $taken_over += $shards;
-}
-cmp_ok($taken_over, '>', 0, "and workers took over $taken_over shards");
 
 done_testing;
