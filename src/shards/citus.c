@@ -31,11 +31,15 @@
 
 PG_FUNCTION_INFO_V1(snowflake_node_shard);
 PG_FUNCTION_INFO_V1(snowflake_last_worker_number);
+PG_FUNCTION_INFO_V1(snowflake_worker_took_over);
 PG_FUNCTION_INFO_V1(snowflake_advance_here);
 PG_FUNCTION_INFO_V1(snowflake_horizon_here);
 
 /* How Citus has a worker alter its part of a table.  The id of that part comes next. */
 #define ALTER_PART "SELECT worker_apply_shard_ddl_command ("
+
+/* A node id in snowflake_internal.workers.  Citus counts from 1. */
+#define MADE_ON_WORKER 0
 
 /* A row of snowflake_internal.workers. */
 typedef struct WorkerRow
@@ -112,9 +116,19 @@ last_node_id_drawn(void)
 	return last;
 }
 
+/* A column of the record.  A database that is still at release 1.1 has none. */
+static ShardList *
+recorded(const char *column)
+{
+	if (!OidIsValid(get_relname_relid("workers", get_namespace_oid("snowflake_internal", true))))
+		return shards_none();
+	return numbers_in(own_view("workers"), column, NULL);
+}
+
 /*
  * A worker has the coordinator's group until it gets its metadata, and again once it is removed.
  * The first lists no node, yet another one calls it.  The second lists nodes that it did not add.
+ * pg_upgrade hides that, so the record says too whether it was made on a worker.
  */
 static bool
 is_stray_worker(Oid nodes)
@@ -124,7 +138,8 @@ is_stray_worker(Oid nodes)
 	if (last_listed == CITUS_NO_GROUP)
 		return strncmp(application_name, "citus_", strlen("citus_")) == 0 &&
 			   strstr(application_name, " gpid=") != NULL;
-	return last_listed > last_node_id_drawn();
+	return last_listed > last_node_id_drawn() ||
+		   shard_list_find(recorded("nodeid"), MADE_ON_WORKER) != NULL;
 }
 
 static CitusNode
@@ -174,9 +189,7 @@ citus_worker_groups(void)
 {
 	ShardList *groups = numbers_in(catalog_named("pg_dist_node"), "groupid", NULL);
 
-	/* A database that is still at release 1.1 has no record. */
-	if (OidIsValid(get_relname_relid("workers", get_namespace_oid("snowflake_internal", true))))
-		groups = shards_combine(groups, SET_OR, numbers_in(own_view("workers"), "groupid", NULL));
+	groups = shards_combine(groups, SET_OR, recorded("groupid"));
 	return shards_combine(groups, SET_AND, shards_between(CITUS_COORDINATOR + 1, PG_INT32_MAX));
 }
 
@@ -213,6 +226,13 @@ citus_worker_history(int32 group)
 	systable_endscan(scan);
 	table_close(record, AccessShareLock);
 	return history;
+}
+
+Datum
+snowflake_worker_took_over(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_BOOL(citus_node().group == CITUS_COORDINATOR &&
+				   citus_worker_history(PG_GETARG_INT32(0)) != WORKER_IS_NEW);
 }
 
 /* An error unless that node is listed in the group. */

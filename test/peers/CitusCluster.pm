@@ -5,12 +5,13 @@ package CitusCluster;
 use strict;
 use warnings;
 
+use Carp qw(croak);
 use Exporter qw(import);
-use PostgreSQL::Test::Utils qw(slurp_file);
+use PostgreSQL::Test::Utils qw(run_command slurp_file system_or_bail);
 
 use Snowflake::Server;
 
-our @EXPORT_OK = qw(add address drop_cluster new_cluster node recommended_setup);
+our @EXPORT_OK = qw(add address drop_cluster new_cluster node recommended_setup upgrade);
 
 sub node {
     my ($name, $libraries, $clock) = @_;
@@ -51,6 +52,29 @@ sub drop_cluster {
     my ($db, @nodes) = @_;
 
     $_->sql("DROP DATABASE $db WITH (FORCE)") for @nodes;
+    return;
+}
+
+# Runs pg_upgrade on each node, in place.  The caller starts them, and runs citus_finish_pg_upgrade().
+sub upgrade {
+    my ($databases, @nodes) = @_;
+    my ($bindir) = run_command([ 'pg_config', '--bindir' ]);
+
+    for my $node (@nodes) {
+        $node->sql('SELECT citus_prepare_pg_upgrade()', db => $_) for @{$databases};
+    }
+    $_->stop for @nodes;
+    for my $node (@nodes) {
+        my $data = $node->data_dir;
+
+        rename $data, "$data.old" or croak "cannot rename $data: $!";
+        system_or_bail('initdb', '--no-sync', '-A', 'trust', '-D', $data);
+        system_or_bail('cp', "$data.old/postgresql.conf", $data);
+        chdir $node->basedir or croak "cannot enter the server's folder: $!";
+        system_or_bail('pg_upgrade', '--no-sync', '--link', '-d', "$data.old", '-D', $data, '-b', $bindir,
+            '-s', $node->host, '-p', $node->port, '-P', $node->port);
+        chdir $ENV{TESTDIR} or croak "cannot go back: $!";
+    }
     return;
 }
 

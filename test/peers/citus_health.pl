@@ -4,10 +4,9 @@ use warnings;
 
 use lib 'test/peers';
 
-use PostgreSQL::Test::Utils;
 use Test::More;
 
-use CitusCluster qw(add address drop_cluster new_cluster node recommended_setup);
+use CitusCluster qw(add address drop_cluster new_cluster node recommended_setup upgrade);
 
 my @nodes = map { node($_, 'citus') } qw(citus worker1 worker2 worker3);
 my ($coordinator, @workers) = @nodes;
@@ -86,14 +85,18 @@ run(add($workers[0]), $tables, $on_workers, add($workers[1]), q{SELECT rebalance
     q{SELECT snowflake.snowflake_claim('3-100')});
 fails(qr/shard 2 is not held/);
 mends("${worker}its shard, 2, is not held", 'or one that is there');
-run($on_workers, 'SELECT stop_metadata_sync_to_node(' . address($workers[1]) . ')');
-fails(qr/55000/);
-mends("${worker}it has no metadata", 'a worker has no metadata');
 run($on_workers, sprintf(q{SELECT citus_drain_node(%1$s, 'block_writes'); SELECT citus_remove_node(%1$s)}, address($workers[1])),
     add($workers[2], ', groupid => 2'), 'SELECT citus_set_node_property(' . address($workers[2]) . q{, 'shouldhaveshards', true)},
     q{SELECT rebalance_table_shards(shard_transfer_mode => 'block_writes')});
 fails(qr/shard 2 belongs to a node that was removed/);
 like(health(), qr/\A${worker}its shard, 2, belongs to a node that was removed\z/, 'a worker has the number of another');
+
+start_over('unsynced');
+run(add($workers[0]), $tables, 'SELECT stop_metadata_sync_to_node(' . address($workers[0]) . ')');
+fails(qr/55000/);
+mends("${worker}it has no metadata", 'a worker has no metadata');
+run($on_workers, 'SELECT stop_metadata_sync_to_node(' . address($workers[0]) . ')', $on_workers);
+is(health(), '', 'which it no longer needs once it has its shard');
 
 start_over('narrow');
 run(q{SELECT snowflake_bind_schema('public', 0, 'js53')}, 'CHECKPOINT', add($workers[0]), $tables);
@@ -113,9 +116,28 @@ $_->sql('CREATE EXTENSION citus', %cluster) for @nodes;
 mends('warning[|]schema public[|]its functions are older than Citus', 'Citus does not know the bound functions');
 run(add($workers[0]), $tables);
 fails(qr/does not know its coordinator/);
-like(health(), qr/\A${worker}it does not know the coordinator[^\n]*\z/, 'a worker cannot find the coordinator');
+like(health(), qr/\A${worker}it does not know the coordinator[^\n]*\n${next}it does not know/, 'a worker cannot find the coordinator');
 is($workers[0]->sql('SELECT severity FROM snowflake.snowflake_health', %cluster), 'error', 'as it says itself');
 run('SELECT citus_set_coordinator_host(' . address($coordinator) . ')', $on_workers);
 is(health() . run('SELECT array_agg(DISTINCT get_shard(id)) FROM events WHERE t = 1'), '{0,1}', 'and then each node uses its own shard');
+
+# pg_upgrade sets Citus's sequences back.  The second worker has drawn no id, and the third is gone.
+run(add($workers[1]), add($workers[2]));
+$workers[2]->sql('SELECT next_id()', %cluster);
+run('SELECT citus_remove_node(' . address($workers[2]) . ')');
+$workers[2]->sql('DROP DATABASE grown WITH (FORCE); CREATE DATABASE grown');
+$workers[2]->sql('CREATE EXTENSION citus', %cluster);
+my @upgraded = @nodes[ 0 .. 2 ];
+upgrade([ 'postgres', 'grown' ], @upgraded);
+$_->start for @upgraded;
+$_->sql('SELECT citus_finish_pg_upgrade()', %cluster) for @upgraded;
+like(health(), qr/\A${next}its shard, 3, belongs to a node that was removed\z/, "after pg_upgrade, Citus would reuse a worker's number");
+my ($skip) = run('SELECT hint FROM snowflake.snowflake_health') =~ /run (SELECT .*?)[.] /;
+run(add($workers[2]));
+$workers[2]->refuses('SELECT next_id()', qr/shard 3 belongs to a node that was removed/, 'and its node id, but gets no shard', %cluster);
+run('SELECT citus_remove_node(' . address($workers[2]) . ')', $skip, add($workers[2]));
+is($workers[2]->sql('SELECT get_shard(next_id())', %cluster) . health(), 4, 'the hint gives the node another');
+run('SELECT citus_remove_node(' . address($workers[2]) . ')', 'SELECT citus_remove_node(' . address($workers[1]) . ')');
+$workers[1]->refuses('SELECT next_id(0)', qr/does not know its group number/, 'a worker that is removed after an upgrade is no coordinator', %cluster);
 
 done_testing;

@@ -8,9 +8,10 @@ use lib 'test/peers';
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-use CitusCluster qw(add address new_cluster node recommended_setup);
+use CitusCluster qw(add address new_cluster node recommended_setup upgrade);
 
 my ($coordinator, @workers, $db, $rows, $run);
+my $excused;    # the findings that are right for now
 
 sub nodes {
     return ($coordinator, @workers);
@@ -41,10 +42,8 @@ sub all_is_well {
     my ($event, $shards) = @_;
     local $Test::Builder::Level = $Test::Builder::Level + 1;
     my $decoded = join '', map { write_on($_) =~ tr/t\n//dr } nodes();
-    my $health = join '', map { $_->sql('TABLE snowflake.snowflake_health', db => $db, user => 'app') } nodes();
+    my $health = join '', map { $_->sql("SELECT * FROM snowflake.snowflake_health WHERE problem !~ '$excused'", db => $db, user => 'app') } nodes();
 
-    # The clocks are set back on purpose.
-    $health =~ s/^warning[|]generator[|]new ids lead the clock.*?primary[.]\n?// while $health =~ /^warning[|]generator[|]new ids lead/;
     is($decoded . $health, '', "$run, $event: decoding works, and nothing is amiss");
     return is(on_coordinator(<<~'SQL'), "$rows|0|{$shards}", "$run, $event: every insert works, and no id repeats");
         CREATE TEMP TABLE ids AS SELECT id FROM events;
@@ -60,7 +59,8 @@ sub move_a_shard {
     my ($to) = @_;
     my $writer = $coordinator->session(db => $db, user => 'app');
 
-    $writer->submit('INSERT INTO events SELECT t FROM tenants; SELECT pg_sleep(0.05);' x 40);
+    # Citus fails an INSERT ... SELECT that it repartitions just as the shard moves, whatever function draws the ids.
+    $writer->submit('INSERT INTO events SELECT generate_series(1, 200); SELECT pg_sleep(0.05);' x 40);
     on_coordinator(sprintf <<~'SQL', address($to), $to->port);
         SELECT replicate_reference_tables('block_writes');
         SELECT citus_move_shard_placement(shardid, nodename, nodeport, %s, 'force_logical')
@@ -80,22 +80,11 @@ sub fail_over {
     $coordinator->stop('immediate');
     $standby->promote;
     $coordinator = $standby;
+
+    # Citus 14 crashes in citus_update_node() if its daemon is still starting.
+    $coordinator->wait_until(q{count(*) > 0 FROM pg_stat_activity WHERE application_name = 'Citus Maintenance Daemon'});
     on_coordinator(sprintf $new_address, address($standby));
     $coordinator->wait_until('bool_and(metadatasynced) FROM pg_dist_node', db => $db);
-    return;
-}
-
-sub upgrade {
-    my ($node) = @_;
-    my $data = $node->data_dir;
-
-    rename $data, "$data.old" or BAIL_OUT("cannot rename $data: $!");
-    system_or_bail('initdb', '--no-sync', '-A', 'trust', '-D', $data);
-    system_or_bail('cp', "$data.old/postgresql.conf", $data);
-    chdir $node->basedir or BAIL_OUT("cannot enter the server's folder: $!");
-    system_or_bail('pg_upgrade', '--no-sync', '--link', '-d', "$data.old", '-D', $data, '-b', (run_command([ 'pg_config', '--bindir' ]))[0],
-        '-s', $node->host, '-p', $node->port, '-P', $node->port);
-    chdir $ENV{TESTDIR} or BAIL_OUT("cannot go back: $!");
     return;
 }
 
@@ -104,7 +93,7 @@ sub grow {
     my @spare = map { node("${run}_worker$_", $libraries) } 1 .. 4;
 
     ($coordinator, @workers) = node("${run}_citus", $libraries);
-    ($db, $rows) = ('postgres', 0);
+    ($db, $rows, $excused) = ('postgres', 0, '^$');
     on_coordinator(recommended_setup() . <<~'SQL');
         CREATE TABLE tenants AS SELECT generate_series(1, 200) AS t;
         CREATE TABLE events (t integer, id snowflake.snowflake_id DEFAULT next_id(), CONSTRAINT decodes CHECK (get_shard(id) >= 0));
@@ -144,19 +133,15 @@ sub lose_coordinator {
     return $number;
 }
 
-# citus_finish_pg_upgrade() sets the sequences back, so that Citus would give the last worker's number out again.
 sub upgrade_without_last_worker {
     my ($number) = @_;
     my $removed = pop @workers;
 
     on_coordinator(sprintf q{SELECT citus_drain_node(%1$s, 'block_writes'); SELECT citus_remove_node(%1$s)}, address($removed));
     $removed->stop;
-    my $before = on_coordinator('SELECT max(id) FROM events');
-    $_->sql('SELECT citus_prepare_pg_upgrade()') for nodes();
-    $_->stop for nodes();
-    upgrade($_) for nodes();
-    $_->{cached_clock} = 1 for nodes();
+    upgrade([$db], nodes());
     $_->set_clock('-600') for nodes();
+    $excused = 'lead the clock';
     $_->start for nodes();
 
     my $early = $workers[0]->session;
@@ -168,15 +153,26 @@ sub upgrade_without_last_worker {
     return;
 }
 
+# The dump lacks the workers' horizons, and one worker's ids lead all others by an hour.
 sub dump_and_restore {
     my ($number) = @_;
+
+    $workers[0]->set_clock('+3600');
+    $workers[0]->restart;
+    my $latest = $workers[0]->sql('INSERT INTO events VALUES (1) RETURNING id');
+    $rows++;
+    $workers[0]->set_clock('-600');
+    $workers[0]->restart;
     my $dump = $coordinator->dump_database($db, '-Fc');
 
     (undef, $db) = new_cluster('restored', nodes());
+    on_coordinator(add($workers[0]));
     command_ok([ 'pg_restore', '--exit-on-error', '-d', $coordinator->connection(db => $db), $dump ], "$run: a dump restores");
-    on_coordinator(join ';', map { add($_) } @workers);
+    on_coordinator(join ';', map { add($_) } @workers[ 1, 2 ]);
     distribute();
+    cmp_ok($workers[0]->sql('SELECT next_id()', db => $db), '<', $latest, "$run: a new worker does not know how far the old one got");
     on_coordinator('SELECT snowflake_advance(max(id)) FROM events');
+    cmp_ok($workers[0]->sql('SELECT next_id()', db => $db), '>', $latest, "$run: until an advance");
     return all_is_well('a restore into a new cluster', "0,1,2,3,$number");
 }
 

@@ -36,6 +36,15 @@ $coordinator->refuses(q{SELECT snowflake_claim('2')}, $hint, "a claim of a live 
 $coordinator->stop;
 is($workers[1]->restart && $workers[1]->sql($draw, %cluster), 1, 'a worker needs the coordinator only once');
 $coordinator->start;
+
+my $dump = $coordinator->dump_database($cluster{db});
+drop_cluster($cluster{db}, @nodes);
+%cluster = new_cluster('restored', @nodes);
+$coordinator->sql("\\i $dump", %cluster);
+$coordinator->sql(add($workers[0]), %cluster);
+$workers[0]->refuses($draw, qr/shard 1 is not held by the coordinator/, 'a restored cluster that had claims holds nothing', %cluster);
+$coordinator->sql(q{SELECT snowflake_claim('all', after => now())}, %cluster);
+is(join('', map { $_->sql($draw, %cluster) } $coordinator, $workers[0]), '01', 'until the coordinator claims for all');
 drop_cluster($cluster{db}, @nodes);
 
 %cluster = new_cluster('unsynced', @nodes);

@@ -20,6 +20,7 @@ $server->sql(<<~'SQL', db => 'template1');
     CREATE VIEW pg_catalog.pg_dist_object AS SELECT tableoid AS classid, oid AS objid FROM pg_proc;
     CREATE TABLE pg_catalog.pg_dist_partition (logicalrelid regclass, partkey text);
     CREATE FUNCTION pg_catalog.column_to_column_name(regclass, text) RETURNS text RETURN $2;
+    CREATE FUNCTION pg_catalog.create_distributed_function(regprocedure) RETURNS void BEGIN ATOMIC END;
     CREATE TABLE sent (node text, command text);
     CREATE TABLE answer AS SELECT true AS success, '0' AS result;
     CREATE FUNCTION pg_catalog.master_run_on_worker(text[], integer[], text[], boolean) RETURNS TABLE (success boolean, result text)
@@ -166,6 +167,7 @@ like(error_of($coordinator, "UPDATE answer SET success = false, result = 'denied
     qr/55000: could not advance every Citus node\nDETAIL: +node2:5432 answered: denied/, 'a node that fails is an error');
 like(error_of($coordinator, "UPDATE pg_dist_node SET isactive = false; $advance; UPDATE answer SET success = true"),
     qr/55000: could not advance every Citus node/, 'even if it is disabled');
+$coordinator->sql('UPDATE pg_dist_node SET isactive = true');
 is($server->sql(q{SELECT setval('snowflake_horizon', 1800000000000) = snowflake_internal.horizon_here()}, db => 'template1'), 't',
     'a coordinator that was just restored gives the horizon of the dump');
 

@@ -1,5 +1,6 @@
 -- The Citus workers that have had a shard, which the coordinator remembers after they are removed.  It is kept as the
 -- relations in storage.sql are.  It starts with the workers of today, which may have generated under release 1.1.
+-- On a worker it also has a row for node 0, which no node is, to say that this database has been a worker.
 CREATE FUNCTION snowflake_internal.worker_rows(OUT groupid integer, OUT nodeid integer, OUT system_identifier bigint)
     RETURNS SETOF record
     LANGUAGE plpgsql SET search_path FROM CURRENT
@@ -7,7 +8,10 @@ AS $$
 BEGIN
     RETURN QUERY SELECT * FROM latest_rows(NULL::workers);
     IF NOT FOUND AND has_citus() THEN
-        RETURN QUERY SELECT n.groupid, n.nodeid, 0::bigint FROM pg_dist_node n WHERE noderole = 'primary';
+        RETURN QUERY
+        SELECT n.groupid, n.nodeid, 0::bigint FROM pg_dist_node n WHERE noderole = 'primary'
+        UNION ALL
+        SELECT own.groupid, 0, 0 FROM pg_dist_local_group own WHERE own.groupid > 0;
     END IF;
 END
 $$;
@@ -33,6 +37,10 @@ BEGIN
     END;
 END
 $$;
+
+-- Whether this is the coordinator, and has given that number's shard away.
+CREATE FUNCTION snowflake_internal.worker_took_over(groupid integer) RETURNS boolean
+    AS 'MODULE_PATHNAME', 'snowflake_worker_took_over' LANGUAGE C STABLE STRICT PARALLEL RESTRICTED;
 
 -- The highest group number that a worker has, or has had.
 CREATE FUNCTION snowflake_internal.last_worker_number() RETURNS integer

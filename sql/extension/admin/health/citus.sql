@@ -102,12 +102,13 @@ BEGIN
         LATERAL (
             SELECT 'it has no metadata, and so no shard',
                 'Run SELECT start_metadata_sync_to_all_nodes() on the coordinator.'
-            WHERE NOT has_metadata
+            WHERE NOT has_metadata AND NOT worker_took_over(number)
 
             UNION ALL
             SELECT 'it does not know the coordinator, from which it must take over its shard',
                 'Run SELECT citus_set_coordinator_host(''its host'', its port) on the coordinator.'
-            WHERE w.is_added AND NOT EXISTS (SELECT FROM pg_dist_node WHERE groupid = 0 AND noderole = 'primary')
+            WHERE NOT worker_took_over(number)
+              AND (SELECT min(groupid) FROM pg_dist_node WHERE noderole = 'primary') > 0
 
             UNION ALL
             SELECT format('its shard, %s, %s', number, obstacle), worker_remedy(number, false)
