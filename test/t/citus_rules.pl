@@ -20,7 +20,6 @@ $server->sql(<<~'SQL', db => 'template1');
     CREATE VIEW pg_catalog.pg_dist_object AS SELECT tableoid AS classid, oid AS objid FROM pg_proc;
     CREATE TABLE pg_catalog.pg_dist_partition (logicalrelid regclass, partkey text);
     CREATE FUNCTION pg_catalog.column_to_column_name(regclass, text) RETURNS text RETURN $2;
-    CREATE FUNCTION pg_catalog.create_distributed_function(regprocedure) RETURNS void BEGIN ATOMIC END;
     CREATE TABLE sent (node text, command text);
     CREATE TABLE answer AS SELECT true AS success, '0' AS result;
     CREATE FUNCTION pg_catalog.master_run_on_worker(text[], integer[], text[], boolean) RETURNS TABLE (success boolean, result text)

@@ -59,8 +59,8 @@ CREATE OR REPLACE FUNCTION snowflake_internal.refusal_hint(groupid integer, refu
 AS $$
 DECLARE
     as_superuser CONSTANT text :=
-        format('If only this role cannot ask, have a superuser run SELECT %1$s.next_id(%1$s.current_shard()) here once.',
-               extension_schema());
+        format('If only this role cannot ask, have a superuser run '
+               'SELECT %1$s.next_id(%1$s.current_shard()) here once.', extension_schema());
 BEGIN
     IF starts_with(refusal, 'failed to connect') THEN
         RETURN 'A worker needs the coordinator for its first id. Start it, or if it has moved, '

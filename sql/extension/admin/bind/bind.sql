@@ -114,11 +114,7 @@ BEGIN
     PERFORM execute_all(job.statements);
     PERFORM check_tables_fit(job) WHERE has_new_decoders AND NOT job.force;
     PERFORM warn_of_unbound(job);
-    IF has_citus() THEN
-        PERFORM create_distributed_function(unshared)
-        FROM unshared_functions(job.namespace) unshared
-        WHERE pg_has_role((SELECT proowner FROM pg_proc WHERE oid = unshared), 'USAGE');
-    END IF;
+    PERFORM share_functions(job.namespace);
     IF job.replaced_generators IS NULL THEN
         RETURN ROW(job.statements, NULL::timestamptz);
     END IF;
@@ -266,6 +262,20 @@ BEGIN
             NULL;  -- another role's table must not keep us from binding
         END;
     END LOOP;
+END
+$$;
+
+-- Has Citus pass older functions on to its workers, if it would do so with a new one now.
+CREATE FUNCTION snowflake_internal.share_functions(namespace regnamespace)
+    RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+BEGIN
+    IF has_citus() AND node_shard() = 0 AND current_setting('citus.enable_ddl_propagation', true) = 'on'
+        AND current_setting('citus.enable_metadata_sync', true) = 'on'
+    THEN
+        PERFORM create_distributed_function(unshared)
+        FROM unshared_functions(namespace) unshared
+        WHERE pg_has_role((SELECT proowner FROM pg_proc WHERE oid = unshared), 'USAGE');
+    END IF;
 END
 $$;
 

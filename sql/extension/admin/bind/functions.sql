@@ -14,7 +14,8 @@ CREATE FUNCTION snowflake_internal.plan_generators(job binding)
 DECLARE
     template CONSTANT text := 'RETURNS %s LANGUAGE sql VOLATILE RETURN %s';
     -- Shard 0 is the coordinator's, should this server ever be one.  Its workers then need their own.
-    own_shard CONSTANT text := CASE job.shard_sql WHEN '0' THEN 'snowflake_internal.node_shard()' ELSE job.shard_sql END;
+    own_shard CONSTANT text :=
+        CASE job.shard_sql WHEN '0' THEN 'snowflake_internal.node_shard()' ELSE job.shard_sql END;
     with_own_shard CONSTANT text := alias_call('bound_next_id', ARRAY[own_shard], job.layout);
     with_given_shard CONSTANT text := alias_call('bound_next_id', ARRAY['$1'], job.layout);
     generator pg_proc;

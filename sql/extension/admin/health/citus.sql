@@ -92,7 +92,8 @@ CREATE FUNCTION snowflake_internal.list_has_shard(shards text, shard integer) RE
     AS 'MODULE_PATHNAME', 'snowflake_list_has_shard' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
 
 -- What keeps a worker from generating for its own shard, whatever the table.
-CREATE FUNCTION snowflake_internal.worker_problems() RETURNS TABLE (label text, is_added boolean, problem text, hint text)
+CREATE FUNCTION snowflake_internal.worker_problems()
+    RETURNS TABLE (label text, is_added boolean, problem text, hint text)
     LANGUAGE plpgsql STABLE SET search_path FROM CURRENT
 AS $$
 BEGIN
