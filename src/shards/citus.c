@@ -142,7 +142,7 @@ is_stray_worker(Oid nodes)
 		   shard_list_find(recorded("nodeid"), MADE_ON_WORKER) != NULL;
 }
 
-static CitusNode
+static pg_noinline CitusNode
 read_node(void)
 {
 	Oid local_group = catalog_named("pg_dist_local_group");
