@@ -790,6 +790,11 @@ CREATE OR REPLACE FUNCTION whole(shard double precision) RETURNS bigint
         ELSE shard::bigint
     END;
 
+-- What a schema that is bound to shard 0 calls, in a dump from the extension.
+CREATE OR REPLACE FUNCTION node_shard() RETURNS integer
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN 0;
+
 CREATE OR REPLACE FUNCTION shard_in(setting text) RETURNS integer
     LANGUAGE sql IMMUTABLE PARALLEL SAFE
     RETURN CASE
@@ -905,7 +910,7 @@ IF is_update THEN
     EXECUTE pg_catalog.format(grants, earlier.horizon);
     GRANT EXECUTE ON FUNCTION snowflake_internal.only_layout, snowflake_internal.may_lead, snowflake_internal.home,
         snowflake_internal.sequences, snowflake_internal.try_lock_state, snowflake_internal.wait_for_ddl,
-        snowflake_internal.lock_state TO PUBLIC;
+        snowflake_internal.lock_state, snowflake_internal.node_shard TO PUBLIC;
     RAISE NOTICE 'the SQL edition of snowflake was updated from 1.1 to 1.2';
     PERFORM pg_catalog.set_config('search_path', callers_path, true);
     RETURN;

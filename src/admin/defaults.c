@@ -16,6 +16,7 @@
 #include "base/clock.h"
 #include "base/settings.h"
 #include "base/sql_values.h"
+#include "shards/citus.h"
 #include "shards/holdings.h"
 
 PG_FUNCTION_INFO_V1(snowflake_read_default);
@@ -125,10 +126,13 @@ is_any_shard_permitted(const Layout *layout)
 							   settings.allowed_shards) != NO_SHARD;
 }
 
+/* A schema that is bound to shard 0 has a constant shard, except on Citus. */
 static bool
 asks_shard(Node *expression)
 {
-	return own_call_within(expression, OWN_CURRENT_SHARD, &(OwnCall){0});
+	return own_call_within(expression, OWN_CURRENT_SHARD, &(OwnCall){0}) ||
+		   (citus_node().group != CITUS_NO_GROUP &&
+			own_call_within(expression, OWN_NODE_SHARD, &(OwnCall){0}));
 }
 
 static Arguments

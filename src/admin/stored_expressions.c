@@ -19,6 +19,7 @@
 #include "base/clock.h"
 #include "base/sql_values.h"
 #include "safeguards/assumptions.h"
+#include "shards/citus.h"
 #include "shards/holdings.h"
 
 PG_FUNCTION_INFO_V1(snowflake_layout_constant);
@@ -148,6 +149,11 @@ call_value(FuncExpr *call, Bindings bindings, int32 *value)
 	{
 		*value = holdings_own_shard();
 		return *value != NO_SHARD;
+	}
+	if (own_function(call->funcid) == OWN_NODE_SHARD)
+	{
+		*value = citus_node_shard();
+		return true;
 	}
 	if (bindings.wrapper != NULL || !own_call_is((Node *) call, OWN_GET_SHARD, &own))
 		return false;

@@ -49,6 +49,7 @@ static const struct
 	{"snowflake_next_id_int4", OWN_NEXT_ID},
 	{"snowflake_next_id_float8", OWN_NEXT_ID},
 	{"snowflake_current_shard", OWN_CURRENT_SHARD},
+	{"snowflake_node_shard", OWN_NODE_SHARD},
 	{"snowflake_make_shard", OWN_MAKE_SHARD},
 	{"snowflake_get_sequence", OWN_READS_ID},
 	{"snowflake_decode_id", OWN_READS_ID},

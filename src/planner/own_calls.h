@@ -15,6 +15,7 @@ typedef enum OwnFunction
 	OWN_NONE, /* someone else's, or of no interest */
 	OWN_NEXT_ID,
 	OWN_CURRENT_SHARD,
+	OWN_NODE_SHARD,
 	OWN_MAKE_SHARD,
 	OWN_GET_TS,
 	OWN_GET_SHARD,

@@ -12,7 +12,6 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "access/xlog.h"
-#include "catalog/indexing.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_namespace.h"
 #include "commands/sequence.h"
@@ -24,6 +23,7 @@
 #include "utils/rel.h"
 
 #include "base/own_relations.h"
+#include "base/own_rows.h"
 #include "base/sql_values.h"
 #include "horizon/horizon.h"
 #include "shards/citus.h"
@@ -249,7 +249,7 @@ citus_record_worker(int32 group, int32 node_id)
 						errmsg("the coordinator has no node %d in group %d", node_id, group)));
 	if (citus_worker_history(group) != WORKER_TOOK_OVER)
 	{
-		CatalogTupleInsert(record, heap_form_tuple(RelationGetDescr(record), values, nulls));
+		own_row_insert(record, heap_form_tuple(RelationGetDescr(record), values, nulls));
 		ForceSyncCommit();
 	}
 	table_close(record, NoLock);

@@ -76,14 +76,16 @@ may_claim(Oid role)
 
 /*
  * A restore may give the mark any owner.  But any role that can create a schema could make
- * one, so theirs does not stop a database that is generating already.
+ * one, so theirs does not stop a database that is generating already.  Citus passes a restored
+ * mark on to every worker, present or future, but there the coordinator's claims decide.
  */
 static bool
 is_marked(void)
 {
 	Oid owner = mark_owner();
 
-	return OidIsValid(owner) && (may_claim(owner) || !store_is_in_use());
+	return OidIsValid(owner) && citus_node().group <= CITUS_COORDINATOR &&
+		   (may_claim(owner) || !store_is_in_use());
 }
 
 /* As a member of any extension, the mark would be left out of dumps. */

@@ -57,6 +57,7 @@ for my $schema (qw(public ids)) {
         CREATE SCHEMA roaming AUTHORIZATION owner;
         SET ROLE owner;
         SELECT snowflake_bind_schema('roaming', layout => 'instagram');
+        SELECT snowflake_bind_schema('zero', 0, 'instagram');
         RESET ROLE;
         GRANT ALL ON SCHEMA public TO builder;
         GRANT ALL ON ALL FUNCTIONS IN SCHEMA $schema TO builder;

@@ -1,5 +1,5 @@
 # snowflake_health has an error exactly when a plain insert fails: under each refusal that the
-# reference lists, and under seeded mixes of them.  partitions.pl and citus.pl do so for theirs.
+# reference lists, and under seeded mixes of them.  partitions.pl and citus_health.pl do so for theirs.
 use strict;
 use warnings;
 

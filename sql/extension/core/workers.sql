@@ -15,7 +15,8 @@ BEGIN
     END IF;
 END
 $$;
-CREATE MATERIALIZED VIEW snowflake_internal.workers USING heap AS SELECT * FROM worker_rows();
+CREATE MATERIALIZED VIEW snowflake_internal.workers USING heap AS SELECT * FROM worker_rows() WITH NO DATA;
+REFRESH MATERIALIZED VIEW snowflake_internal.workers;
 
 -- On the coordinator, why the worker with this number gets no shard, to follow the words "shard N".  NULL if it does,
 -- or if it has its shard already and is not asking.

@@ -174,7 +174,8 @@ DECLARE
     in_error text[];
 BEGIN
     FOREACH check_name IN ARRAY ARRAY[
-        'generator_health', 'server_health', 'rival_functions', 'half_bound_schemas', 'omitted_layouts', 'column_health'
+        'generator_health', 'server_health', 'rival_functions', 'half_bound_schemas', 'omitted_layouts',
+        'citus_health', 'column_health'
     ] LOOP
         BEGIN
             EXECUTE format('SELECT $1 || ARRAY(SELECT f FROM %I() f)', check_name) INTO so_far USING so_far;
