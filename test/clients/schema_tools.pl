@@ -12,8 +12,8 @@ use Cwd qw(abs_path);
 use Snowflake::Server;
 
 my $LAYOUT = 'instagram, epoch=2026-01-01';
-my $BIND = "SELECT snowflake.snowflake_bind_schema('public', 1, '$LAYOUT');";
-my $SET_UP = "CREATE SCHEMA snowflake; CREATE EXTENSION snowflake SCHEMA snowflake; $BIND";
+my $BIND = "SELECT snowflake.snowflake_bind_schema('public', 0, '$LAYOUT');";
+my $SET_UP = "CREATE SCHEMA snowflake; GRANT USAGE ON SCHEMA snowflake TO PUBLIC; CREATE EXTENSION snowflake SCHEMA snowflake; $BIND";
 
 my $server = Snowflake::Server->launch('schema_tools', bare => 1);
 my %app = (db => 'app', user => 'app');

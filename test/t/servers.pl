@@ -1,5 +1,5 @@
 # The walk-throughs of docs/servers.md, on real servers, with load and bad clocks between the steps.
-# Those for Citus are in test/peers/citus.pl.
+# Those for Citus are in test/peers/citus_tables.pl.
 use strict;
 use warnings;
 
