@@ -143,7 +143,7 @@ CREATE SEQUENCE gap_to_ms MINVALUE 0;
 CREATE SEQUENCE skip_from_ms MINVALUE 0;
 CREATE SEQUENCE skip_to_ms MINVALUE 0;
 
--- To read this locks every relation of the generator.  See try_lock_state().
+-- To read this locks every relation of the generator.  See take_locks().
 EXECUTE format('CREATE VIEW all_state AS SELECT FROM opening_lock, open_ms, counter, %s, accepted_ms, gap_from_ms, '
                'gap_to_ms, skip_from_ms, skip_to_ms WHERE false', horizon());
 
@@ -537,9 +537,9 @@ $$;
 -- cannot be given back.  So a transaction gets all its locks before its first id, and waits for DDL with none in hand.
 
 -- The view's locks can be given back, and whoever has them goes ahead of any DDL that waits to own, rename or drop.
--- The timeout must be well under deadlock_timeout.  As in draw(), every name has its schema.
-CREATE FUNCTION try_lock_state() RETURNS boolean
-    LANGUAGE plpgsql SET lock_timeout = '10ms'
+-- As in draw(), every name has its schema.
+CREATE FUNCTION take_locks() RETURNS boolean
+    LANGUAGE plpgsql
 AS $$
 DECLARE
     sequence pg_catalog.regclass;
@@ -550,32 +550,50 @@ BEGIN
         unused := pg_catalog.pg_sequence_last_value(sequence);
     END LOOP;
     RETURN pg_catalog.set_config('snowflake_internal.locked', 'on', true) IS NOT NULL;
+END
+$$;
+
+-- The timeout must be well under deadlock_timeout.
+CREATE FUNCTION try_locks() RETURNS boolean
+    LANGUAGE plpgsql SET lock_timeout = '10ms'
+AS $$
+BEGIN
+    RETURN snowflake_internal.take_locks();
 EXCEPTION WHEN lock_not_available THEN
     RETURN false;
 END
 $$;
 
 -- Whether this transaction has the locks, or could take them now.
-CREATE FUNCTION lock_state() RETURNS boolean
+CREATE FUNCTION has_locks() RETURNS boolean
     LANGUAGE sql
-    RETURN current_setting('snowflake_internal.locked', true) IS NOT DISTINCT FROM 'on' OR try_lock_state();
+    RETURN current_setting('snowflake_internal.locked', true) IS NOT DISTINCT FROM 'on' OR try_locks();
 
--- This wait is for a user's DDL, so the caller's lock_timeout holds.
-CREATE FUNCTION wait_for_ddl() RETURNS void
+-- This wait is for a user's DDL, so the caller's lock_timeout holds.  After deadlock_timeout, the server may have put
+-- us ahead of that DDL to break a cycle.  To give the lock back would close the cycle again, so we then keep them.
+CREATE FUNCTION wait_for_locks() RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_internal, pg_temp
 AS $$
 DECLARE
+    polite_until CONSTANT timestamptz := clock_timestamp() + current_setting('deadlock_timeout')::interval;
     relation regclass;
 BEGIN
-    FOREACH relation IN ARRAY sequences() || '{opening_lock, all_state}' LOOP
-        -- None of them takes a DELETE.  It waits for the lock that nextval would, fails, and so gives that back.
-        BEGIN
-            EXECUTE format('DELETE FROM %s', relation);
-        EXCEPTION
-            WHEN lock_not_available OR deadlock_detected THEN RAISE;
-            WHEN OTHERS THEN NULL;
-        END;
+    WHILE clock_timestamp() < polite_until LOOP
+        FOREACH relation IN ARRAY sequences() || '{opening_lock, all_state}' LOOP
+            -- None of them takes a DELETE.  It waits for the lock that nextval would, fails, and so gives that back.
+            BEGIN
+                EXECUTE format('DELETE FROM %s', relation);
+            EXCEPTION
+                WHEN lock_not_available OR deadlock_detected THEN RAISE;
+                WHEN OTHERS THEN NULL;
+            END;
+            EXIT WHEN clock_timestamp() >= polite_until;
+        END LOOP;
+        IF try_locks() THEN
+            RETURN;
+        END IF;
     END LOOP;
+    PERFORM take_locks();
 END
 $$;
 
@@ -741,9 +759,9 @@ DECLARE
     word bigint;
     id bigint;
 BEGIN
-    WHILE NOT snowflake_internal.lock_state() LOOP
-        PERFORM snowflake_internal.wait_for_ddl();
-    END LOOP;
+    IF NOT snowflake_internal.has_locks() THEN
+        PERFORM snowflake_internal.wait_for_locks();
+    END IF;
 
     LOOP
         open_ms := pg_catalog.pg_sequence_last_value('snowflake_internal.open_ms');
@@ -831,9 +849,7 @@ BEGIN
             HINT = 'Check the layout. To stamp every later id in this database after that time, pass force => true.';
     END IF;
 
-    WHILE NOT lock_state() LOOP
-        PERFORM wait_for_ddl();
-    END LOOP;
+    PERFORM wait_for_locks() WHERE NOT has_locks();
 
     -- The caller may not take opening_lock, so open_next() can overwrite the horizon.  Go on until a new word is past
     -- the id's second, and the horizon is not behind open_ms.  In this layout, an id is its word.
@@ -909,8 +925,8 @@ CREATE OR REPLACE FUNCTION max_id(ts timestamptz, layout snowflake_layout DEFAUL
 IF is_update THEN
     EXECUTE pg_catalog.format(grants, earlier.horizon);
     GRANT EXECUTE ON FUNCTION snowflake_internal.only_layout, snowflake_internal.may_lead, snowflake_internal.home,
-        snowflake_internal.sequences, snowflake_internal.try_lock_state, snowflake_internal.wait_for_ddl,
-        snowflake_internal.lock_state, snowflake_internal.node_shard TO PUBLIC;
+        snowflake_internal.sequences, snowflake_internal.take_locks, snowflake_internal.try_locks,
+        snowflake_internal.has_locks, snowflake_internal.wait_for_locks, snowflake_internal.node_shard TO PUBLIC;
     RAISE NOTICE 'the SQL edition of snowflake was updated from 1.1 to 1.2';
     PERFORM pg_catalog.set_config('search_path', callers_path, true);
     RETURN;

@@ -5,7 +5,7 @@
  * step of its own.  A call may be cancelled between any two.  A crash takes the sequences back to
  * what they were at the last commit, which may be any moment, and forgets the ids drawn since.
  *
- * The locks of lock_state() are left out.  They come before the first step, exclude no other
+ * The locks of take_locks() are left out.  They come before the first step, exclude no other
  * caller, and matter only to DDL.
  *
  * tools/test-model defines CALLS, FAULTS (crashes) and REMOVED, as for horizon.pml.

@@ -51,6 +51,18 @@ for my $statement ('ALTER SEQUENCE snowflake_horizon CACHE 1', 'ALTER VIEW snowf
     is(outcome_of($open, "$insert; COMMIT") . ($ddl->outcome)[1] . ($writer->outcome)[1], '', "$statement between two writers");
 }
 
+# The open transaction waits for a row of the writer, which is behind the DDL.  The server puts the writer ahead.
+$ddl->sql('CREATE TABLE tally AS SELECT 0 AS n');
+for my $statement ('ALTER SEQUENCE snowflake_horizon CACHE 1', 'ALTER SEQUENCE snowflake_internal.counter OWNER TO owner') {
+    $open->sql("BEGIN; $insert");
+    $writer->sql(q{BEGIN; SET LOCAL deadlock_timeout = '100ms'; SET LOCAL statement_timeout = '10s'; UPDATE tally SET n = n + 1});
+    for my $step ([ $ddl, $statement ], [ $open, 'UPDATE tally SET n = n + 1; COMMIT' ]) {
+        $step->[0]->submit($step->[1]);
+        $server->wait_until_waiting($step->[0], 'Lock');
+    }
+    is(outcome_of($writer, "$insert; COMMIT") . ($open->outcome)[1] . ($ddl->outcome)[1], '', "$statement beside writers that share a row");
+}
+
 $open->sql("BEGIN; $insert");
 is(outcome_of($ddl, "BEGIN; SET LOCAL lock_timeout = '10s';\n" . Snowflake::Portable::script() . <<~'SQL') =~ s/.*NOTICE.*\nLOCATION.*\s*//r, '',
     GRANT SELECT ON ALL SEQUENCES IN SCHEMA public, snowflake_internal TO heir;

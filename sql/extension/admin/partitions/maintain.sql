@@ -147,7 +147,8 @@ EXCEPTION WHEN OTHERS OR query_canceled OR assert_failure THEN
         RAISE;
     END IF;
     GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL, hint = PG_EXCEPTION_HINT;
-    RAISE WARNING 'no partition is dropped: %', SQLERRM USING ERRCODE = SQLSTATE, DETAIL = detail,
+    RAISE WARNING 'no partition is dropped: %', SQLERRM USING ERRCODE = SQLSTATE,
+        DETAIL = coalesce(nullif(detail, ''), 'New partitions are not affected.'),
         HINT = coalesce(nullif(hint, ''), 'A later call tries again.');
     RETURN '{}';
 END
