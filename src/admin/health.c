@@ -18,6 +18,7 @@
 #include "base/clock.h"
 #include "base/own_relations.h"
 #include "generator/generator.h"
+#include "shards/citus.h"
 #include "shards/holdings.h"
 #include "shards/lease_store.h"
 #include "horizon/horizon.h"
@@ -55,7 +56,10 @@ Datum
 snowflake_rehearse(PG_FUNCTION_ARGS)
 {
 	if (!RecoveryInProgress())
+	{
+		citus_check_not_clone();
 		generator_rehearse(PG_GETARG_LAYOUT(0));
+	}
 	PG_RETURN_VOID();
 }
 

@@ -84,6 +84,14 @@ sequence_is_believed(const HorizonStore *store)
 	return store->record.timeline == 0 || !store->record.in_use || store->record.beside_1_0;
 }
 
+/* pg_upgrade loses no WAL, and starts on the first timeline. */
+static bool
+timeline_is_new(const HorizonRecord *record)
+{
+	return compat_timeline() > 1 && (record->timeline != compat_timeline() ||
+									 record->system_identifier != (int64) GetSystemIdentifier());
+}
+
 static void
 note_timeline(HorizonRecord *record)
 {
@@ -245,16 +253,13 @@ end_change(const HorizonChange *change)
 
 /*
  * On a new timeline some WAL may be lost, so skip a margin.  That is stored together with its
- * timeline, and so counts just once.  pg_upgrade loses no WAL, and starts on the first timeline.
+ * timeline, and so counts just once.
  */
 static void
 apply_failover_margin(HorizonChange *change, int64 clock_ms)
 {
 	HorizonRecord *record = &change->record;
-	bool timeline_is_new =
-		compat_timeline() > 1 && (record->timeline != compat_timeline() ||
-								  record->system_identifier != (int64) GetSystemIdentifier());
-	int margin_ms = timeline_is_new ? settings_failover_margin_ms() : 0;
+	int margin_ms = timeline_is_new(record) ? settings_failover_margin_ms() : 0;
 
 	if (margin_ms > 0)
 	{
@@ -643,6 +648,17 @@ horizon_clear_after_ms(int64 after_ms, int64 length_ms)
 	after_ms = Max(after_ms, seen.horizon.limit_ms);
 	return horizon_is_clear(after_ms + 1, after_ms + 1 + length_ms) ? after_ms
 																	: Max(after_ms, seen.last_ms);
+}
+
+/* Was this server promoted since the database's last id? */
+bool
+horizon_was_promoted(void)
+{
+	HorizonChange change;
+
+	(void) begin_change(&change, WAIT_FOR_DDL);
+	end_change(&change);
+	return timeline_is_new(&change.record);
 }
 
 /* Has horizon_join() been done for this group?  Without a record, it cannot be. */

@@ -54,6 +54,7 @@ extern int64 horizon_fence(int64 clock_ms);
 extern void horizon_cover(int64 from_ms, int64 until_ms);
 extern int64 horizon_clear_after_ms(int64 after_ms, int64 length_ms);
 extern bool horizon_is_clear(int64 from_ms, int64 until_ms);
+extern bool horizon_was_promoted(void);
 extern bool horizon_has_joined(int32 citus_group);
 extern void horizon_join(int32 citus_group, int64 after_ms);
 

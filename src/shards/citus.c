@@ -255,6 +255,28 @@ citus_record_worker(int32 group, int32 node_id)
 	table_close(record, NoLock);
 }
 
+/*
+ * Citus promotes a clone before it gives it a group of its own, while the source goes on.  A
+ * standby that has taken the source's place looks just the same.
+ */
+void
+citus_check_not_clone(void)
+{
+	Oid nodes = catalog_named("pg_dist_node");
+	const char *source = "nodeprimarynodeid";
+
+	if (citus_node().group > CITUS_COORDINATOR && get_attnum(nodes, source) != InvalidAttrNumber &&
+		shards_first_common(numbers_in(nodes, source, NULL), nodes_in_group(citus_node().group)) !=
+			NO_SHARD &&
+		horizon_was_promoted())
+		ereport(ERROR,
+				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				 errmsg("this Citus node may be a clone that has no shard of its own yet"),
+				 errdetail("It was promoted, and pg_dist_node lists a clone of its group."),
+				 errhint("On the coordinator, finish citus_promote_clone_and_rebalance(), or run "
+						 "citus_remove_clone_node().")));
+}
+
 /* Each copy of a reference table evaluates the DEFAULT of a new column, or USING, by itself. */
 void
 citus_check_not_filling_copy(void)

@@ -33,6 +33,7 @@ extern ShardList *citus_worker_groups(void);
 extern WorkerHistory citus_worker_history(int32 group);
 extern void citus_record_worker(int32 group, int32 node_id);
 
+extern void citus_check_not_clone(void);
 extern void citus_check_not_filling_copy(void);
 
 /* These connect to other nodes. */

@@ -212,6 +212,7 @@ take_over_from_coordinator(void)
 
 	if (group == CITUS_NO_GROUP || group == done_for_group)
 		return;
+	citus_check_not_clone();
 	if (!horizon_has_joined(group))
 	{
 		/* It has been a worker, so it is no coordinator, whatever its catalogs say. */

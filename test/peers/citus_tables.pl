@@ -147,6 +147,16 @@ SKIP: {
 
     $workers[0]->wait_until(q{count(*) = 1 FROM pg_stat_replication WHERE state = 'streaming'});
     my $id = $coordinator->sql('SELECT citus_add_clone_node(' . address($clone) . ', ' . address($workers[0]) . ')');
+
+    # This one stays as the clone is for a moment: promoted, and with its source's group.
+    my $twin = $workers[0]->launch_copy('twin', conf => ["primary_conninfo = 'host=127.0.0.1 port=" . $workers[0]->port . " application_name=twin'"]);
+    $workers[0]->wait_for_catchup($twin, 'replay', $workers[0]->lsn('flush'));
+    $twin->promote;
+    $twin->refuses('SELECT next_id(current_shard())', qr/55000: this Citus node may be a clone/, "a clone does not generate for its source's shard");
+    like($twin->sql('TABLE snowflake_health'), qr/^error[|].*may be a clone/m, 'and its health says so');
+    is($workers[0]->sql('SELECT get_shard(next_id(current_shard()))'), 1, 'while the source goes on');
+    $twin->stop;
+
     $coordinator->sql("SELECT citus_promote_clone_and_rebalance($id)");
     drew('a cloned node', write_everywhere($coordinator, @workers, $clone), '0 1 2 3 4');
 }

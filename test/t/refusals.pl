@@ -65,6 +65,7 @@ my @causes = (
     [ '55000', q{SELECT snowflake_advance(min_id(now() + '3 s')); ALTER DATABASE :DBNAME SET snowflake.max_drift = '2s'} ],
     ($server->pg_version >= 15 ? map { [ '55000', "ALTER SEQUENCE IF EXISTS $_ SET UNLOGGED" ] } qw(snowflake_horizon snowflake_internal.unused_from) : ()),
     [ 'XX001', \&damage_horizon ],
+    [ '', 'REVOKE EXECUTE ON FUNCTION snowflake_layout_eq, snowflake_layout_hash, snowflake_layout_cmp FROM PUBLIC' ],
     [ '', $with->('next_id(1.5::integer + 3)') ],
     [ '', $with->('next_id(5 + (random() / 9)::integer)') ],
     [ '', $with->('CASE WHEN random() < 2 THEN next_id(5) ELSE next_id(10) END') . q{; SELECT snowflake_claim('0-9')} ],

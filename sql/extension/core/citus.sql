@@ -43,8 +43,8 @@ BEGIN
         RAISE object_not_in_prerequisite_state USING
             MESSAGE = 'could not advance every Citus node',
             DETAIL = failures,
-            HINT = 'Each must be reachable or removed, CREATE EXTENSION must be committed, and the role needs '
-                   'UPDATE on snowflake_horizon on each, which Citus does not pass on.';
+            HINT = 'Each must be active and reachable, or removed. CREATE EXTENSION must be committed, and the role '
+                   'needs UPDATE on snowflake_horizon on each, which Citus does not pass on.';
     END IF;
 END
 $$;
@@ -60,11 +60,12 @@ AS $$
 DECLARE
     as_superuser CONSTANT text :=
         format('If only this role cannot ask, have a superuser run '
-               'SELECT %1$s.next_id(%1$s.current_shard()) here once.', extension_schema());
+               'SELECT %1$s.next_id(%1$s.current_shard(), ''instagram''::%1$s.snowflake_layout) here once.',
+               extension_schema());
 BEGIN
     IF starts_with(refusal, 'failed to connect') THEN
         RETURN 'A worker needs the coordinator for its first id. Start it, or if it has moved, '
-               'run citus_set_coordinator_host() there. ' || as_superuser;
+               'run citus_set_coordinator_host() there. It must let this role in from here. ' || as_superuser;
     END IF;
     RETURN coalesce(
         (SELECT nullif(answer, '')

@@ -102,7 +102,7 @@ BEGIN ATOMIC
                     WHEN kind IN ('narrow column', 'narrow key') THEN
                         format('Run %s to widen it.', adopt_call(g, shard_sql || '::bigint'))
                     WHEN kind = 'not allowed' AND g.shard IS NOT NULL THEN
-                        format('Run SELECT %s.next_id(%s) for the reason, and what to change.', home, g.shard)
+                        format('Run %s for the reason, and what to change.', next_id_call(g.shard, g.layout::text))
                     WHEN kind = 'other schema' THEN
                         format('Run %s.', adopt_call(g, coalesce(schema_shard(g.relnamespace) || '::bigint',
                                                                  'the right shard as a bigint')))

@@ -15,6 +15,12 @@ CREATE OR REPLACE FUNCTION snowflake_internal.layout_literal(layout text) RETURN
     LANGUAGE sql STABLE
     RETURN format('%L::%s.snowflake_layout', layout, extension_schema());
 
+-- A call that shows the generator's own error.  It names a layout, as an omitted one may be an error too.
+CREATE FUNCTION snowflake_internal.next_id_call(shard integer, layout text) RETURNS text
+    LANGUAGE sql STABLE
+    RETURN format('SELECT %s.next_id(%s, %s)',
+                  extension_schema(), shard, layout_literal(coalesce(layout, 'instagram')));
+
 -- Shows a remedy only if the owner of each table that it touches has the reader's rights anyway.
 CREATE OR REPLACE FUNCTION snowflake_internal.for_owner(g generating, remedy text) RETURNS text
     LANGUAGE sql STABLE

@@ -146,18 +146,17 @@ DECLARE
     used record;
 BEGIN
     FOR used IN
-        SELECT layout, coalesce(min(shard), 0) AS shard
+        SELECT layout::text, (array_agg(layout))[1] AS value, coalesce(min(shard), 0) AS shard
         FROM generating
         WHERE layout IS NOT NULL AND NOT pg_is_other_temp_schema(relnamespace)
           AND format('%s.%I', relid::regclass, attname) NOT IN (SELECT unnest(subjects_in_error))
-        GROUP BY layout
+        GROUP BY 1  -- as text, for which the reader needs no right on our operators
     LOOP
         BEGIN
-            PERFORM rehearse(used.layout);
+            PERFORM rehearse(used.value);
         EXCEPTION WHEN OTHERS THEN
             RETURN NEXT ROW('error'::text, format('layout %L', used.layout), SQLERRM,
-                format('Run SELECT %s.next_id(%s, %s) for the details.',
-                       extension_schema(), used.shard, layout_literal(used.layout::text)));
+                format('Run %s for the details.', next_id_call(used.shard, used.layout)));
         END;
     END LOOP;
 END
@@ -182,7 +181,7 @@ BEGIN
         EXCEPTION WHEN undefined_table OR object_not_in_prerequisite_state OR data_corrupted OR insufficient_resources
         THEN
             so_far := so_far || ROW('error', 'generator', SQLERRM,
-                format('Run SELECT %s.next_id(0) for the details.', extension_schema()))::finding;
+                format('Run %s for the details.', next_id_call(0, NULL)))::finding;
         END;
     END LOOP;
     RETURN QUERY SELECT DISTINCT * FROM unnest(so_far);
