@@ -138,7 +138,8 @@ asks_shard(Node *expression)
 static Arguments
 read_arguments(Node *expression, const OwnCall *next_id)
 {
-	Arguments known = {layout_argument(call_argument(next_id->call, 1), next_id->wrapper)};
+	Arguments known = {.layout =
+						   layout_argument(call_argument(next_id->call, 1), next_id->wrapper)};
 
 	if (known.layout == NULL && is_invalid_argument(next_id, 1))
 		return known;
