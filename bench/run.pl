@@ -34,6 +34,7 @@ my @sections = (
     created_at => \&Bench::CreatedAt::created_at,
     schemas => \&Bench::Growth::schemas,
     partitions => \&Bench::Growth::partitions,
+    keeping => \&Bench::Growth::keeping,
     portable => \&Bench::Portable::portable,
     standby => \&Bench::Inserts::standby);
 my %sections = @sections;

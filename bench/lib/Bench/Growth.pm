@@ -41,11 +41,6 @@ sub schemas {
 }
 
 sub partitions {
-    adopting();
-    return keeping();
-}
-
-sub adopting {
     return growth('partitions', 3, [ 300, 3000 ], sub {
         my ($count) = @_;
         my $adopt = q{SELECT count(*) FROM snowflake_adopt('%s', 'id', 5, dry_run => %s)};
