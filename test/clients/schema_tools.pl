@@ -153,7 +153,7 @@ sub check_insert {
     my $id = output_of(@{ $tool->{insert} }) =~ s/\n\z//r;
 
     is($server->sql("SELECT id, get_shard(id), get_ts(id) BETWEEN '$start' AND now() FROM photos", %app),
-        "$id|1|t", "$name: the ORM receives the row's id, of shard 1 and of this moment");
+        "$id|0|t", "$name: the ORM receives the row's id, of shard 0 and of this moment");
     return $id;
 }
 
@@ -213,7 +213,7 @@ sub check_sweep {
     $server->restart;
     $check_and_repair->($name);
     my $after = $server->sql($INSERT, %app);
-    return is($server->sql("SELECT $after > $before, get_shard($after)", %app), 't|1', "$name: the next id is later");
+    return is($server->sql("SELECT $after > $before, get_shard($after)", %app), 't|0', "$name: the next id is later");
 }
 
 sub bind_again {

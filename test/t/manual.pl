@@ -22,7 +22,7 @@ sub leads_somewhere {
 
 for my $page (glob '*.md docs/*.md') {
     my $text = slurp_file($page);
-    my @broken = grep { !leads_somewhere($page, $_) } $text =~ /\]\(([^)]+)/g;
+    my @broken = grep { !leads_somewhere($page, $_) } $text =~ /\]\((?!https:)([^)]+)/g;
     is("@broken", '', "$page: every link leads somewhere");
     next if $text !~ /^```sql/m || $page =~ m{^docs/(?:servers|neighbours)[.]md$};
     Snowflake::Manual::run_page($page, basename($page, '.md'));

@@ -1,4 +1,5 @@
 # The pg_regress suite: on a stock server, with the library preloaded, and with JIT forced on.
+# REGRESS_MODES picks some of those.
 use strict;
 use warnings;
 
@@ -11,7 +12,7 @@ my %modes = (
     preloaded => ["shared_preload_libraries = 'snowflake'"],
     jit => [ 'jit = on', map {"jit_${_}above_cost = 0"} '', 'inline_', 'optimize_' ]);
 
-for my $mode (qw(stock preloaded jit)) {
+for my $mode (split ' ', $ENV{REGRESS_MODES} || 'stock preloaded jit') {
     my $server = Snowflake::Server->launch($mode, bare => 1, conf => $modes{$mode});
     my @only;
 

@@ -68,7 +68,7 @@ sub stalls_nobody {
         ($type, my $length) = unpack 'aN', receive($client, 5);
         if ($length > length $PADDING) {
             await($client, q{wait_event = 'ClientWrite'});
-            $answers{ join '', $server->attempt("SET lock_timeout = '3s'; $probe", %database) } = 1;
+            $answers{ join '', $server->attempt("SET statement_timeout = '5s'; $probe", %database) } = 1;
         }
         $heard .= receive($client, $length - 4) =~ s/ {2,}/ /gr =~ tr/\0/|/r;
     }

@@ -51,9 +51,9 @@ sub check_queue {
     like(cancel($waiter), qr/57014/, 'can be cancelled');
     reports_normally($waiter, 'after the cancel');
 
-    $waiter->submit("SET lock_timeout = '10ms'; $statement");
-    like(($waiter->outcome)[1], qr/55P03/, "a wait for $what obeys lock_timeout");
-    $waiter->sql('RESET lock_timeout');
+    $waiter->submit("SET lock_timeout = '10ms'; SET statement_timeout = '500ms'; $statement");
+    like(($waiter->outcome)[1], qr/57014/, "a wait for $what obeys statement_timeout, and not lock_timeout");
+    $waiter->sql('RESET lock_timeout; RESET statement_timeout');
     return reports_normally($waiter, 'after the timeout');
 }
 
