@@ -34,6 +34,9 @@ lock_tag(LockTagType type, Oid database, uint32 kind, uint32 number)
 #define THROTTLE_LOCK(counter_number) lock_tag(BRIEF_LOCK, MyDatabaseId, 2, counter_number)
 #define CLAIMS_LOCK lock_tag(LOCKTAG_ADVISORY, MyDatabaseId, 3, 0)
 
+/* Not a lock to wait for, but a note that outlives a crash: see generator/holds.c. */
+#define PREPARED_HOLD_LOCK(xid, from_s) lock_tag(LOCKTAG_USERLOCK, MyDatabaseId, xid, from_s)
+
 /* Every release of the library takes this before it looks for the others, so it never changes. */
 #define LIBRARY_LOCK lock_tag(LOCKTAG_ADVISORY, InvalidOid, 0, 0)
 

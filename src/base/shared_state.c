@@ -19,6 +19,7 @@
 #include "base/compat.h"
 #include "base/locks.h"
 #include "base/shared_layouts.h"
+#include "base/shared_settling.h"
 #include "base/shared_state.h"
 
 /* Raise this in each release, so that no two of them share memory. */
@@ -50,6 +51,7 @@ typedef struct DatabaseEntry
 	dsa_pointer next;
 	dsa_pointer families[COUNTER_FAMILIES];
 	Oid payers[COUNTER_FAMILIES]; /* the role that first needed each, unless a superuser did */
+								  /* A Settling follows. */
 } DatabaseEntry;
 
 static Registry *reserved; /* NULL without a preload; the area follows it */
@@ -260,12 +262,32 @@ sweep_dropped_databases(Registry *registry)
 	}
 }
 
+static void
+init_settling(Settling *settling)
+{
+	for (int scale = 0; scale < LAYOUT_TICK_SCALES; scale++)
+	{
+		pg_atomic_init_u64(&settling->by_tick[scale].stored_ms, 0);
+		pg_atomic_init_u64(&settling->by_tick[scale].closed_ms, 0);
+		pg_atomic_init_u64(&settling->by_tick[scale].closed_at_us, 0);
+		SpinLockInit(&settling->by_tick[scale].mutex);
+	}
+	for (int i = 0; i < settling_hold_count(); i++)
+	{
+		pg_atomic_init_u64(&settling->holds[i].from_ms, 0);
+		pg_atomic_init_u64(&settling->holds[i].since_ms, 0);
+		pg_atomic_init_u64(&settling->holds[i].xid, 0);
+	}
+}
+
 static DatabaseEntry *
 make_my_entry(Registry *registry)
 {
-	dsa_pointer pointer = allocate_zeroed(sizeof(DatabaseEntry));
+	dsa_pointer pointer = allocate_zeroed(sizeof(DatabaseEntry) + sizeof(Settling) +
+										  settling_hold_count() * sizeof(Hold));
 	DatabaseEntry *entry = dsa_get_address(area, pointer);
 
+	init_settling((Settling *) (entry + 1));
 	SpinLockInit(&entry->state.mutex);
 	pg_atomic_init_u64(&entry->state.horizon_version, 0);
 	pg_atomic_init_u32(&entry->state.lag_logged, 0);
@@ -312,6 +334,13 @@ shared_layouts(void)
 {
 	Assert(my_entry != NULL);
 	return &my_entry->layouts;
+}
+
+Settling *
+shared_settling(void)
+{
+	(void) shared_state();
+	return (Settling *) (my_entry + 1);
 }
 
 /*

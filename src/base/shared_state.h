@@ -69,10 +69,16 @@ layout_family(const Layout *layout)
 	return layout->tick_scale * LAYOUT_MAX_SEQUENCE_BITS + layout->sequence_bits - 1;
 }
 
+static inline int
+family_tick_scale(int family)
+{
+	return family / LAYOUT_MAX_SEQUENCE_BITS;
+}
+
 static inline int64
 family_tick_ms(int family)
 {
-	return tick_scale_ms(family / LAYOUT_MAX_SEQUENCE_BITS);
+	return tick_scale_ms(family_tick_scale(family));
 }
 
 static inline int

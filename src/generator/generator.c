@@ -12,6 +12,7 @@
 
 #include "base/sql_values.h"
 #include "generator/generator.h"
+#include "generator/holds.h"
 #include "generator/throttle.h"
 #include "horizon/drift.h"
 #include "horizon/horizon.h"
@@ -138,7 +139,8 @@ handle_passed_limits(const DrawRequest *request, Shortcut *attempt, const Publis
 					return false;
 				}
 				if (stamp_ms > seen->horizon.limit_ms)
-					throttle_settle(layout_tick_ms(request->layout), stamp_ms);
+					throttle_sleep(1000 * throttle_settling_ms(layout_tick_ms(request->layout),
+															   stamp_ms, clock_now_ms()));
 				break;
 			case LIMIT_LEAD:
 				check_lead(request->layout, seen, stamp_ms);
@@ -159,19 +161,33 @@ handle_passed_limits(const DrawRequest *request, Shortcut *attempt, const Publis
 	return true;
 }
 
+/* The shortcut takes no hold, so it must not outlast that of the transaction. */
+static void
+on_transaction_event(XactEvent event, void *shortcut)
+{
+	((Shortcut *) shortcut)->window.end_word = 0;
+	holds_end(event);
+}
+
 /* Between 1 and request->count ids, or none if that is 0.  Brings the shortcut up to date. */
 IdRun
 generator_draw(const DrawRequest *request, Shortcut *shortcut)
 {
+	static bool watches_transactions;
 	const Layout *layout = request->layout;
+	int64 tick_ms = layout_tick_ms(layout);
 	Permit permit = check_request(request);
 	Throttle throttle = {0};
 	Shortcut attempt;
 	Counter *counter;
+	TickSettling *settling;
 	uint64 secret;
 
 	if (request->count == 0)
 		return (IdRun){0, 0};
+	if (!watches_transactions)
+		RegisterXactCallback(on_transaction_event, shortcut);
+	watches_transactions = true;
 
 	attempt = (Shortcut){
 		.layout = *layout,
@@ -184,6 +200,7 @@ generator_draw(const DrawRequest *request, Shortcut *shortcut)
 	secret = next_secret();
 	attempt.counters = shared_family(layout_family(layout), true);
 	counter = &attempt.counters[counter_slot((int32) request->shard)];
+	settling = &holds_settling()->by_tick[layout->tick_scale];
 	horizon_check(attempt.clock_ms);
 
 	for (;;)
@@ -194,11 +211,13 @@ generator_draw(const DrawRequest *request, Shortcut *shortcut)
 		 * that we saw, so we would take it for a rewound one, and issue its ids again.
 		 */
 		uint64 found = pg_atomic_read_u64(&counter->word);
+		uint64 closed_ms = pg_atomic_read_u64(&settling->closed_ms);
 		PublishedHorizon seen = horizon_current();
-		uint64 word = word_unless_rewound(found, layout->sequence_bits, layout_tick_ms(layout),
-										  &seen.horizon);
+		Horizon open = horizon_above(seen.horizon, closed_ms);
+		uint64 word = word_unless_rewound(found, layout->sequence_bits, tick_ms, &open);
 		uint64_t first;
 		uint64 last;
+		int64 tick;
 
 		if (holdings_catch_up(seen.version))
 		{
@@ -207,24 +226,29 @@ generator_draw(const DrawRequest *request, Shortcut *shortcut)
 		}
 
 		attempt.horizon_version = seen.version;
-		attempt.window =
-			window_make(layout, &seen.horizon, attempt.clock_ms, settings.burst_window_ms,
-						quiet_lead_ms(), standbys_limit_ms(&seen), secret);
+		attempt.window = window_make(layout, &open, attempt.clock_ms, settings.burst_window_ms,
+									 quiet_lead_ms(), standbys_limit_ms(&seen), secret);
+		if (!holds_cover(attempt.window.now_tick * tick_ms, attempt.clock_ms))
+			continue;
 		if (!window_step(&attempt.window, word, request->shard, &first) &&
 			!handle_passed_limits(request, &attempt, &seen, word, &throttle))
 			continue;
 
 		last = word_run_end(first, request->count, layout->sequence_bits);
-		Assert(first > word);
-		Assert(word_tick(last, layout->sequence_bits) * layout_tick_ms(layout) <=
-			   seen.horizon.limit_ms);
+		tick = word_tick(last, layout->sequence_bits);
+		Assert(first > word && tick * tick_ms <= seen.horizon.limit_ms);
 		if (!pg_atomic_compare_exchange_u64(&counter->word, &found, last))
 			continue;
 
 		if (throttle.queued)
 			throttle_leave(&throttle);
-		if (word_tick(last, layout->sequence_bits) > attempt.window.last_tick[LIMIT_STANDBY])
+		if (tick > attempt.window.last_tick[LIMIT_STANDBY])
 			standbys_wait(seen.latest.lsn);
+
+		/* The shortcut notes nothing, so it must not reach a later tick. */
+		holds_note_drawn(layout->tick_scale, tick * tick_ms);
+		attempt.window.end_word =
+			Min(attempt.window.end_word, (uint64) (tick + 1) << layout->sequence_bits);
 		*shortcut = attempt;
 		return (IdRun){packer_id(&attempt.packer, first, request->shard),
 					   (int64) (last - first) + 1};

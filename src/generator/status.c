@@ -10,6 +10,7 @@
 #include "base/compat.h"
 #include "base/sql_values.h"
 #include "generator/generator.h"
+#include "generator/holds.h"
 #include "generator/throttle.h"
 #include "horizon/horizon.h"
 #include "id/counter.h"
@@ -85,9 +86,11 @@ snowflake_counters(PG_FUNCTION_ARGS)
 	for (int family = 0; family < COUNTER_FAMILIES; family++)
 	{
 		Counter *counters = shared_family(family, false);
+		TickSettling *settling = &shared_settling()->by_tick[family_tick_scale(family)];
+		Horizon open = horizon_above(next, pg_atomic_read_u64(&settling->closed_ms));
 
 		for (int32 shard = 0; counters != NULL && shard < COUNTERS_PER_FAMILY; shard++)
-			any_used |= put_counter(result, family, shard, &counters[counter_slot(shard)], &next);
+			any_used |= put_counter(result, family, shard, &counters[counter_slot(shard)], &open);
 	}
 	if (!any_used)
 		put_lead(result, &next);

@@ -33,6 +33,14 @@ sleep_briefly(int64 duration_us)
 	CHECK_FOR_INTERRUPTS();
 }
 
+void
+throttle_sleep(int64 duration_us)
+{
+	for (int64 until_us = clock_monotonic_us() + duration_us; duration_us > 0;
+		 duration_us = until_us - clock_monotonic_us())
+		sleep_briefly(duration_us);
+}
+
 /*
  * Take one step of the wait to carry out of a full word.  False means that the
  * wait is over; true, that time has passed and the caller must look again.
@@ -94,15 +102,4 @@ throttle_settling_ms(int64 tick_ms, int64 stamp_ms, int64 clock_ms)
 	int64 excess_ms = stamp_ms - horizon_usual_limit_ms(clock_ms);
 
 	return excess_ms > 0 && excess_ms <= tick_ms ? excess_ms : 0;
-}
-
-/* Before the horizon is renewed for this stamp. */
-void
-throttle_settle(int64 tick_ms, int64 stamp_ms)
-{
-	int64 left_us = throttle_settling_ms(tick_ms, stamp_ms, clock_now_ms()) * 1000;
-
-	for (int64 until_us = clock_monotonic_us() + left_us; left_us > 0;
-		 left_us = until_us - clock_monotonic_us())
-		sleep_briefly(left_us);
 }

@@ -20,6 +20,6 @@ extern bool throttle_wait(Throttle *throttle, const Layout *layout, int32 shard,
 extern void throttle_leave(const Throttle *throttle);
 
 extern int64 throttle_settling_ms(int64 tick_ms, int64 stamp_ms, int64 clock_ms);
-extern void throttle_settle(int64 tick_ms, int64 stamp_ms);
+extern void throttle_sleep(int64 duration_us);
 
 #endif

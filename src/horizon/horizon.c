@@ -15,6 +15,7 @@
 #include "base/clock.h"
 #include "base/compat.h"
 #include "base/locks.h"
+#include "base/own_relations.h"
 #include "horizon/horizon.h"
 #include "horizon/standbys.h"
 #include "horizon/store.h"
@@ -45,12 +46,15 @@ bool horizon_is_checked;
 
 static Oid checked_sequence;
 static Oid checked_view;
+static Oid watched_sequence; /* by horizon_refresh() */
 
 void
 horizon_relation_changed(Oid relation)
 {
 	if (relation == checked_sequence || relation == checked_view || !OidIsValid(relation))
 		horizon_is_checked = false;
+	if (relation == watched_sequence || !OidIsValid(relation))
+		watched_sequence = InvalidOid;
 }
 
 /* The horizon of horizon_version(), or a later one.  The mutex is taken only if it changed. */
@@ -395,6 +399,22 @@ horizon_check(int64 clock_ms)
 	checked_sequence = RelationGetRelid(change.store.sequence);
 	checked_view = RelationGetRelid(change.store.view);
 	horizon_is_checked = true;
+	end_change(&change);
+}
+
+/* Without an id being wanted, publishes the floor that a restart or a restore has left. */
+void
+horizon_refresh(void)
+{
+	PublishedHorizon seen = horizon_current();
+	HorizonChange change;
+
+	if (!OidIsValid(watched_sequence))
+		watched_sequence = own_sequence();
+	if ((seen.version > 0 && !store_sequence_differs(watched_sequence, seen.last_ms)) ||
+		!begin_change(&change, seen.version > 0 ? WAIT_FOR_NOTHING : WAIT_FOR_RENEWAL))
+		return;
+	publish(&change);
 	end_change(&change);
 }
 

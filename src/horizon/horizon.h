@@ -34,6 +34,7 @@ extern bool horizon_is_checked;
 
 extern void horizon_relation_changed(Oid relation);
 extern PublishedHorizon horizon_current(void);
+extern void horizon_refresh(void);
 extern PublishedHorizon horizon_foresee(int64 clock_ms);
 extern Horizon horizon_preview(int64 clock_ms);
 extern int64 horizon_unexplained_lead_ms(int64 clock_ms);

@@ -58,6 +58,7 @@ static const struct
 	{"snowflake_min_id", OWN_BUILDS_ID},
 	{"snowflake_max_id", OWN_BUILDS_ID},
 	{"snowflake_make_id", OWN_BUILDS_ID},
+	{"snowflake_settled_id", OWN_SETTLED_ID},
 	{"snowflake_next_ids", OWN_WITH_LAYOUT},
 	{"snowflake_id_from_text", OWN_WITH_LAYOUT},
 	{"snowflake_layout_info", OWN_WITH_LAYOUT},

@@ -19,8 +19,9 @@ typedef enum OwnFunction
 	OWN_MAKE_SHARD,
 	OWN_GET_TS,
 	OWN_GET_SHARD,
-	OWN_READS_ID,	 /* any other that takes an id and a layout */
-	OWN_BUILDS_ID,	 /* min_id(), max_id() or make_id() */
+	OWN_READS_ID,  /* any other that takes an id and a layout */
+	OWN_BUILDS_ID, /* min_id(), max_id() or make_id() */
+	OWN_SETTLED_ID,
 	OWN_WITH_LAYOUT, /* any other whose layout can be omitted */
 	OWN_ASSUMED,	 /* stands for an omitted layout */
 	OWN_SHARD_HASH,

@@ -95,7 +95,8 @@ doubt_of_call(const FuncExpr *call, const LayoutsInUse *in_use, bool must_be_sur
 		else if (rival == NULL)
 			rival = &in_use->witnesses[i].layout;
 	}
-	must_be_sure |= function == OWN_BUILDS_ID || function == OWN_MAKE_SHARD;
+	must_be_sure |=
+		function == OWN_BUILDS_ID || function == OWN_SETTLED_ID || function == OWN_MAKE_SHARD;
 	if (rival == NULL || (is_in_use && !must_be_sure))
 		return (Doubt){0};
 	return (Doubt){

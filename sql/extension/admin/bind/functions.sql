@@ -105,7 +105,7 @@ BEGIN
                      string_agg(concat(format('%I %s', alias.proargnames[n], alias.proargtypes[n - 1]::regtype),
                                        ' DEFAULT ' || pg_get_function_arg_default(alias.oid, n)), ', ')),
             format('RETURNS %s LANGUAGE sql %s RETURN %s', pg_get_function_result(alias.oid),
-                   CASE alias.provolatile WHEN 'i' THEN 'IMMUTABLE STRICT PARALLEL SAFE' END,
+                   CASE alias.provolatile WHEN 'i' THEN 'IMMUTABLE STRICT PARALLEL SAFE' WHEN 's' THEN 'STABLE' END,
                    alias_call(alias.proname, array_agg('$' || n), job.layout))
         FROM generate_series(1, alias.pronargs - 1) n;
     END LOOP;

@@ -106,23 +106,18 @@ AS $$
                    AND theirs.proargtypes[0] = ANY ('{int8,numeric,float4}'::regtype[]))))
 $$;
 
--- The schemas whose next_id() has another layout than their min_id(timestamptz) or get_ts(bigint).  Release 1.0 bound
--- no min_id, so a call falls back to ours; and a change of layout leaves a function that something relies on.
-CREATE OR REPLACE FUNCTION snowflake_internal.half_bound_schemas() RETURNS SETOF finding
-    LANGUAGE sql STABLE SET search_path FROM CURRENT SET jit = off
+-- The transactions that keep the readers of settled_id() from newer rows.
+CREATE FUNCTION snowflake_internal.long_holds() RETURNS SETOF finding
+    LANGUAGE sql SET search_path FROM CURRENT
 BEGIN ATOMIC
-    SELECT 'error', format('schema %s', pronamespace::regnamespace),
-        format('its next_id() has the layout %L, but its %s does not', layout, name),
-        format('Run SELECT %s.snowflake_bind_schema(%L::text%s).', extension_schema(),
-               (SELECT nspname FROM pg_namespace WHERE oid = pronamespace),
-               CASE WHEN NOT calls_current_shard THEN ', ' || shard || '::bigint' END)
-    FROM pg_proc generator,
-        inspect_default(prosqlbody),
-        (VALUES ('min_id'::name, '1184'::oidvector), ('get_ts', '20')) decoder (name, types)
-    WHERE proname = 'next_id' AND pronargs = 0 AND pronamespace <> extension_schema()
-      AND layout::text <> (SELECT CASE count(*) WHEN 0 THEN 'instagram' ELSE min(layout_constant(prosqlbody)::text) END
-                           FROM pg_proc
-                           WHERE (proname, proargtypes, pronamespace) = (name, types, generator.pronamespace));
+    SELECT 'warning',
+        CASE WHEN pid IS NULL THEN format('prepared transaction %L', gid) ELSE format('process %s', pid) END,
+        format('it has held settled_id() back for %s', date_trunc('second', clock_timestamp() - since)),
+        CASE WHEN pid IS NULL THEN format('Run COMMIT PREPARED %1$L or ROLLBACK PREPARED %1$L.', gid)
+        ELSE format('Have it end its transaction, or run SELECT pg_terminate_backend(%s).', pid) END
+    FROM holds() hold
+        LEFT JOIN pg_prepared_xacts ON transaction = hold.prepared
+    WHERE since < clock_timestamp() - interval '2 minutes' AND (pid IS NOT NULL OR gid IS NOT NULL);
 END;
 
 CREATE OR REPLACE FUNCTION snowflake_internal.omitted_layouts() RETURNS SETOF finding
@@ -174,7 +169,7 @@ DECLARE
 BEGIN
     FOREACH check_name IN ARRAY ARRAY[
         'generator_health', 'server_health', 'rival_functions', 'half_bound_schemas', 'omitted_layouts',
-        'citus_health', 'column_health'
+        'long_holds', 'citus_health', 'column_health'
     ] LOOP
         BEGIN
             EXECUTE format('SELECT $1 || ARRAY(SELECT f FROM %I() f)', check_name) INTO so_far USING so_far;
