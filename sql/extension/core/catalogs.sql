@@ -49,17 +49,16 @@ BEGIN ATOMIC
     SELECT relid FROM tree;
 END;
 
--- The type under any number of domains.
+-- The type under any number of domains, and bigint for snowflake_id_str.
 CREATE OR REPLACE FUNCTION snowflake_internal.base_type(typid oid) RETURNS regtype
-    LANGUAGE sql STABLE STRICT PARALLEL SAFE
-BEGIN ATOMIC
-    WITH RECURSIVE chain (type, base) AS (
-        SELECT oid, typbasetype FROM pg_type WHERE oid = typid
-        UNION ALL
-        SELECT oid, typbasetype FROM pg_type JOIN chain ON oid = base
-    )
-    SELECT type FROM chain WHERE base = 0;
-END;
+    AS 'MODULE_PATHNAME', 'snowflake_id_base_type' LANGUAGE C STABLE STRICT PARALLEL SAFE;
+
+-- The functions that cast an id to smallint or integer.
+CREATE OR REPLACE FUNCTION snowflake_internal.narrowing_casts() RETURNS regprocedure[]
+    LANGUAGE sql STABLE PARALLEL SAFE
+    RETURN ARRAY(SELECT castfunc::regprocedure
+                 FROM pg_cast
+                 WHERE casttarget = ANY ('{int2,int4}'::regtype[]) AND base_type(castsource) = 'bigint'::regtype);
 
 -- A column, and all that take its values by foreign key or inheritance.  A narrow column that is inherited can only be
 -- widened through its parent, so "upward" links the parent as well, and through it the siblings.
