@@ -16,12 +16,13 @@
 #include "utils/rel.h"
 
 #include "base/id_scan.h"
+#include "base/id_types.h"
 
 IdColumn
 id_column(Relation table, const char *name)
 {
 	AttrNumber number = get_attnum(RelationGetRelid(table), name);
-	Oid type = number > 0 ? getBaseType(get_atttype(RelationGetRelid(table), number)) : InvalidOid;
+	Oid type = number > 0 ? id_base_type(get_atttype(RelationGetRelid(table), number)) : InvalidOid;
 
 	if (type != INT2OID && type != INT4OID && type != INT8OID)
 		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_COLUMN),
