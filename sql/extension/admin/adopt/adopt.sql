@@ -148,7 +148,7 @@ CREATE FUNCTION snowflake_internal.warn_of_hazards(job adoption, id pg_attribute
             JOIN pg_rewrite r ON (r.tableoid, r.oid) = (classid, objid)
             JOIN pg_class v ON v.oid = ev_class
         WHERE refobjsubid = id.attnum
-          AND ((expression_uses(ev_action)).functions && '{int2(int8),int4(int8)}'
+          AND ((expression_uses(ev_action)).functions && narrowing_casts()
                OR reloptions::text LIKE '%check_option%')
         UNION ALL
         SELECT quote_ident(pubname), 'publication %s has a column that is widened',

@@ -40,7 +40,8 @@ BEGIN ATOMIC
         SELECT format('the domain %s', atttypid::regtype),
             format('bool_and(num_nulls(%I::%s) = 0)', attname, atttypid::regtype), ARRAY[id], attislocal
         FROM pg_attribute
-        WHERE attrelid = relid AND attnum = id AND atttypid <> 'bigint'::regtype AND attlen = 8
+        WHERE attrelid = relid AND attnum = id AND attlen = 8
+          AND (SELECT typtype = 'd' FROM pg_type WHERE oid = atttypid)
         UNION ALL
         -- A cast to a string type would cut off what an INSERT refuses.
         SELECT format('the generated column %I', attname),

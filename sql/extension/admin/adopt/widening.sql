@@ -37,6 +37,13 @@ BEGIN ATOMIC
       AND (SELECT NOT opcdefault AND opcintype = ANY ('{int2,int4}'::regtype[]) FROM pg_opclass WHERE oid = class);
 END;
 
+-- Whether a column is of the type snowflake_id_str, or of a domain over it.  A domain has its base type's output.
+CREATE FUNCTION snowflake_internal.is_id_str(relid oid, id smallint) RETURNS boolean
+    LANGUAGE sql STABLE
+    RETURN (SELECT typoutput = 'snowflake_internal.id_str_out'::regproc
+            FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
+            WHERE attrelid = relid AND attnum = id);
+
 CREATE FUNCTION snowflake_internal.plan_widening(target regclass, id smallint, OUT statements text[])
     LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE
@@ -65,6 +72,14 @@ BEGIN
         WHERE l.narrow AND NOT l.inherited
         GROUP BY l.relid
         ORDER BY l.relid <> target, l.relid::text);
+
+    -- The keys of a snowflake_id_str become strings in JSON too.  That is a step of its own, which rewrites nothing,
+    -- since the type cannot refer to a column that is still narrow.
+    statements := statements || ARRAY(
+        SELECT format('ALTER TABLE %s ALTER COLUMN %I TYPE %s.snowflake_id_str', relid, attname, extension_schema())
+        FROM linked_columns(target, id, true)
+        WHERE narrow AND NOT inherited AND is_id_str(target, id)
+        ORDER BY relid::text, attnum);
 
     -- A new type discards the column's statistics.  A table analyzes its partitions, but would connect to foreign
     -- ones, and Citus cannot always analyze in this transaction.

@@ -151,7 +151,7 @@ CREATE FUNCTION snowflake_internal.columns_fed(generator oid, namespace oid)
     SELECT DISTINCT fed.relid,
         CASE WHEN base_type(a.atttypid) = 'bigint'::regtype THEN a.attname END,
         CASE WHEN a.attlen IN (2, 4) AND (expression_uses(fed.expression)).functions
-                                         <@ (generator::regprocedure || '{int2(int8),int4(int8)}'::regprocedure[])
+                                         <@ (generator::regprocedure || narrowing_casts())
              THEN a.attname END
     FROM caller, dependents('pg_proc', caller.oid) d,
         LATERAL (SELECT adrelid, adnum, adbin FROM pg_attrdef
