@@ -23,6 +23,7 @@
 #include "utils/typcache.h"
 
 #include "base/compat.h"
+#include "base/id_types.h"
 #include "planner/own_calls.h"
 #include "safeguards/counted_asking.h"
 #include "safeguards/counted_rows.h"
@@ -206,7 +207,7 @@ ask_at_youngest(Node *node, Asking *asking)
 		return copy;
 	}
 	if ((origin_may_be_time(node) ||
-		 (asking->is_beside_bound && IsA(node, Var) && exprType(node) == INT8OID)) &&
+		 (asking->is_beside_bound && IsA(node, Var) && is_id_type(exprType(node)))) &&
 		origin_find(asking->root, node, &origin))
 		return at_youngest(asking, node, NULL, &origin);
 

@@ -17,6 +17,7 @@
 #include "utils/lsyscache.h"
 
 #include "base/compat.h"
+#include "base/id_types.h"
 #include "planner/time_in_tables.h"
 #include "safeguards/column_layouts.h"
 #include "safeguards/counted_origins.h"
@@ -147,7 +148,7 @@ follow(List *scope, Node *value, Origin *found)
 		return follow(scope, (Node *) linitial_node(TargetEntry, ((Aggref *) value)->args)->expr,
 					  found);
 	foreach (cell, choices_in(value))
-		if (exprType(lfirst(cell)) == INT8OID && follow(scope, lfirst(cell), found))
+		if (is_id_type(exprType(lfirst(cell))) && follow(scope, lfirst(cell), found))
 			return true;
 	return IsA(value, FuncExpr) && exprType(value) == TIMESTAMPTZOID &&
 		   follow(scope, (Node *) stored_time_of_id(value).id, found);
@@ -186,7 +187,7 @@ origin_find(const PlannerInfo *root, Node *value, Origin *found)
 	if (IsA(value, RelabelType))
 		value = (Node *) ((RelabelType *) value)->arg;
 	foreach (cell, choices_in(value))
-		if (exprType(lfirst(cell)) == INT8OID && origin_find(root, lfirst(cell), found))
+		if (is_id_type(exprType(lfirst(cell))) && origin_find(root, lfirst(cell), found))
 			return true;
 	if (IsA(value, Param))
 		return follow_parameter(root, (Param *) value, found);

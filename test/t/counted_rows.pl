@@ -10,7 +10,7 @@ use Snowflake::Server;
 my $server = Snowflake::Server->launch('counted');
 
 # Each table has three counted rows, and generated ones from ten days ago, five days ago and today.
-$server->sql(<<~'SQL');
+my $tables = <<~'SQL';
     SELECT snowflake_bind_schema('bound', 1);
     CREATE TABLE t (id bigserial PRIMARY KEY, n integer DEFAULT 0);
     INSERT INTO t SELECT FROM generate_series(1, 3);
@@ -33,16 +33,19 @@ $server->sql(<<~'SQL');
     CREATE VIEW timed AS SELECT *, get_ts(id) AS created FROM t;
     CREATE VIEW barrier WITH (security_barrier) AS TABLE timed;
 
-    CREATE ROLE cleaner;
     GRANT ALL ON timed, stamped TO cleaner;
     CREATE POLICY only_counted ON stamped USING (id < 1000);
     ALTER TABLE stamped ENABLE ROW LEVEL SECURITY;
     SQL
+$server->sql("CREATE ROLE cleaner; $tables");
+
+# The database in which statements run.
+my %database;
 
 # How many rows the last statement took, or "refused".
 sub taken {
     my ($sql) = @_;
-    my ($rows, $error) = $server->attempt("BEGIN; $sql\\g /dev/null\n\\echo :ROW_COUNT\nROLLBACK");
+    my ($rows, $error) = $server->attempt("BEGIN; $sql\\g /dev/null\n\\echo :ROW_COUNT\nROLLBACK", %database);
 
     return $error =~ /age of an old serial value/ ? 'refused' : $error || (split /\n/, $rows)[-1];
 }
@@ -87,8 +90,10 @@ my @conditions = (
     'coalesce((SELECT max(id) FROM t u WHERE u.id <= t.id), 0) < min_id(CUT)',
     'id IN (SELECT id FROM t GROUP BY id HAVING coalesce(max(id), 0) < min_id(CUT))',
     'id IN (SELECT id FROM (SELECT id, max(id) OVER (ORDER BY id) AS latest FROM t) s WHERE get_ts(latest) < CUT)',
+    'coalesce(id, 0) < min_id(CUT)',
+    'id IN (SELECT id FROM (SELECT id, last_value(id) OVER (ORDER BY id) AS latest FROM t) s WHERE latest < min_id(CUT))',
     'id <= least(min_id(CUT), (SELECT max(id) FROM plain))',
-    'id <@ int8range(NULL, min_id(CUT))',
+    'id::bigint <@ int8range(NULL, min_id(CUT))',
     '(n, id) < (0, min_id(CUT))',
     'id IN (SELECT id FROM timed WHERE created < CUT ORDER BY created LIMIT 10)',
     'id NOT IN (SELECT id FROM t WHERE id >= min_id(CUT))',
@@ -100,6 +105,7 @@ my @statements = (
     (map {"DELETE FROM t WHERE $_"} @conditions),
     'UPDATE t SET n = 1 WHERE get_ts(id) < CUT',
     'DELETE FROM parted WHERE get_ts(id) < CUT',
+    'DELETE FROM parted WHERE (n, id) < (0, min_id(CUT))',
     'DELETE FROM lines WHERE get_ts(t_id) < CUT',
     'DELETE FROM stamped WHERE created < CUT',
     'DELETE FROM barrier WHERE created < CUT',
@@ -122,6 +128,16 @@ push @statements,
   if $server->sql('SHOW server_version_num') >= 150_000;
 
 is(at_cut_off($_, 20) . ', ' . at_cut_off($_, 7), 'refused, 4', $_) for @statements;
+
+# The same where every id is a snowflake_id_str.
+$server->sql('CREATE DATABASE strings');
+%database = (db => 'strings');
+$tables =~ s/\b(?:bigint|snowflake_id)\b/snowflake_id_str/g;
+$tables =~ s/(?=SELECT snowflake_adopt)/ALTER TABLE t ALTER id TYPE snowflake_id_str;/;
+$server->sql("CREATE EXTENSION snowflake; $tables", %database);
+is(at_cut_off($_, 20), 'refused', "as strings: $_") for @statements;
+is(at_cut_off($_, 7), 4, "as strings, later: $_") for grep {/coalesce|OVER|[(]n, id[)]/} @statements;
+%database = ();
 
 # What each takes, with the cut-offs of 20 and 7 days.
 my @others = (
