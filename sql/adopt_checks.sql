@@ -222,7 +222,7 @@ EXCEPTION WHEN SQLSTATE 'UNDO1' THEN
     RETURN SQLERRM;
 END $$;
 SELECT greatest_found(type, 'CREATE INDEX ON found ' || index), count(*)
-FROM unnest('{smallint,integer,bigint,snowflake_id}'::text[]) type,
+FROM unnest('{smallint,integer,bigint,snowflake_id,snowflake_id_str}'::text[]) type,
     unnest(ARRAY['(n)', '(id)', '(id DESC)', '(id NULLS FIRST, n)', '(n, id)', '(id) WHERE n = 1', 'USING hash (id)', 'USING brin (id)']) index
 GROUP BY 1;
 

@@ -43,6 +43,7 @@ SELECT id_column, load(id_column) FROM unnest(ARRAY[
     'bigint DEFAULT copy_current.next_id()',
     'bigint DEFAULT next_id(get_shard(next_id(5)) + 1)',
     'snowflake_id DEFAULT next_id(5)',
+    'snowflake_id_str DEFAULT next_id(5)',
     'text DEFAULT next_id(5)',
     'own_id']) id_column;
 SELECT id_column, load(id_column, 'twitter') FROM unnest(ARRAY[

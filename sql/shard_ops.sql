@@ -33,7 +33,7 @@ SELECT opclass, type, layout, array_agg(well_placed(opclass, type, layout::snowf
 FROM (VALUES ('snowflake_shard_ops', 'bigint', 'instagram'),
              ('snowflake_shard_ops', 'snowflake_id', 'instagram, epoch=2026-01-01, unsigned'),
              ('snowflake_twitter_shard_ops', 'bigint', 'twitter'),
-             ('snowflake_twitter_shard_ops', 'snowflake_id', 'discord')) v (opclass, type, layout),
+             ('snowflake_twitter_shard_ops', 'snowflake_id_str', 'discord')) v (opclass, type, layout),
      unnest('{1,2,3,7,16,50}'::int[]) modulus
 GROUP BY 1, 2, 3 ORDER BY 1, 2, 3;
 

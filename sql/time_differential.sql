@@ -68,7 +68,7 @@ BEGIN
     WHERE ts BETWEEN epoch AND last_ts;
     INSERT INTO few SELECT id FROM (SELECT id FROM plain ORDER BY id) sorted WHERE random() < 0.15 OR id IS NULL;
     INSERT INTO kept TABLE few;
-    CREATE TABLE ranged (id bigint) PARTITION BY RANGE (id);
+    CREATE TABLE ranged (id snowflake_id_str) PARTITION BY RANGE (id);
     EXECUTE format('CREATE TABLE early PARTITION OF ranged FOR VALUES FROM (MINVALUE) TO (%s)', min_id('2026-03-08 07:00+00', layout));
     EXECUTE format('CREATE TABLE late PARTITION OF ranged FOR VALUES FROM (%s) TO (MAXVALUE)', min_id('2026-11-01 06:00+00', layout));
     CREATE TABLE middle PARTITION OF ranged DEFAULT;
@@ -249,7 +249,8 @@ DECLARE
     rewritten integer := 0;
     selective integer := 0;
 BEGIN
-    EXECUTE format('CREATE TABLE timed (id bigint UNIQUE, n integer, created timestamptz GENERATED ALWAYS AS (get_ts(id, %L)) STORED)', layout);
+    EXECUTE format('CREATE TABLE timed (id %s UNIQUE, n integer, created timestamptz GENERATED ALWAYS AS (get_ts(id, %L)) STORED)',
+                   CASE WHEN z.zone LIKE 'America/%' THEN 'snowflake_id_str' ELSE 'bigint' END, layout);
     INSERT INTO timed SELECT id, row_number() OVER (ORDER BY md5(id::text)) FROM (
         SELECT unnest(ARRAY[min_id(ts, layout), max_id(ts, layout)]) FROM (
             SELECT z.change + far * sign + near
@@ -281,7 +282,7 @@ BEGIN
         selective := selective + (result.rows_off IS NOT NULL)::integer;
         IF round % 5 = 1 AND result.differs IS NOT NULL THEN
             explained := explained + 1;
-            rewritten := rewritten + EXISTS (SELECT FROM scans(query) line WHERE line ~ 'id [<>]= ')::integer;
+            rewritten := rewritten + EXISTS (SELECT FROM scans(query) line WHERE line ~ 'id\)? [<>]= ')::integer;
         END IF;
     END LOOP;
     DROP TABLE timed, parted CASCADE;

@@ -21,6 +21,7 @@ WITH members AS (
     UNION ALL SELECT tableoid, oid, (to_jsonb(t) - '{oid,typnamespace,typrelid,typelem,typarray}'::text[])::text FROM pg_type t
     UNION ALL SELECT tableoid, oid, concat(oprcode, oprcom::regoperator, oprnegate::regoperator, oprrest, oprjoin, oprcanmerge, oprcanhash)
         FROM pg_operator WHERE oid >= 16384
+    UNION ALL SELECT tableoid, oid, concat(castfunc::regprocedure, castcontext, castmethod) FROM pg_cast
     UNION ALL SELECT tableoid, oid, concat(opcintype::regtype, opcdefault) FROM pg_opclass
     UNION ALL SELECT 'pg_opfamily'::regclass, amopfamily, concat(amopstrategy, amopopr::regoperator) FROM pg_amop
     UNION ALL SELECT 'pg_opfamily'::regclass, amprocfamily, concat(amprocnum, amproc::regprocedure) FROM pg_amproc

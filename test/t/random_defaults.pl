@@ -17,7 +17,7 @@ my @layouts = map {"'$_'"} 'instagram', 'twitter', 'discord', 'sonyflake', 'twit
 my %types = (
     shard => [ ('integer') x 6, 'smallint', 'bigint', 'numeric', 'float8', 'shard_domain' ],
     layout => [ ('snowflake_layout') x 4, 'layout_domain' ],
-    id => [ ('bigint') x 4, 'snowflake_id', 'numeric' ]);
+    id => [ ('bigint') x 4, 'snowflake_id', 'snowflake_id_str', 'numeric' ]);
 
 # {name} is an expression of that kind, and <name> a constant.  Nothing changes an id once it is made.
 my %forms = (

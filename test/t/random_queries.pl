@@ -299,7 +299,7 @@ sub table {
     my $name = fresh_name('t');
     my $generated = chance(0.5)
       && pick(('get_ts(id)') x 4, 'bound.get_ts(id)', "get_ts(id - $DAY)", "get_ts(id, $OTHER_LAYOUT)");
-    my @statements = family($name, $kind, pick(('bigint') x 8, 'snowflake_id'), $generated);
+    my @statements = family($name, $kind, pick(('bigint') x 6, 'snowflake_id', ('snowflake_id_str') x 2), $generated);
     my @rows = map { fill(chance(0.1) ? '(NULL, <int>, <time>)' : '(<id>, <int>, <time>)') } 1 .. 14;
 
     push @statements, "SELECT FROM load_rows('$name', \$\$" . join(', ', @rows) . '$$)';

@@ -59,6 +59,25 @@ for my $plugin (sort keys %options_of) {
         is(join(' ', map { /photos|\AI\z/ ? 'photo' : substr $_, 0, 60 } @changes), 'photo photo photo', "$plugin shows the user's rows alone");
     }
 }
+
+# A reader in JavaScript parses each JSON number as a double, as the cast does here.
+SKIP: {
+    skip 'this server lacks wal2json', 2 if !grep { $_ eq 'wal2json' } @plugins;
+    $server->sql(<<~'SQL');
+        CREATE TABLE pairs (number bigint, string snowflake_id_str);
+        INSERT INTO pairs SELECT id, id FROM next_ids(5, 1000) id;
+        SQL
+    my %whole = map { split /[|]/ } split /\n/, $server->sql(<<~"SQL");
+        SELECT field ->> 'name', count(*) FILTER (WHERE received = sent)
+        FROM pg_logical_slot_get_changes('wal2json', NULL, NULL $options_of{wal2json}),
+            jsonb_array_elements(data::jsonb -> 'columns') field,
+            CAST(field ->> 'value' AS bigint) sent,
+            CAST(CASE jsonb_typeof(field -> 'value') WHEN 'number' THEN sent::float8::bigint ELSE sent END AS bigint) received
+        GROUP BY 1
+        SQL
+    cmp_ok($whole{number}, '<', 10, 'wal2json: almost every bigint id is rounded');
+    is($whole{string}, 1000, 'wal2json: every snowflake_id_str comes whole');
+}
 is($server->sql('SELECT count(*) FROM pg_class WHERE relrewrite <> 0'), 0, 'no view is left marked as being rewritten');
 
 $server->wait_for_catchup($standby, 'replay', $server->lsn('flush'));

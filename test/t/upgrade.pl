@@ -33,6 +33,7 @@ for my $release (@releases) {
         SELECT next_id(5);
         SQL
 }
+$old->sql(q{CREATE TABLE strings (id snowflake_id_str PRIMARY KEY); INSERT INTO strings VALUES (1), (2)}, db => 'orphaned_current');
 $old->stop;
 
 my $new = Snowflake::Server->new('new');
@@ -65,6 +66,8 @@ for my $release (@releases) {
         SELECT count(*) FROM snowflake_health WHERE problem !~ 'lead the clock'
         SQL
 }
+is($new->sql('SELECT to_json(coalesce(id, 0)) FROM strings WHERE id = 2', db => 'orphaned_current'), '"2"',
+    'snowflake_id_str keeps its values and casts');
 
 $new->start_new_timeline;
 is($new->sql('SELECT get_ts(next_id(5))', db => 'orphaned_current'), '2027-01-01 00:00:06.001+00',
