@@ -3,7 +3,7 @@ MODULE_big = snowflake
 OBJS = $(patsubst $(top)%.c,%.o,$(sort $(wildcard $(top)src/*.c $(top)src/*/*.c)))
 DATA = $(patsubst $(top)%,%,$(wildcard $(top)sql/extension/updates/*.sql))
 DATA_built = build/snowflake--1.2.sql build/snowflake--1.1--1.2.sql
-REGRESS = $(filter-out $(REGRESS_SKIP), setup generate copy decode layouts omitted_layout id_text controls shard_ops \
+REGRESS = $(filter-out $(REGRESS_SKIP), setup generate copy decode layouts omitted_layout id_text id_str controls shard_ops \
 	time_rewrite time_queries time_differential partitions \
 	bind_schema bound_layout adopt adopt_checks columns health claims leases catalog)
 REGRESS_OPTS = --load-extension=snowflake --encoding=UTF8 --no-locale
