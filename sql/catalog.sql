@@ -21,7 +21,8 @@ SELECT count(*) AS security_definers FROM pg_proc JOIN members ON classid = tabl
 
 -- Rules that keep others' objects out of our calls, on paths that no test takes too.  Each finds nothing.
 SELECT oid::regprocedure AS without_fixed_path FROM pg_proc JOIN members ON classid = tableoid AND objid = oid
-WHERE probin IS NULL AND prosqlbody IS NULL AND NOT coalesce(proconfig && '{"search_path=pg_catalog, pg_temp", "search_path=pg_catalog, snowflake_internal, pg_temp"}', false);
+WHERE prolang NOT IN (SELECT oid FROM pg_language WHERE lanname IN ('c', 'internal')) AND prosqlbody IS NULL
+  AND NOT coalesce(proconfig && '{"search_path=pg_catalog, pg_temp", "search_path=pg_catalog, snowflake_internal, pg_temp"}', false);
 SELECT oid::regprocedure AS names_the_schema FROM pg_proc JOIN members ON classid = tableoid AND objid = oid
 WHERE probin IS NULL AND prosrc ~ '\mpublic\M';
 SELECT DISTINCT pg_describe_object(d.classid, d.objid, 0) AS calls_into_the_schema
