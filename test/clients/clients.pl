@@ -14,6 +14,7 @@ my %app = (db => 'app', user => 'app');
 $server->sql('CREATE ROLE app LOGIN; CREATE DATABASE app OWNER app');
 my $photos = 'CREATE TABLE photos (id bigint PRIMARY KEY DEFAULT next_id(5), caption text)';
 $server->sql("CREATE EXTENSION snowflake; $photos", %app);
+$server->sql('CREATE TABLE posts (id snowflake_id_str PRIMARY KEY DEFAULT next_id(5))', %app);
 $server->sql('CREATE DATABASE portable OWNER app');
 $server->sql(Snowflake::Portable::script() . $photos, %app, db => 'portable');
 local @ENV{qw(PGHOST PGPORT PGDATABASE PGUSER PGCLIENTENCODING)} = ($server->host, $server->port, 'app', 'app', 'UTF8');
@@ -33,24 +34,31 @@ sub lines_of {
 }
 
 sub check_driver {
-    my ($name, @command) = @_;
-    my ($inserted, $bound, $block, $found) = lines_of(@command, $name);
+    my ($name, $string_class, @command) = @_;
+    my ($inserted, $bound, $block, $found, $string) = lines_of(@command, $name);
     my @block = split ' ', $block;
 
     is($inserted, $server->sql("SELECT id FROM photos WHERE caption = '$name'", %app), "$name: RETURNING");
     is($server->sql("SELECT get_shard($bound)", %app), 7, "$name: the shard as a parameter");
     is($server->sql("SELECT count(DISTINCT id) FROM unnest('{@{[ join ',', @block ]}}'::bigint[]) id WHERE get_shard(id) = 9", %app),
         3, "$name: a block of ids");
+    is($string, "$string_class " . $server->sql('SELECT max(id) FROM posts', %app), "$name: a snowflake_id_str is a $string_class");
     return is($found, $name, "$name: the id finds its row");
 }
 
-check_driver('node-postgres', 'node', 'drivers/node.js');
-check_driver('psycopg', @python, 'drivers/python.py');
-check_driver('JDBC', 'java', 'Jdbc');
+check_driver('node-postgres', 'string', 'node', 'drivers/node.js');
+check_driver('psycopg', 'str', @python, 'drivers/python.py');
+check_driver('JDBC', 'PGobject', 'java', 'Jdbc');
 
 my %exact = map { split /: / } lines_of('node', 'drivers/json_numbers.js');
 cmp_ok($exact{json}, '<', 10, 'JavaScript: almost every id changes as a JSON number');
 is($exact{$_}, 1000, "JavaScript: every id is exact as $_") for 'column', 'json of text', 'json of js53';
+for my $way (qw(json_agg Kysely)) {
+    my $found = $exact{"$way of bigint"};
+
+    cmp_ok($found, '<', 20, "$way: $found of 1,000 bigint ids find their row");
+    is($exact{"$way of snowflake_id_str"}, 1000, "$way: every snowflake_id_str does");
+}
 
 my %orms = (
     django => [ @python, 'orms/with_django.py' ],
@@ -58,9 +66,15 @@ my %orms = (
     hibernate => [ 'java', 'WithHibernate' ],
     rails => [ 'ruby', 'orms/with_rails.rb' ],
     sqlalchemy => [ @python, 'orms/with_sqlalchemy.py' ]);
+
+# Each saves a second row with the same model, after the column has become a snowflake_id_str.
+my %string_class = (django => 'str', drizzle => 'bigint', hibernate => 'Long', rails => 'String', sqlalchemy => 'str');
 for my $name (sort keys %orms) {
-    my ($id) = lines_of(@{ $orms{$name} });
-    is("$id|5", $server->sql("SELECT id, get_shard(id) FROM ${name}_photo", %app), "$name: saves a row and finds it again");
+    my ($id, $string) = lines_of(@{ $orms{$name} });
+    my ($older, $newer) = split /\n/, $server->sql("SELECT id, get_shard(id) FROM ${name}_photo ORDER BY id", %app);
+
+    is("$id|5", $older, "$name: saves a row and finds it again");
+    is("$string|5", "$string_class{$name} $newer", "$name: also by a snowflake_id_str, which is a $string_class{$name}");
 }
 
 # Two server connections serve every client, so each transaction may get either.
@@ -83,7 +97,7 @@ END { local $? = 0; $pooler->kill_kill if $pooler }
 $pooler->pump until $log =~ /process up/;
 {
     local $ENV{PGHOST} = $folder;
-    check_driver('PgBouncer', 'node', 'drivers/node.js');
+    check_driver('PgBouncer', 'string', 'node', 'drivers/node.js');
     append_to_file("$folder/script", "INSERT INTO photos (caption) VALUES ('pooled');");
     command_ok([ qw(pgbench -n -c 16 -t 200 -f), "$folder/script" ], 'PgBouncer: 16 clients share two connections');
     command_ok([ qw(pgbench -n -c 16 -t 200 -f), "$folder/script", 'portable' ], 'PgBouncer: also with the SQL edition');

@@ -114,7 +114,8 @@ sub with_empty_model {
 }
 
 # "migrate" brings the database in line with the model, and returns the difference that it
-# found, which is empty if there was none.  "drop" removes the tables.
+# found, which is empty if there was none.  "drop" removes the tables.  "undoes_string" is the
+# difference that it finds, if any, once the column has become a snowflake_id_str.
 my %tools = (
     TypeORM => {
         project => 'typeorm',
@@ -125,6 +126,7 @@ my %tools = (
             return $difference;
         },
         insert => [qw(node insert.js)],
+        undoes_string => qr/DROP COLUMN "id"/,
         drop => sub { typeorm('schema:drop') }
     },
     Alembic => {
@@ -137,6 +139,7 @@ my %tools = (
         project => 'drizzle',
         migrate => \&drizzle_push,
         insert => [qw(node insert.js)],
+        undoes_string => qr/SET DATA TYPE bigint/,
         drop => sub { with_empty_model(\&drizzle_push) }
     },
     'drizzle-kit generate' => {
@@ -166,6 +169,10 @@ for my $name (sort keys %tools) {
     like($migrate->(), qr/next_id[(][)]/, "$name: creates the table");
     my $first = check_insert($name, $tool);
     is($migrate->(), '', "$name: then finds no difference");
+
+    $server->sql('ALTER TABLE photos ALTER id TYPE snowflake.snowflake_id_str', %app);
+    check_insert("$name, as a string", $tool) if $name eq 'TypeORM';    # clients.pl has the other ORMs
+    like($migrate->(), $tool->{undoes_string} // qr/\A\z/, "$name: treats a snowflake_id_str as the manual says");
 
     $tool->{drop}->();
     is($server->sql("SELECT to_regclass('photos')", %app), '', "$name: drops the table");

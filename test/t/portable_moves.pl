@@ -182,4 +182,11 @@ $full->sql('CREATE EXTENSION snowflake; CREATE TABLE users (id bigint) PARTITION
 like(follow($from_extension, 'public', $full->connection(%hashed), $managed->connection($managed->new_database('hashed', 'owner'))),
     qr/operator class "public.snowflake_shard_ops" does not exist/, 'what does not carry over stops the restore, which names it');
 
+my %strings = $full->new_database('strings', 'owner');
+my %numbers = $managed->new_database('numbers', 'owner');
+my ($stand_in) = slurp_file('docs/sql-edition.md') =~ /`(psql -c "CREATE DOMAIN .*?)`/;
+$full->sql('CREATE EXTENSION snowflake; CREATE TABLE photos AS SELECT 7::snowflake_id_str AS id', %strings);
+follow($from_extension =~ s/^psql .*\n\K/$stand_in\n/mr, 'public', $full->connection(%strings), $managed->connection(%numbers));
+is($managed->sql('SELECT to_json(id) FROM photos', %numbers), 7, 'a domain can stand in for snowflake_id_str');
+
 done_testing;

@@ -17,6 +17,11 @@ public class Jdbc {
             print(connection, "SELECT next_id(?)", 7);
             print(connection, "SELECT next_ids(?, ?)", 9, 3);
             print(connection, "SELECT caption FROM photos WHERE id = ?", id);
+
+            ResultSet post = connection.createStatement().executeQuery("INSERT INTO posts DEFAULT VALUES RETURNING id");
+            post.next();
+            System.out.print(post.getObject("id").getClass().getSimpleName() + " ");
+            print(connection, "SELECT id FROM posts WHERE id = ?", post.getLong("id"));
         }
     }
 

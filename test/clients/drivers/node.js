@@ -10,4 +10,6 @@ console.log(id);
 console.log(...(await column("SELECT next_id($1)", [7])));
 console.log(...(await column("SELECT next_ids($1, $2)", [9, 3])));
 console.log(...(await column("SELECT caption FROM photos WHERE id = $1", [id])));
+const [string] = await column("INSERT INTO posts DEFAULT VALUES RETURNING id");
+console.log(typeof string, ...(await column("SELECT id FROM posts WHERE id = $1 AND id = ANY ($2)", [string, [string]])));
 await client.end();

@@ -26,5 +26,13 @@ public class WithHibernate {
         session.getTransaction().commit();
         session.clear();
         System.out.println(((Photo) session.get(Photo.class, photo.id)).id);
+
+        photo = new Photo();
+        session.beginTransaction();
+        session.createSQLQuery("ALTER TABLE hibernate_photo ALTER id TYPE snowflake_id_str").executeUpdate();
+        session.save(photo);
+        session.getTransaction().commit();
+        session.clear();
+        System.out.println("Long " + ((Photo) session.get(Photo.class, photo.id)).id);
     }
 }

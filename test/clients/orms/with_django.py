@@ -33,3 +33,7 @@ if django.VERSION >= (5,):
     assert [Album.objects.get(id=album.id).id >> 10 & 8191 for album in albums] == [5, 5, 5]
 
 print(Photo.objects.get(id=Photo.objects.create().id).id)
+
+connection.cursor().execute("ALTER TABLE django_photo ALTER id TYPE snowflake_id_str")
+found = Photo.objects.get(id=Photo.objects.create().id)
+print(type(found.id).__name__, found.id)

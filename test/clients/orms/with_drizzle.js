@@ -11,4 +11,9 @@ await migrate(db, { migrationsFolder: "migrations" });
 const [{ id }] = await db.insert(photos).values({}).returning();
 const [found] = await db.select().from(photos).where(eq(photos.id, id));
 console.log(String(found.id));
+
+await db.execute("ALTER TABLE drizzle_photo ALTER id TYPE snowflake_id_str");
+const [added] = await db.insert(photos).values({}).returning();
+const [again] = await db.select().from(photos).where(eq(photos.id, added.id));
+console.log(typeof again.id, String(again.id));
 await db.$client.end();

@@ -11,3 +11,8 @@ class Photo < ActiveRecord::Base
 end
 
 puts Photo.find(Photo.create!.id).id
+
+Photo.connection.execute("ALTER TABLE rails_photo ALTER id TYPE snowflake_id_str")
+Photo.reset_column_information
+found = Photo.find(Photo.create!.id)
+puts "#{found.id.class} #{found.id}"

@@ -17,3 +17,11 @@ with Session(engine) as session:
     session.add(photo)
     session.commit()
     print(session.query(Photo).filter_by(id=photo.id).one().id)
+
+with Session(engine) as session:
+    session.execute(text("ALTER TABLE sqlalchemy_photo ALTER id TYPE snowflake_id_str"))
+    photo = Photo()
+    session.add(photo)
+    session.commit()
+    found = session.query(Photo).filter_by(id=photo.id).one()
+    print(type(found.id).__name__, found.id)
