@@ -151,7 +151,7 @@ my %model = database('model');
 $server->sql($create, %model);
 my %traps = (
     before => design_traps('s(nowflake_internal)?[.]\w+(\[])?|\minternal|cstring|"any"', %model),
-    after => design_traps('snowflake_internal[.]\w+(\[])?|\minternal|cstring|"any"', %model));
+    after => design_traps('snowflake_internal[.]\w+(\[])?|s[.]snowflake_id_str|\minternal|cstring|"any"', %model));
 cmp_ok(scalar(() = $traps{$_} =~ /^CREATE/mg), '>', 1500, "there are many overloads to plant $_") for sort keys %traps;
 
 # Most of those to plant after are there already.
