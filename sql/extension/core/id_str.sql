@@ -62,12 +62,12 @@ CREATE CAST (integer AS @extschema@.snowflake_id_str) WITH FUNCTION id_str_from(
 CREATE CAST (numeric AS @extschema@.snowflake_id_str) WITH FUNCTION id_str_from(numeric) AS ASSIGNMENT;
 CREATE CAST (jsonb AS @extschema@.snowflake_id_str) WITH FUNCTION id_str_from(jsonb);
 
-COMMENT ON CAST (@extschema@.snowflake_id_str AS bigint) IS 'lends it the operators and functions of bigint';
-COMMENT ON CAST (@extschema@.snowflake_id_str AS smallint) IS 'as from bigint';
-COMMENT ON CAST (@extschema@.snowflake_id_str AS integer) IS 'as from bigint';
-COMMENT ON CAST (@extschema@.snowflake_id_str AS numeric) IS 'as from bigint';
-COMMENT ON CAST (bigint AS @extschema@.snowflake_id_str) IS 'changes nothing that is stored';
-COMMENT ON CAST (smallint AS @extschema@.snowflake_id_str) IS 'as to bigint';
-COMMENT ON CAST (integer AS @extschema@.snowflake_id_str) IS 'as to bigint';
-COMMENT ON CAST (numeric AS @extschema@.snowflake_id_str) IS 'as to bigint';
-COMMENT ON CAST (jsonb AS @extschema@.snowflake_id_str) IS 'reads a string of digits, or a whole number';
+COMMENT ON CAST (@extschema@.snowflake_id_str AS bigint) IS 'internal: lends it the operators and functions of bigint';
+COMMENT ON CAST (@extschema@.snowflake_id_str AS smallint) IS 'internal: as from bigint';
+COMMENT ON CAST (@extschema@.snowflake_id_str AS integer) IS 'internal: as from bigint';
+COMMENT ON CAST (@extschema@.snowflake_id_str AS numeric) IS 'internal: as from bigint';
+COMMENT ON CAST (bigint AS @extschema@.snowflake_id_str) IS 'internal: changes nothing that is stored';
+COMMENT ON CAST (smallint AS @extschema@.snowflake_id_str) IS 'internal: as to bigint';
+COMMENT ON CAST (integer AS @extschema@.snowflake_id_str) IS 'internal: as to bigint';
+COMMENT ON CAST (numeric AS @extschema@.snowflake_id_str) IS 'internal: as to bigint';
+COMMENT ON CAST (jsonb AS @extschema@.snowflake_id_str) IS 'internal: reads a string of digits, or a whole number';

@@ -27,7 +27,7 @@ BEGIN
               (job.layout::text, CASE pronargs WHEN 0 THEN job.shard END, pronargs = 0 AND job.uses_current_shard)
     LOOP
         IF generator.proretset OR base_type(generator.prorettype) <> 'bigint'::regtype THEN
-            RAISE 'function % returns %, not bigint, snowflake_id_str or a domain over one',
+            RAISE 'function % returns %, not bigint or a domain over it',
                 generator.oid::regprocedure, pg_get_function_result(generator.oid) USING ERRCODE = 'datatype_mismatch';
         END IF;
         RETURN QUERY SELECT generator.oid, generator.proname, pg_get_function_arguments(generator.oid),
