@@ -170,7 +170,7 @@ for my $name (sort keys %tools) {
     my $first = check_insert($name, $tool);
     is($migrate->(), '', "$name: then finds no difference");
 
-    $server->sql('ALTER TABLE photos ALTER id TYPE snowflake.snowflake_id_str', %app);
+    $server->sql('TRUNCATE photos; ALTER TABLE photos ALTER id TYPE snowflake.snowflake_id_str', %app);
     check_insert("$name, as a string", $tool) if $name eq 'TypeORM';    # clients.pl has the other ORMs
     like($migrate->(), $tool->{undoes_string} // qr/\A\z/, "$name: treats a snowflake_id_str as the manual says");
 
