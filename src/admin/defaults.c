@@ -12,6 +12,7 @@
 #include "nodes/nodeFuncs.h"
 #include "utils/syscache.h"
 
+#include "admin/defaults.h"
 #include "admin/stored_expressions.h"
 #include "base/clock.h"
 #include "base/settings.h"
@@ -155,6 +156,18 @@ read_arguments(Node *expression, const OwnCall *next_id)
 	else
 		known.is_allowed = !is_invalid_argument(next_id, 0) && is_any_shard_permitted(known.layout);
 	return known;
+}
+
+/* The one shard that the expression would now generate for, or NO_SHARD. */
+int32
+generated_shard(Node *expression)
+{
+	Arguments known = {0};
+	OwnCall next_id;
+
+	if (own_call_generates(expression, &next_id))
+		known = read_arguments(expression, &next_id);
+	return known.has_shard ? known.shard : NO_SHARD;
 }
 
 /* Of several volatile calls, we cannot tell which will run. */

@@ -24,6 +24,7 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
+#include "admin/partition_fit.h"
 #include "admin/stored_expressions.h"
 #include "base/sql_values.h"
 #include "generator/generator.h"
@@ -217,7 +218,7 @@ is_keyed_by_time(Oid table, const char *column, const Layout **layout)
 }
 
 /* False unless it is a range of the column or of its get_ts(), and some id is in it. */
-static bool
+bool
 partition_id_span(Oid partition, const char *column, IdRange *span)
 {
 	const PartitionBoundSpec *bound = read_bound(partition);

@@ -52,7 +52,7 @@ follow_cte(List *scope, const RangeTblEntry *entry, AttrNumber column, Origin *f
 }
 
 /* Citus rejects a guard in a statement that it sends on.  A worker adds its own, for each shard. */
-static bool
+bool
 is_managed_by_citus(Oid table)
 {
 	Oid tables = get_relname_relid("pg_dist_partition", PG_CATALOG_NAMESPACE);

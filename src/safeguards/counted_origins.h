@@ -17,6 +17,7 @@ typedef struct Origin
 	bool is_remote; /* in a table of Citus */
 } Origin;
 
+extern bool is_managed_by_citus(Oid table);
 extern bool origin_may_be_time(Node *node);
 extern bool origin_find(const PlannerInfo *root, Node *value, Origin *found);
 extern bool origin_has_time_statistics(const Origin *origin);
