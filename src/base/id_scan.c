@@ -39,8 +39,8 @@ id_column_value(IdColumn column, Datum value)
 }
 
 /* An index that has every row, in the usual order of this column.  NULL if there is none. */
-static Relation
-open_index_on(Relation table, AttrNumber column)
+Relation
+id_index_open(Relation table, AttrNumber column, bool must_be_unique)
 {
 	ListCell *cell;
 
@@ -50,6 +50,7 @@ open_index_on(Relation table, AttrNumber column)
 
 		if (index->rd_index->indisvalid && index->rd_index->indkey.values[0] == column &&
 			index->rd_opfamily[0] == INTEGER_BTREE_FAM_OID &&
+			(index->rd_index->indisunique || !must_be_unique) &&
 			heap_attisnull(index->rd_indextuple, Anum_pg_index_indpred, NULL))
 			return index;
 		index_close(index, AccessShareLock);
@@ -67,24 +68,28 @@ set_bound(ScanKey key, IdColumn column, StrategyNumber strategy, int64 bound)
 						   get_opcode(comparison), Int64GetDatum(bound));
 }
 
-static void
+/* False if the row's id is not one of those sought. */
+static bool
 consider(IdScan *search, Relation table, IdColumn column, HeapTuple row)
 {
 	bool isnull;
 	Datum value = heap_getattr(row, column.number, RelationGetDescr(table), &isnull);
 	int64 id = id_column_value(column, value);
 
+	if (((id ^ search->low) & search->fixed_bits) != 0)
+		return false;
 	if (!search->found || (id < search->id) == search->wants_least)
 		search->id = id;
 	search->found = true;
+	return true;
 }
 
-static void
-find_id(IdScan *search, Relation table)
+/* Reads a table of the heap, through an index from id_index_open() unless that is NULL. */
+void
+id_scan_column(IdScan *search, Relation table, IdColumn column, Relation index)
 {
-	IdColumn column = id_column(table, search->column);
-	Relation index = open_index_on(table, column.number);
 	ScanKeyData keys[2];
+	ScanDirection direction;
 	SysScanDesc scan;
 	HeapTuple row;
 	bool ascends;
@@ -95,19 +100,29 @@ find_id(IdScan *search, Relation table)
 	{
 		scan = systable_beginscan(table, InvalidOid, false, search->snapshot, lengthof(keys), keys);
 		while (HeapTupleIsValid(row = systable_getnext(scan)))
-			consider(search, table, column, row);
+			(void) consider(search, table, column, row);
 		systable_endscan(scan);
 		return;
 	}
 
 	scan = systable_beginscan_ordered(table, index, search->snapshot, lengthof(keys), keys);
 	ascends = (index->rd_indoption[0] & INDOPTION_DESC) == 0;
-	row = systable_getnext_ordered(scan, ascends == search->wants_least ? ForwardScanDirection
-																		: BackwardScanDirection);
-	if (HeapTupleIsValid(row))
-		consider(search, table, column, row);
+	direction = ascends == search->wants_least ? ForwardScanDirection : BackwardScanDirection;
+	while (HeapTupleIsValid(row = systable_getnext_ordered(scan, direction)))
+		if (consider(search, table, column, row))
+			break;
 	systable_endscan_ordered(scan);
-	index_close(index, AccessShareLock);
+}
+
+static void
+find_id(IdScan *search, Relation table)
+{
+	IdColumn column = id_column(table, search->column);
+	Relation index = id_index_open(table, column.number, false);
+
+	id_scan_column(search, table, column, index);
+	if (index != NULL)
+		index_close(index, AccessShareLock);
 }
 
 static void

@@ -22,6 +22,7 @@ typedef struct IdScan
 	const char *column; /* or NULL, for any row at all */
 	int64 low;
 	int64 high;
+	int64 fixed_bits; /* only ids that agree with "low" in these count */
 	bool wants_least;
 	Snapshot snapshot;
 	bool found;
@@ -30,6 +31,8 @@ typedef struct IdScan
 
 extern IdColumn id_column(Relation table, const char *name);
 extern int64 id_column_value(IdColumn column, Datum value);
+extern Relation id_index_open(Relation table, AttrNumber column, bool must_be_unique);
+extern void id_scan_column(IdScan *search, Relation table, IdColumn column, Relation index);
 extern bool id_scan_table(IdScan *search, Relation table);
 
 #endif

@@ -516,6 +516,91 @@ horizon_cover(int64 from_ms, int64 until_ms)
 	end_change(&change);
 }
 
+/* The span behind the current one that holds the stamp, or 0. */
+static int64
+span_holding(const Spans *spans, int64 stamp_ms)
+{
+	for (int64 i = spans->current + 1; i < SPAN_COUNT; i++)
+		if (spans->unused[i].from_ms < stamp_ms && stamp_ms <= spans->unused[i].until_ms)
+			return i;
+	return 0;
+}
+
+/* Each cut costs a flush.  So one is narrow, and they widen while they follow each other. */
+static int64
+next_cut_width_ms(void)
+{
+	static int64 width_ms;
+	static int64 last_cut_us;
+	int64 now_us = clock_monotonic_us();
+
+	if (width_ms == 0 || now_us - last_cut_us > 10 * USECS_PER_SEC)
+		width_ms = RESERVATION_MS;
+	else
+		width_ms = Min(width_ms + width_ms / 4, LAYOUT_MAX_EPOCH_MS);
+	last_cut_us = now_us;
+	return width_ms;
+}
+
+/* Both pieces stay unused if there is a place for them, and otherwise the longer one. */
+static void
+cut_span(Spans *spans, int64 index, int64 stamp_ms)
+{
+	TimeSpan *span = &spans->unused[index];
+	int64 width_ms = next_cut_width_ms();
+	TimeSpan before = {span->from_ms, Max(span->from_ms, stamp_ms - width_ms)};
+	TimeSpan after = {Min(span->until_ms, stamp_ms + width_ms), span->until_ms};
+
+	for (int64 i = index + 1; i < SPAN_COUNT; i++)
+		if (spans->unused[i].from_ms == spans->unused[i].until_ms)
+		{
+			memmove(span + 2, span + 1, (size_t) (i - index - 1) * sizeof(TimeSpan));
+			span[0] = after;
+			span[1] = before;
+			return;
+		}
+	*span = before.until_ms - before.from_ms > after.until_ms - after.from_ms ? before : after;
+}
+
+/*
+ * From now on, and after any crash or rewind without force, give no id this stamp.  It is before
+ * the clock, so this makes no lead that a call of next_id() would not, and needs no right.
+ */
+void
+horizon_seal(int64 stamp_ms, int64 clock_ms)
+{
+	static uint64 known_version;
+	static int64 known_floor_ms;
+	static Spans known_spans;
+	PublishedHorizon published;
+	HorizonChange change;
+	int64 span;
+
+	if (known_version > 0 && known_version == horizon_version(shared_state()) &&
+		stamp_ms <= known_floor_ms && span_holding(&known_spans, stamp_ms) == 0)
+		return;
+
+	(void) begin_change(&change, WAIT_FOR_DDL);
+	put_in_use(&change, clock_ms);
+	if (stamp_ms > change.horizon.limit_ms)
+		reserve(&change, clock_ms);
+
+	/* Raising the floor writes nothing.  Going further than asked spares the calls that follow. */
+	if (stamp_ms > change.horizon.floor_ms)
+		raise_floor(&change,
+					Max(stamp_ms, Min(clock_ms - LONGEST_TICK_MS, change.horizon.limit_ms)));
+	if ((span = span_holding(&change.spans, stamp_ms)) != 0)
+		cut_span(&change.spans, span, stamp_ms);
+	publish(&change);
+	published = shared_state()->published;
+	end_change(&change);
+	standbys_wait(published.latest.lsn);
+
+	known_version = published.version;
+	known_floor_ms = change.horizon.floor_ms;
+	known_spans = change.spans;
+}
+
 /* Count a lead up to this time as chosen, as far as the horizon has one. */
 void
 horizon_accept_lead(int64 stamp_ms)

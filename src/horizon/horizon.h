@@ -49,6 +49,9 @@ extern void horizon_accept_lead(int64 stamp_ms);
 extern Rewind horizon_rewind(bool force);
 extern void horizon_start_record(bool after_1_0);
 
+/* For an id that is made for a time before the clock. */
+extern void horizon_seal(int64 stamp_ms, int64 clock_ms);
+
 /* For a shard that changes hands. */
 extern int64 horizon_fence(int64 clock_ms);
 extern void horizon_cover(int64 from_ms, int64 until_ms);

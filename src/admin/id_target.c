@@ -1,0 +1,167 @@
+/*
+ * id_target.c
+ *		The column that snowflake_id_at() finds ids for: its checks, and the indexes to read.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/table.h"
+#include "access/tableam.h"
+#include "catalog/partition.h"
+#include "catalog/pg_inherits.h"
+#include "rewrite/rewriteHandler.h"
+#include "storage/lmgr.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/rls.h"
+#include "utils/snapmgr.h"
+
+#include "admin/defaults.h"
+#include "admin/id_target.h"
+#include "admin/partition_fit.h"
+#include "base/compat.h"
+#include "id/shard_list.h"
+#include "safeguards/column_layouts.h"
+#include "safeguards/counted_origins.h"
+
+/* A result tells which ids the table has, so it is only for a role from which no row is hidden. */
+void
+id_target_check_right(Oid root, AttrNumber column)
+{
+	Oid role = GetUserId();
+
+	if (compat_owns_relation(root, role))
+		return;
+	if (!compat_may_use_schema(get_rel_namespace(root), role) ||
+		(pg_class_aclcheck(root, role, ACL_SELECT) != ACLCHECK_OK &&
+		 pg_attribute_aclcheck(root, column, role, ACL_SELECT) != ACLCHECK_OK))
+		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, get_rel_name(root));
+	if (check_enable_rls(root, InvalidOid, true) == RLS_ENABLED)
+		ereport(ERROR, (errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+						errmsg("row security hides ids of table \"%s\"", get_rel_name(root)),
+						errhint("Call this as the table's owner, or as a role with BYPASSRLS.")));
+}
+
+static char *
+column_label(Oid table, const char *column)
+{
+	return quote_qualified_identifier(get_rel_name(table), column);
+}
+
+static IdTable
+read_table(Oid relid, const char *name)
+{
+	Relation table = table_open(relid, NoLock);
+	IdTable result = {.table = relid};
+	Relation index;
+
+	if (table->rd_rel->relkind != RELKIND_RELATION || RELATION_IS_OTHER_TEMP(table) ||
+		table->rd_tableam != GetHeapamTableAmRoutine() || is_managed_by_citus(relid))
+		ereport(ERROR,
+				(errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				 errmsg("cannot read the ids of \"%s\"", RelationGetRelationName(table)),
+				 errdetail("It is foreign, managed by Citus, another session's, or not a heap.")));
+	result.column = id_column(table, name);
+	index = id_index_open(table, result.column.number, true);
+	if (index == NULL)
+		ereport(ERROR,
+				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				 errmsg("column %s has no unique index", column_label(relid, name)),
+				 errhint("Create one that begins with the column, and has no WHERE clause.")));
+	result.index = RelationGetRelid(index);
+	index_close(index, NoLock);
+	table_close(table, NoLock);
+
+	/* It may be any level of the tree that divides the rows by id. */
+	for (; get_rel_relispartition(relid); relid = get_partition_parent(relid, true))
+		if (partition_id_span(relid, name, &result.span))
+			return result;
+	result.span = (IdRange){PG_INT64_MIN, PG_INT64_MAX};
+	return result;
+}
+
+static void
+read_default(IdTarget *target, Oid relid, const char *name)
+{
+	Relation table = table_open(relid, NoLock);
+	IdColumn column = id_column(table, name);
+	const Layout *layout = column_layout(relid, column.number);
+
+	table_close(table, NoLock);
+	if (get_typlen(column.type) != sizeof(int64))
+		ereport(ERROR, (errcode(ERRCODE_DATATYPE_MISMATCH),
+						errmsg("column %s is too narrow for ids", column_label(relid, name)),
+						errhint("Run snowflake_adopt() first.")));
+	if (layout == NULL)
+		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+						errmsg("the layout of %s is unknown", column_label(relid, name)),
+						errhint("Give it a DEFAULT that calls next_id() with a constant layout, as "
+								"snowflake_adopt() does.")));
+	target->layout = *layout;
+
+	column_to_generator(&relid, &column.number);
+	table = table_open(relid, AccessShareLock);
+	target->shard = generated_shard(build_column_default(table, column.number));
+	table_close(table, AccessShareLock);
+}
+
+/* An id for a partition may belong in another, so the whole tree counts. */
+IdTarget *
+id_target_make(Oid table, const char *column)
+{
+	char kind = get_rel_relkind(table);
+	List *ancestors = get_rel_relispartition(table) ? get_partition_ancestors(table) : NIL;
+	Oid root = ancestors != NIL ? llast_oid(ancestors) : table;
+	AttrNumber root_column = get_attnum(root, column);
+	IdTarget *target;
+	List *members;
+	ListCell *cell;
+
+	if (kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE)
+		ereport(ERROR, (errcode(ERRCODE_WRONG_OBJECT_TYPE),
+						errmsg("%s is not a table", DatumGetCString(DirectFunctionCall1(
+														regclassout, ObjectIdGetDatum(table))))));
+	if (root_column <= 0)
+		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_COLUMN),
+						errmsg("column %s does not exist", column_label(table, column))));
+	id_target_check_right(root, root_column);
+
+	LockRelationOid(root, AccessShareLock);
+	members = find_all_inheritors(root, AccessShareLock, NULL);
+	LockRelationOid(table, AccessShareLock);
+	target = palloc0(offsetof(IdTarget, tables) + list_length(members) * sizeof(IdTable));
+	target->root = root;
+	target->root_column = root_column;
+	read_default(target, table, column);
+	foreach (cell, members)
+		if (get_rel_relkind(lfirst_oid(cell)) != RELKIND_PARTITIONED_TABLE)
+			target->tables[target->table_count++] = read_table(lfirst_oid(cell), column);
+	return target;
+}
+
+/*
+ * Finds each row that any transaction sees or may come to see: also one whose insert is not yet
+ * committed, and one whose delete may be rolled back, or is later than some snapshot.
+ */
+void
+id_target_scan(const IdTarget *target, IdScan *search)
+{
+	for (const IdTable *member = target->tables; member < target->tables + target->table_count;
+		 member++)
+	{
+		SnapshotData snapshot;
+		Relation table;
+		Relation index;
+
+		if (search->high < member->span.first || search->low > member->span.last)
+			continue;
+		table = table_open(member->table, NoLock);
+		index = index_open(member->index, NoLock);
+		InitNonVacuumableSnapshot(snapshot, GlobalVisTestFor(table));
+		search->snapshot = &snapshot;
+		id_scan_column(search, table, member->column, index);
+		search->snapshot = NULL;
+		index_close(index, NoLock);
+		table_close(table, NoLock);
+	}
+}
