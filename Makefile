@@ -5,7 +5,7 @@ DATA = $(patsubst $(top)%,%,$(wildcard $(top)sql/extension/updates/*.sql))
 DATA_built = build/snowflake--1.2.sql build/snowflake--1.1--1.2.sql
 REGRESS = $(filter-out $(REGRESS_SKIP), setup generate copy decode layouts omitted_layout id_text controls shard_ops \
 	time_rewrite time_queries time_differential partitions \
-	bind_schema bound_layout adopt adopt_checks columns health claims leases catalog)
+	bind_schema bound_layout adopt adopt_checks id_at columns health claims leases catalog)
 REGRESS_OPTS = --load-extension=snowflake --encoding=UTF8 --no-locale
 EXTRA_CLEAN = build
 PG_CPPFLAGS = -I$(top)src
