@@ -53,7 +53,7 @@ typedef struct Tick
 static inline uint32
 hash_id(int64 id)
 {
-	return hash_bytes((const unsigned char *) &id, sizeof(id));
+	return murmurhash32((uint32) id ^ murmurhash32((uint32) (id >> 32)));
 }
 
 #define SH_PREFIX ticks
@@ -115,6 +115,7 @@ static void
 forget_backfills(void *arg)
 {
 	backfills = NULL;
+	readings = 0;
 }
 
 /* A value can outlive the savepoint in which it was returned, so the lock must too. */
@@ -204,6 +205,7 @@ bring_up_to_date(Backfill *backfill, FmgrInfo *call)
 	while (!target_is_current(backfill))
 		make_target(backfill);
 	id_target_check_right(backfill->root, backfill->root_column);
+	id_target_look_again(backfill->target, clock_now_ms() - UNSTORED_MS);
 	backfill->reading = ++readings;
 	backfill->command = GetCurrentCommandId(false);
 	backfill->statement = GetCurrentStatementStartTimestamp();
@@ -244,6 +246,8 @@ mark_rows(const Search *search, Tick *tick, int64 stamp_ms)
 	if (!scan.found)
 		return;
 	mark_taken(search, tick, layout_sequence(layout, scan.id));
+	if (tick->greatest < layout_max_sequence(layout))
+		return; /* the least does not matter yet */
 	scan.wants_least = true;
 	id_target_scan(search->backfill->target, &scan);
 	mark_taken(search, tick, layout_sequence(layout, scan.id));
@@ -289,19 +293,23 @@ crowd_slot(const Tick *tick)
 	return &crowds[hash_id(tick->first_id) % lengthof(crowds)];
 }
 
-/* Without this, each batch of a crowd would walk over all the ticks that the others have filled. */
+/*
+ * Without this, each batch of a crowd would walk over all the ticks that the others have filled.
+ * The crowd is still there if the last id that went to it is.
+ */
 static void
 skip_known_crowd(const Search *search, Tick *tick, int64 stamp_ms)
 {
 	const Crowd *crowd = crowd_slot(tick);
 	int64 last_ms = stamp_ms + ((int64) crowd->ticks - 1) * layout_tick_ms(search->layout);
-	Tick last = {.least = PG_INT32_MAX, .greatest = -1};
+	IdScan last = {0};
 
 	if (crowd->table != search->backfill->root || crowd->first_id != tick->first_id ||
 		!layout_covers(search->layout, last_ms))
 		return;
-	mark_rows(search, &last, last_ms);
-	if (last.skip > 0)
+	last.low = last.high = layout_pack(search->layout, last_ms, search->shard, 0);
+	id_target_scan(search->backfill->target, &last);
+	if (last.found)
 		tick->skip = crowd->ticks;
 }
 
@@ -319,10 +327,10 @@ read_tick(const Search *search, int64 stamp_ms)
 
 	CHECK_FOR_INTERRUPTS();
 	horizon_seal(stamp_ms, search->clock_ms);
+	skip_known_crowd(search, tick, stamp_ms);
 	mark_unstored(search, tick, stamp_ms);
-	mark_rows(search, tick, stamp_ms);
-	if (tick->skip > 0)
-		skip_known_crowd(search, tick, stamp_ms);
+	if (tick->skip == 0)
+		mark_rows(search, tick, stamp_ms);
 	tick->reading = search->backfill->reading;
 	return tick;
 }
@@ -339,6 +347,8 @@ take_from(const Search *search, Tick *tick, int64 stamp_ms)
 	else
 		sequence = tick->greatest < max_sequence ? tick->greatest + 1 : tick->least - 1;
 	mark_taken(search, tick, sequence);
+	if (sequence == max_sequence)
+		tick->reading = 0; /* now the least matters */
 	return layout_pack(search->layout, stamp_ms, search->shard, sequence);
 }
 

@@ -23,6 +23,7 @@
 #include "id/shard_list.h"
 #include "safeguards/column_layouts.h"
 #include "safeguards/counted_origins.h"
+#include "safeguards/counted_rows.h"
 
 /* A result tells which ids the table has, so it is only for a role from which no row is hidden. */
 void
@@ -143,25 +144,64 @@ id_target_make(Oid table, const char *column)
  * Finds each row that any transaction sees or may come to see: also one whose insert is not yet
  * committed, and one whose delete may be rolled back, or is later than some snapshot.
  */
-void
-id_target_scan(const IdTarget *target, IdScan *search)
+static void
+scan_member(const IdTable *member, IdScan *search)
 {
-	for (const IdTable *member = target->tables; member < target->tables + target->table_count;
-		 member++)
+	Relation table = table_open(member->table, NoLock);
+	Relation index = index_open(member->index, NoLock);
+	SnapshotData snapshot;
+
+	InitNonVacuumableSnapshot(snapshot, GlobalVisTestFor(table));
+	search->snapshot = &snapshot;
+	id_scan_column(search, table, member->column, index);
+	search->snapshot = NULL;
+	index_close(index, NoLock);
+	table_close(table, NoLock);
+}
+
+static bool
+is_within(const IdScan *search, IdRange range)
+{
+	return search->low >= range.first && search->high <= range.last;
+}
+
+/* History usually goes where the table has no rows, and then these are the only probes. */
+static void
+find_gap(IdTable *member, IdRange history, int64 id)
+{
+	IdScan below = {.low = history.first, .high = id};
+	IdScan above = {.low = id, .high = history.last, .wants_least = true};
+
+	scan_member(member, &below);
+	scan_member(member, &above);
+	member->gap = (IdRange){below.found ? below.id + 1 : history.first,
+							above.found ? above.id - 1 : history.last};
+	member->has_gap = true;
+}
+
+void
+id_target_look_again(IdTarget *target, int64 history_end_ms)
+{
+	target->history =
+		(IdRange){target->layout.is_unsigned ? PG_INT64_MIN + 1 : counted_end(&target->layout),
+				  Max(layout_min_id(&target->layout, history_end_ms), PG_INT64_MIN + 1) - 1};
+	for (int i = 0; i < target->table_count; i++)
+		target->tables[i].has_gap = false;
+}
+
+/* May miss rows that have come since id_target_look_again(). */
+void
+id_target_scan(IdTarget *target, IdScan *search)
+{
+	for (int i = 0; i < target->table_count; i++)
 	{
-		SnapshotData snapshot;
-		Relation table;
-		Relation index;
+		IdTable *member = &target->tables[i];
 
 		if (search->high < member->span.first || search->low > member->span.last)
 			continue;
-		table = table_open(member->table, NoLock);
-		index = index_open(member->index, NoLock);
-		InitNonVacuumableSnapshot(snapshot, GlobalVisTestFor(table));
-		search->snapshot = &snapshot;
-		id_scan_column(search, table, member->column, index);
-		search->snapshot = NULL;
-		index_close(index, NoLock);
-		table_close(table, NoLock);
+		if (!member->has_gap && is_within(search, target->history))
+			find_gap(member, target->history, search->low);
+		if (!member->has_gap || !is_within(search, member->gap))
+			scan_member(member, search);
 	}
 }

@@ -15,6 +15,8 @@ typedef struct IdTable
 	Oid index;
 	IdColumn column;
 	IdRange span; /* it can have no other ids */
+	bool has_gap;
+	IdRange gap; /* it had none of these when the statement first looked */
 } IdTable;
 
 /* Good for as long as no definition or setting changes, and the locks of its making are held. */
@@ -24,12 +26,15 @@ typedef struct IdTarget
 	AttrNumber root_column;
 	Layout layout;
 	int32 shard; /* that of the DEFAULT, or NO_SHARD */
+	IdRange
+		history; /* where a gap may lie: past counted values, and before ids that are arriving */
 	int table_count;
 	IdTable tables[FLEXIBLE_ARRAY_MEMBER];
 } IdTarget;
 
 extern IdTarget *id_target_make(Oid table, const char *column);
 extern void id_target_check_right(Oid root, AttrNumber column);
-extern void id_target_scan(const IdTarget *target, IdScan *search);
+extern void id_target_look_again(IdTarget *target, int64 history_end_ms);
+extern void id_target_scan(IdTarget *target, IdScan *search);
 
 #endif
