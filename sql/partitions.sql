@@ -234,6 +234,26 @@ SELECT count(*) FROM snowflake_maintain_partitions('backlog', '1 day', '0', '1 d
 SELECT count(*) FROM snowflake_maintain_partitions('backlog', '1 day', '0', '1 day') s WHERE s ~ '^DROP';
 SELECT brief($$'backlog', '1 day', '0', '1 day'$$);
 
+-- History.  An adopted table's first partition stays as it is, and nothing is made that keep would drop.
+CREATE TABLE history (id bigint PRIMARY KEY DEFAULT next_id(5)) PARTITION BY RANGE (id);
+SELECT add('history', 'counted', NULL, -5.5), add('history', 'by_hand', -4, -3);
+SELECT brief($$'history', '1 day', '0', '2 days', since => day(-9), dry_run => true$$);
+SELECT brief($$'history', interval '1 day', '0', since => day(-9)$$);
+SELECT brief($$'history', '1 day', '0', NULL, 'UTC', 'instagram', false, day(-9)$$), brief($$'history', '1 day', '0', since => NULL$$);
+SELECT brief($$'history', '1 min', '0', since => '2012-01-01Z'$$);
+INSERT INTO history SELECT snowflake_id_at('history', 'id', day(-n)) FROM generate_series(0, 9) n;
+SELECT brief($$'history', '1 day', '0', '2 days', since => day(-9)$$);
+SELECT brief($$'history', '1 day', '0', '2 days', since => day(-9)$$);
+
+CREATE TABLE imported (id bigint DEFAULT next_id(5)) PARTITION BY RANGE (id);
+CREATE TABLE imported_rest PARTITION OF imported DEFAULT;
+INSERT INTO imported VALUES (min_id(day(-2)));
+SELECT maintain($$'imported', '1 day', since => $$ || quote_literal(since))
+FROM unnest('{infinity,2999-01-01Z,-infinity,2011-08-24Z,2012-01-01Z}'::text[]) since;
+SET client_min_messages = error;
+SELECT brief($$'imported', '1 day', '0', since => day(-2.5)$$);
+RESET client_min_messages;
+
 -- An owner needs no other right, and nobody else gets anywhere.
 SET ROLE regress_snowflake_owner;
 SELECT maintain($$'posts', '1 day', dry_run => true$$);

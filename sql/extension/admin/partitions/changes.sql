@@ -62,7 +62,8 @@ BEGIN
             WHEN out_of_memory THEN
                 RAISE '% partitions cannot be made at once: %', cardinality(additions), SQLERRM
                     USING ERRCODE = SQLSTATE,
-                        HINT = 'Lengthen ahead over several calls, or raise max_locks_per_transaction.';
+                        HINT = format('%s over several calls, or raise max_locks_per_transaction.',
+                                      CASE WHEN job.since IS NULL THEN 'Lengthen ahead' ELSE 'Move since back' END);
         END;
     END LOOP;
 END

@@ -8,6 +8,7 @@ CREATE TYPE snowflake_internal.upkeep AS (
     step interval,
     ahead interval,
     keep interval,
+    since timestamptz,
     time_zone text,
     layout @extschema@.snowflake_layout,  -- NULL if it was left out, until carry_out() has chosen one
     fallback_layout @extschema@.snowflake_layout,
@@ -29,10 +30,15 @@ CREATE TYPE snowflake_internal.partition_change AS (
     dropped regclass
 );
 
-CREATE OR REPLACE FUNCTION snowflake_internal.bound_snowflake_maintain_partitions("table" regclass,
-        step interval, ahead interval DEFAULT NULL, keep interval DEFAULT NULL, time_zone text DEFAULT 'UTC',
+-- Grants, views and bound schemas name the forms without "since", which therefore can gain no argument.  Those with it
+-- take this type for the step, so that a call which suits both is not ambiguous.
+CREATE DOMAIN snowflake_internal.step AS interval;
+GRANT USAGE ON DOMAIN snowflake_internal.step TO PUBLIC;
+
+CREATE FUNCTION snowflake_internal.bound_snowflake_maintain_partitions("table" regclass,
+        step step, ahead interval DEFAULT NULL, keep interval DEFAULT NULL, time_zone text DEFAULT 'UTC',
         layout @extschema@.snowflake_layout DEFAULT omitted_layout(), dry_run boolean DEFAULT false,
-        bound_layout @extschema@.snowflake_layout DEFAULT NULL)
+        since timestamptz DEFAULT NULL, bound_layout @extschema@.snowflake_layout DEFAULT NULL)
     RETURNS SETOF text LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE
     job upkeep;
@@ -47,11 +53,19 @@ BEGIN
     END IF;
     PERFORM check_read_committed('partitions can only be maintained') WHERE NOT dry_run;
 
-    SELECT "table", step, coalesce(ahead, step * 4), keep, time_zone, given(layout), bound_layout, dry_run,
+    SELECT "table", step, coalesce(ahead, step * 4), keep, since, time_zone, given(layout), bound_layout, dry_run,
         (SELECT setting::integer FROM pg_settings WHERE name = 'lock_timeout') INTO job;
     RETURN QUERY SELECT unnest(run_job(job, owner_of("table"), false, NULL));
 END
 $$;
+
+CREATE OR REPLACE FUNCTION snowflake_internal.bound_snowflake_maintain_partitions("table" regclass,
+        step interval, ahead interval DEFAULT NULL, keep interval DEFAULT NULL, time_zone text DEFAULT 'UTC',
+        layout @extschema@.snowflake_layout DEFAULT omitted_layout(), dry_run boolean DEFAULT false,
+        bound_layout @extschema@.snowflake_layout DEFAULT NULL)
+    RETURNS SETOF text LANGUAGE sql
+    RETURN bound_snowflake_maintain_partitions("table", step::step, ahead, keep, time_zone, layout, dry_run, NULL,
+                                               bound_layout);
 
 CREATE OR REPLACE FUNCTION @extschema@.snowflake_maintain_partitions("table" regclass,
         step interval, ahead interval DEFAULT NULL, keep interval DEFAULT NULL, time_zone text DEFAULT 'UTC',
@@ -61,6 +75,16 @@ CREATE OR REPLACE FUNCTION @extschema@.snowflake_maintain_partitions("table" reg
 COMMENT ON FUNCTION @extschema@.snowflake_maintain_partitions(
         regclass, interval, interval, interval, text, @extschema@.snowflake_layout, boolean)
     IS 'makes the coming partitions by time of a table, and with keep drops old ones; returns the statements';
+
+CREATE FUNCTION @extschema@.snowflake_maintain_partitions("table" regclass,
+        step step, ahead interval DEFAULT NULL, keep interval DEFAULT NULL, time_zone text DEFAULT 'UTC',
+        layout @extschema@.snowflake_layout DEFAULT omitted_layout(), dry_run boolean DEFAULT false,
+        since timestamptz DEFAULT NULL)
+    RETURNS SETOF text LANGUAGE sql
+    RETURN bound_snowflake_maintain_partitions("table", step, ahead, keep, time_zone, layout, dry_run, since, NULL);
+COMMENT ON FUNCTION @extschema@.snowflake_maintain_partitions(
+        regclass, step, interval, interval, text, @extschema@.snowflake_layout, boolean, timestamptz)
+    IS 'maintains the partitions by time of a table, and with since also makes those for history';
 
 -- It reads intervals as text, which keeps their fields and signs apart: as values, '1 mon' = '30 days'.
 CREATE FUNCTION snowflake_internal.check_calendar(step interval, ahead interval, keep interval, time_zone text)

@@ -254,8 +254,36 @@ BEGIN
 END
 $$;
 
+-- The ids from "since" to the present that have no partition.  What "keep" would drop at once is left out.
+CREATE FUNCTION snowflake_internal.missing_history(job upkeep, uncovered nummultirange, OUT missing nummultirange)
+    LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+DECLARE
+    max_steps CONSTANT integer := 1000;
+    epoch CONSTANT timestamptz := time_of(first_id('-infinity', job.layout), job.layout);
+    starts CONSTANT timestamptz := greatest(job.since, job.present - job.keep);
+BEGIN
+    IF job.since IS NULL THEN
+        RETURN;
+    ELSIF job.since > job.present THEN
+        RAISE 'since "%" is in the future', job.since USING ERRCODE = 'datetime_field_overflow';
+    ELSIF job.since < epoch THEN
+        RAISE 'since "%" is before the layout''s epoch, %', job.since, epoch USING ERRCODE = 'datetime_field_overflow';
+    END IF;
+
+    missing := uncovered * multirange(ids_between(starts, job.present, job.layout));
+    IF (SELECT sum(time_of((upper(ids) - 1)::bigint, job.layout) - time_of(lower(ids)::bigint, job.layout))
+        FROM unnest(missing) ids) > job.step * max_steps
+    THEN
+        RAISE 'since "%" needs more than % new partitions of "%"', job.since, max_steps, job.step
+            USING ERRCODE = 'program_limit_exceeded',
+                HINT = 'Give history a longer step, or move since back over several calls.';
+    END IF;
+END
+$$;
+
 -- One partition for each step, or for each piece of it that those with other bounds leave.  The steps reach "ahead"
 -- from the present, and from the time of the next id.  Those between are left until the clock gets there.
+-- History adds those that "since" asks for.
 CREATE FUNCTION snowflake_internal.plan_additions(job upkeep)
     RETURNS partition_change[] LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE
@@ -285,14 +313,19 @@ BEGIN
             SELECT DISTINCT since
             FROM coming_stamps(job.layout, job.shard), unnest(ARRAY[job.present, own, earliest, latest]) since
             WHERE isfinite(since)
+        ), wanted (since, until, is_coming) AS (
+            SELECT since, since + job.ahead, true FROM coming
+            UNION ALL
+            SELECT time_of(lower(ids)::bigint, job.layout), time_of((upper(ids) - 1)::bigint, job.layout), false
+            FROM unnest(missing_history(job, uncovered)) ids
         )
-        SELECT starts, ids, bool_or(starts <= since) AS is_in_use
-        FROM coming,
+        SELECT starts, ids, bool_or(is_coming AND starts <= since) AS is_in_use
+        FROM wanted,
             LATERAL (SELECT starts, ids
-                     FROM calendar_steps(job.step, since, since + job.ahead),
+                     FROM calendar_steps(job.step, since, until),
                          unnest(multirange(ids_between(starts, ends, job.layout)) * uncovered) ids
                      ORDER BY ids
-                     LIMIT CASE WHEN since <> job.present THEN max_for_lead END) gaps
+                     LIMIT CASE WHEN is_coming AND since <> job.present THEN max_for_lead END) gaps
         GROUP BY starts, ids
         ORDER BY ids
     LOOP
