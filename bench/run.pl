@@ -7,6 +7,7 @@ use FindBin;
 use lib "$FindBin::Bin/lib";
 use List::Util qw(pairkeys);
 
+use Bench::Backfill;
 use Bench::Calls;
 use Bench::CreatedAt;
 use Bench::Growth;
@@ -26,6 +27,7 @@ my @sections = (
     scaling => \&Bench::Calls::scaling,
     bulk => \&Bench::Inserts::bulk,
     copy => \&Bench::Inserts::copy,
+    backfill => \&Bench::Backfill::backfill,
     single_rows => \&Bench::Inserts::single_rows,
     tails => \&Bench::Inserts::tails,
     sustained => \&Bench::Calls::sustained,
