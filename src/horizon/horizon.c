@@ -542,24 +542,34 @@ next_cut_width_ms(void)
 	return width_ms;
 }
 
-/* Both pieces stay unused if there is a place for them, and otherwise the longer one. */
+static int64
+span_length_ms(TimeSpan span)
+{
+	return span.until_ms - span.from_ms;
+}
+
+/*
+ * That leaves one span too many, so the shortest is forgotten.  But never a later one: the pieces
+ * of a long history must not push out what a wrong clock has skipped.
+ */
 static void
 cut_span(Spans *spans, int64 index, int64 stamp_ms)
 {
-	TimeSpan *span = &spans->unused[index];
+	TimeSpan whole = spans->unused[index];
 	int64 width_ms = next_cut_width_ms();
-	TimeSpan before = {span->from_ms, Max(span->from_ms, stamp_ms - width_ms)};
-	TimeSpan after = {Min(span->until_ms, stamp_ms + width_ms), span->until_ms};
+	TimeSpan pieces[SPAN_COUNT + 1] = {{Min(whole.until_ms, stamp_ms + width_ms), whole.until_ms},
+									   {whole.from_ms, Max(whole.from_ms, stamp_ms - width_ms)}};
+	int count = 2;
+	int shortest = 0;
 
 	for (int64 i = index + 1; i < SPAN_COUNT; i++)
-		if (spans->unused[i].from_ms == spans->unused[i].until_ms)
-		{
-			memmove(span + 2, span + 1, (size_t) (i - index - 1) * sizeof(TimeSpan));
-			span[0] = after;
-			span[1] = before;
-			return;
-		}
-	*span = before.until_ms - before.from_ms > after.until_ms - after.from_ms ? before : after;
+		pieces[count++] = spans->unused[i];
+	for (int i = 1; i < count; i++)
+		if (span_length_ms(pieces[i]) <= span_length_ms(pieces[shortest]))
+			shortest = i;
+	for (int i = 0; i < count; i++)
+		if (i != shortest)
+			spans->unused[index++] = pieces[i];
 }
 
 /*
