@@ -119,6 +119,15 @@ live(q{'1 day'}, 'true', 0 .. 5);
 forget_calls();
 is(live($daily, 'false', 370), '2 3 4 5', 'in partitions that it did not make, the rows tell the time');
 
+# A leap of under two steps, where keep is shorter than a step.
+my $monthly = q{'1 month', keep => '7 days'};
+for my $leap_to (40, 70) {
+    $session->sql("DROP TABLE ev; $create");
+    live($monthly, 'true', 20, 26);
+    is(live($monthly, 'false', $leap_to), '20 26', "a leap to day $leap_to, which is longer than keep, drops nothing");
+}
+is(live($monthly, 'false', 31, 34) . '|' . live($monthly, 'false', 35), '20 26|', 'once the clock is right, the idle table loses its rows on time');
+
 # Calls the job and inserts a row at each of these hours after 2029-01-01.  Returns the hour of the oldest row, and all messages.
 sub by_the_hour {
     my ($arguments, @hours) = @_;

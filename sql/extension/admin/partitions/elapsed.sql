@@ -2,41 +2,76 @@
 --
 -- A clock that leaps ahead, and a job that stops while the table is idle, both leave a silence: a span with no row
 -- and no call.  Neither counts towards "keep".  Rows and calls under the wrong clock only end the silence, and so
--- confirm nothing.  Calls leave their trace in the comments of the partitions that they make, about one in each step.
+-- confirm nothing.  Calls leave their trace in the comments of the partitions that they make, about one in each step,
+-- and more often if "keep" is shorter than that.
 
 CREATE FUNCTION snowflake_internal.note_call(partition regclass, present timestamptz, rest text DEFAULT '')
     RETURNS void LANGUAGE sql SET search_path FROM CURRENT
     RETURN execute_all(ARRAY[format('COMMENT ON TABLE %s IS %L', partition, 'made at ' || present || rest)]);
 
--- The silences of over two steps, up to the present.  Rows are read only where no call is known, as that can be slow.
+-- The calls that a partition's comment tells of.
+CREATE FUNCTION snowflake_internal.calls_noted(partition regclass) RETURNS SETOF timestamptz LANGUAGE sql STABLE
+BEGIN ATOMIC
+    SELECT noted[1]::timestamptz
+    FROM regexp_matches(obj_description(partition, 'pg_class'), '(?:^made|, called) at ([-+0-9 :.]+)', 'g') noted;
+END;
+
+-- A shorter span is no silence.  A job that runs daily must have none.
+CREATE FUNCTION snowflake_internal.shortest_silence(job upkeep) RETURNS interval LANGUAGE sql IMMUTABLE
+    RETURN CASE WHEN (job).keep < (job).step THEN greatest((job).keep, '25 hours') ELSE 2 * (job).step END;
+
+-- If calls that make a partition are too rare to show that time passes, the others add to the comment of our last one.
+-- That is not yet written to, so autovacuum does not hold its lock.  It keeps the latest 20.
+CREATE FUNCTION snowflake_internal.note_quiet_call(job upkeep)
+    RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+BEGIN
+    IF job.dry_run OR job.keep >= job.step OR EXISTS (
+        SELECT FROM partitions_of(job.target, job.key), calls_noted(partition) noted
+        WHERE noted BETWEEN job.present - shortest_silence(job) / 8 AND job.present)
+    THEN
+        RETURN;
+    END IF;
+    PERFORM note_call(partition, calls[1],
+        array_to_string(''::text || calls[greatest(2, cardinality(calls) - 19):]::text[], ', called at ')
+        || made_for(ids, job.layout))
+    FROM (SELECT partition, ids, ARRAY(SELECT calls_noted(partition)) || job.present AS calls
+          FROM partitions_of(job.target, job.key)
+          WHERE is_own_make(partition, ids, job.layout) AND pg_has_role(owner_of(partition), 'USAGE')
+          ORDER BY ids DESC
+          LIMIT 1) last;
+EXCEPTION WHEN lock_not_available THEN
+    NULL;  -- the next call tries again
+END
+$$;
+
+-- The silences, up to the present.  Rows are read only where no call is known, as that can be slow.
 -- Where the job had a longer step, it left fewer signs, so there that step counts.
 CREATE FUNCTION snowflake_internal.silences(job upkeep)
     RETURNS TABLE (ends timestamptz, length interval) LANGUAGE sql SET search_path FROM CURRENT AS $$
     WITH partitions AS (
-        SELECT partition, ids,
-            substring(obj_description(partition, 'pg_class') FROM '^made at ([-+0-9 :.]+)')::timestamptz AS made
-        FROM partitions_of(job.target, job.key)
+        SELECT partition, ids FROM partitions_of(job.target, job.key)
+    ), calls AS (
+        SELECT noted FROM partitions, calls_noted(partition) noted WHERE noted < job.present
     ), signs (instant) AS (
-        SELECT made FROM partitions WHERE made < job.present
+        SELECT noted FROM calls
         UNION
         SELECT time_of(greatest_id(partition, job.key, first_id('-infinity', job.layout),
                                    first_id(job.present, job.layout) - 1), job.layout)
         FROM partitions
         WHERE ids && ids_between('-infinity', job.present, job.layout)
-          AND NOT ids && (SELECT coalesce(range_agg(numrange(id, id, '[]')), '{}')
-                          FROM partitions, first_id(made, job.layout) id
-                          WHERE made < job.present)
+          AND NOT ids && (SELECT coalesce(range_agg(numrange(id, id, '[]')), '{}') FROM calls, first_id(noted, job.layout) id)
           AND NOT EXISTS (SELECT FROM pg_foreign_table WHERE ftrelid IN (SELECT hierarchy(partition)))
         UNION
         SELECT job.present
     ), longer_steps AS MATERIALIZED (
         SELECT ids
         FROM partitions, ids_between(job.present, job.present + job.step, job.layout) step
-        WHERE upper(ids) - lower(ids) > upper(step) - lower(step) AND is_own_make(partition, ids, job.layout)
+        WHERE upper(ids) - lower(ids) > 1.2 * (upper(step) - lower(step))  -- months differ by less
+          AND is_own_make(partition, ids, job.layout)
     )
     SELECT ends, make_interval(secs => extract(epoch FROM ends - starts))  -- in hours, as days vary in length
     FROM (SELECT lag(instant) OVER (ORDER BY instant), instant FROM signs) spans (starts, ends)
-    WHERE ends > starts + 2 * job.step
+    WHERE ends > starts + shortest_silence(job)
       AND NOT EXISTS (SELECT
                       FROM longer_steps, ids_between(starts, ends, job.layout) silent
                       WHERE ids @> lower(silent) AND upper(silent) - lower(silent) <= 2 * (upper(ids) - lower(ids)))

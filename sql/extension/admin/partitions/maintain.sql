@@ -147,6 +147,7 @@ DECLARE
     hint text;
 BEGIN
     PERFORM limit_lock_waits(500, job.callers_limit_ms);
+    PERFORM note_quiet_call(job);
     drops := plan_drops(job);
     IF job.dry_run OR drops = '{}' THEN
         RETURN ARRAY(SELECT unnest(statements) FROM unnest(drops[:max_drops]));
