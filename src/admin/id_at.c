@@ -92,8 +92,8 @@ typedef struct Backfill
 /* A run of full ticks that an earlier transaction has walked over.  It may have been undone. */
 typedef struct Crowd
 {
-	Oid table;
 	int64 first_id;
+	Oid table;
 	uint32 ticks;
 } Crowd;
 
@@ -383,7 +383,7 @@ shorten_path(const Search *search, int64 from_ms, int64 to_ms)
 			(uint32) Min(layout_ticks_in(search->layout, to_ms - stamp_ms), PG_INT32_MAX);
 
 		if (stamp_ms == from_ms)
-			*crowd_slot(tick) = (Crowd){search->backfill->root, tick->first_id, ticks};
+			*crowd_slot(tick) = (Crowd){tick->first_id, search->backfill->root, ticks};
 		stamp_ms += tick->skip * tick_ms;
 		tick->skip = ticks;
 	}

@@ -59,7 +59,8 @@ CREATE FUNCTION snowflake_internal.silences(job upkeep)
                                    first_id(job.present, job.layout) - 1), job.layout)
         FROM partitions
         WHERE ids && ids_between('-infinity', job.present, job.layout)
-          AND NOT ids && (SELECT coalesce(range_agg(numrange(id, id, '[]')), '{}') FROM calls, first_id(noted, job.layout) id)
+          AND NOT ids && (SELECT coalesce(range_agg(numrange(id, id, '[]')), '{}')
+                          FROM calls, first_id(noted, job.layout) id)
           AND NOT EXISTS (SELECT FROM pg_foreign_table WHERE ftrelid IN (SELECT hierarchy(partition)))
         UNION
         SELECT job.present
