@@ -10,6 +10,7 @@ use List::Util qw(pairkeys);
 use Bench::Backfill;
 use Bench::Calls;
 use Bench::CreatedAt;
+use Bench::Following;
 use Bench::Growth;
 use Bench::Inserts;
 use Bench::Measure qw(sql);
@@ -34,6 +35,8 @@ my @sections = (
     time_queries => \&Bench::Queries::time_queries,
     planning => \&Bench::Planning::planning,
     created_at => \&Bench::CreatedAt::created_at,
+    following => \&Bench::Following::following,
+    polls => \&Bench::Following::polls,
     schemas => \&Bench::Growth::schemas,
     partitions => \&Bench::Growth::partitions,
     keeping => \&Bench::Growth::keeping,

@@ -15,8 +15,6 @@
 #include "postgres.h"
 
 #include "common/hashfn.h"
-#include "storage/proc.h"
-#include "storage/procarray.h"
 #include "utils/builtins.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
@@ -26,7 +24,9 @@
 #include "base/locks.h"
 #include "base/sql_values.h"
 #include "generator/generator.h"
+#include "generator/holds.h"
 #include "safeguards/column_layouts.h"
+#include "safeguards/counted_rows.h"
 
 /* It lasts to the end of the transaction, and no output is held under it: next_id() needs none. */
 #define TURN_LOCK(table) lock_tag(LOCKTAG_ADVISORY, MyDatabaseId, 4, table)
@@ -253,19 +253,9 @@ mark_rows(const Search *search, Tick *tick, int64 stamp_ms)
 	mark_taken(search, tick, layout_sequence(layout, scan.id));
 }
 
-static bool
-others_are_open(void)
-{
-	int count;
-
-	pfree(GetCurrentVirtualXIDs(InvalidTransactionId, false, false,
-								PROC_IS_AUTOVACUUM | PROC_IN_VACUUM, &count));
-	return count > 0;
-}
-
 /*
- * Nothing records the ids that next_id() has returned, but for the shard's last.  So while another
- * transaction may hold some, keep out of the time just before that one, and just before the clock,
+ * Nothing records the ids that next_id() has returned, but for the shard's last.  So where a
+ * transaction has a hold, keep out of the time just before that one, and just before the clock,
  * where a call that began before the seal may still land.
  */
 static void
@@ -283,7 +273,7 @@ mark_unstored(const Search *search, Tick *tick, int64 stamp_ms)
 	}
 	if (((stamp_ms <= last_ms && stamp_ms >= last_ms - UNSTORED_MS) ||
 		 stamp_ms + layout_tick_ms(layout) > search->clock_ms - UNSTORED_MS) &&
-		others_are_open())
+		holds_earliest_ms() <= stamp_ms)
 		tick->skip = Max(tick->skip, 1);
 }
 
@@ -459,6 +449,7 @@ snowflake_id_at(PG_FUNCTION_ARGS)
 		backfill->turn = backfill->root;
 		fcinfo->flinfo->fn_extra = NULL;
 		bring_up_to_date(backfill, fcinfo->flinfo);
+		counted_before_backfill(backfill->root, backfill->root_column, &backfill->target->layout);
 	}
 
 	request = (DrawRequest){fcinfo->flinfo->fn_oid, &backfill->target->layout,

@@ -90,6 +90,12 @@ own_sequence(void)
 }
 
 Oid
+own_internal_sequence(const char *name)
+{
+	return find_relation(get_namespace_oid("snowflake_internal", false), name, RELKIND_SEQUENCE);
+}
+
+Oid
 own_view(const char *name)
 {
 	bool is_installed = OidIsValid(extension_schema());

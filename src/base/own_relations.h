@@ -12,6 +12,7 @@
 
 /* Each raises an error if the relation is not there, as in a database that is still at 1.0. */
 extern Oid own_sequence(void);
+extern Oid own_internal_sequence(const char *name);
 extern Oid own_view(const char *name);
 
 /* Quoted, for a hint: the schema need not be on the search_path. */

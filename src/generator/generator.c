@@ -161,19 +161,10 @@ handle_passed_limits(const DrawRequest *request, Shortcut *attempt, const Publis
 	return true;
 }
 
-/* The shortcut takes no hold, so it must not outlast that of the transaction. */
-static void
-on_transaction_event(XactEvent event, void *shortcut)
-{
-	((Shortcut *) shortcut)->window.end_word = 0;
-	holds_end(event);
-}
-
 /* Between 1 and request->count ids, or none if that is 0.  Brings the shortcut up to date. */
 IdRun
 generator_draw(const DrawRequest *request, Shortcut *shortcut)
 {
-	static bool watches_transactions;
 	const Layout *layout = request->layout;
 	int64 tick_ms = layout_tick_ms(layout);
 	Permit permit = check_request(request);
@@ -185,9 +176,6 @@ generator_draw(const DrawRequest *request, Shortcut *shortcut)
 
 	if (request->count == 0)
 		return (IdRun){0, 0};
-	if (!watches_transactions)
-		RegisterXactCallback(on_transaction_event, shortcut);
-	watches_transactions = true;
 
 	attempt = (Shortcut){
 		.layout = *layout,

@@ -91,23 +91,6 @@ recover_prepared_holds(Settling *shared)
 	}
 }
 
-/* Not on a standby.  No transaction of this life has a hold before the first call returns. */
-Settling *
-holds_settling(void)
-{
-	Settling *shared;
-
-	if (settling != NULL)
-		return settling;
-	shared = shared_settling();
-	lock_take(REGISTRY_LOCK);
-	if (!shared->has_recovered && max_prepared_xacts > 0)
-		recover_prepared_holds(shared);
-	shared->has_recovered = true;
-	lock_release(REGISTRY_LOCK);
-	return settling = shared;
-}
-
 /*
  * May this transaction draw ids from this stamp on?  If not, it now has a hold on them, and must
  * look again at which ticks are closed.
@@ -161,9 +144,9 @@ pass_hold_on(void)
 					  (int64) pg_atomic_read_u64(&own_hold()->since_ms));
 }
 
-/* For each event of a transaction.  The server reports a commit once it is visible. */
-void
-holds_end(XactEvent event)
+/* The server reports a commit once it is visible. */
+static void
+on_transaction_event(XactEvent event, void *unused)
 {
 	if (held_from_ms == 0 || event == XACT_EVENT_PRE_COMMIT)
 		return;
@@ -185,6 +168,24 @@ holds_end(XactEvent event)
 	/* Pairs with the later barriers in holds_earliest_ms(). */
 	pg_write_barrier();
 	pg_atomic_write_u64(&own_hold()->from_ms, 0);
+}
+
+/* Not on a standby.  No transaction of this life has a hold before the first call returns. */
+Settling *
+holds_settling(void)
+{
+	Settling *shared;
+
+	if (settling != NULL)
+		return settling;
+	shared = shared_settling();
+	lock_take(REGISTRY_LOCK);
+	if (!shared->has_recovered && max_prepared_xacts > 0)
+		recover_prepared_holds(shared);
+	shared->has_recovered = true;
+	lock_release(REGISTRY_LOCK);
+	RegisterXactCallback(on_transaction_event, NULL);
+	return settling = shared;
 }
 
 /* 0 if it has no holder.  A spare one that is being filled in may show its last holder's stamp. */
@@ -209,6 +210,7 @@ holds_earliest_ms(void)
 {
 	int64 earliest_ms = PG_INT64_MAX;
 
+	(void) holds_settling();
 	pg_memory_barrier();
 	for (int i = 0; i < settling_hold_count(); i++)
 	{

@@ -6,18 +6,17 @@
 #define SNOWFLAKE_HOLDS_H
 
 #include "access/transam.h"
-#include "access/xact.h"
 
 #include "base/shared_settling.h"
 #include "id/counter.h"
 
-/* For a transaction that draws ids. */
+extern Settling *holds_settling(void);
+
+/* For a transaction that draws ids, and has called that. */
 extern bool holds_cover(int64 stamp_ms, int64 clock_ms);
 extern void holds_note_drawn(int tick_scale, int64 stamp_ms);
-extern void holds_end(XactEvent event);
 
-/* For settled_id(). */
-extern Settling *holds_settling(void);
+/* For those who read. */
 extern int64 holds_earliest_ms(void);
 extern void stamp_raise(pg_atomic_uint64 *stamp, int64 to_ms);
 extern FullTransactionId widen_xid(TransactionId xid);

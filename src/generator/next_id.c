@@ -26,10 +26,22 @@ PG_FUNCTION_INFO_V1(snowflake_next_ids_support);
 
 static Shortcut shortcut;
 
+/* The shortcut takes no hold, so it must not outlast that of the transaction. */
+static void
+end_shortcut(XactEvent event, void *unused)
+{
+	shortcut.window.end_word = 0;
+}
+
 /* Out of line, so that the shortcut builds no DrawRequest. */
 static pg_noinline IdRun
 draw(FunctionCallInfo fcinfo, const Layout *layout, int64 shard, int64 count)
 {
+	static bool is_registered;
+
+	if (!is_registered)
+		RegisterXactCallback(end_shortcut, NULL);
+	is_registered = true;
 	return generator_draw(&(DrawRequest){fcinfo->flinfo->fn_oid, layout, shard, count}, &shortcut);
 }
 

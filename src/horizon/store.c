@@ -112,8 +112,8 @@ sequence_on(Page page)
 }
 
 /* Whatever is_called says: a restore may have cleared it. */
-static int64
-read_sequence(Relation sequence)
+int64
+store_read_sequence(Relation sequence)
 {
 	Buffer buffer;
 	int64 value;
@@ -148,12 +148,12 @@ read_view(Relation view, void *row, size_t bytes)
 void
 store_read(HorizonStore *store)
 {
-	store->sequence_ms = read_sequence(store->sequence);
+	store->sequence_ms = store_read_sequence(store->sequence);
 	store->has_record = read_view(store->view, &store->record, RECORD_BYTES);
 	store->has_spans = read_view(store->spans_view, &store->spans, sizeof(Spans));
 	for (int i = 0; i < 2; i++)
 		if (store->packed_sequences[i] != NULL)
-			store->packed.values[i] = read_sequence(store->packed_sequences[i]);
+			store->packed.values[i] = store_read_sequence(store->packed_sequences[i]);
 }
 
 /* A quick look, which needs no store_open() and waits for no DDL. */
@@ -165,7 +165,7 @@ store_sequence_differs(Oid sequence, int64 expected_ms)
 
 	if (relation == NULL)
 		return false;
-	differs = read_sequence(relation) != expected_ms;
+	differs = store_read_sequence(relation) != expected_ms;
 	relation_close(relation, AccessShareLock);
 	return differs;
 }

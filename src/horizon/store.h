@@ -42,6 +42,7 @@ extern bool store_may_advance(Oid role);
 extern bool store_is_in_use(void);
 extern bool store_open(HorizonStore *store, bool wait);
 extern void store_read(HorizonStore *store);
+extern int64 store_read_sequence(Relation sequence);
 extern bool store_sequence_differs(Oid sequence, int64 expected_ms);
 extern bool store_holds(const HorizonStore *store, const HorizonRecord *record, const Spans *spans);
 extern XLogRecPtr store_write(const HorizonStore *store, const HorizonRecord *record,

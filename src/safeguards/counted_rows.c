@@ -3,22 +3,28 @@
  *		Which values may be old serial ones, and how young their rows can be.
  *
  * Such a "counted" value decodes to the epoch.  All that is known of its row's true time is that it
- * came before the first id that the column generated.  counted_guards.c puts these functions into
- * plans, where they run only for a counted row.
+ * came before the first id that the column generated.  A backfill hides which that was, so it first
+ * notes the time in the sequence counted_until.  counted_guards.c puts these functions into plans,
+ * where they run only for a counted row.
  */
 #include "postgres.h"
 
 #include "catalog/partition.h"
+#include "catalog/pg_authid.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_type.h"
 #include "access/table.h"
 #include "nodes/supportnodes.h"
+#include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
 #include "base/id_scan.h"
+#include "base/locks.h"
+#include "base/own_relations.h"
 #include "base/sql_values.h"
+#include "horizon/store.h"
 #include "safeguards/column_layouts.h"
 #include "safeguards/counted_rows.h"
 
@@ -105,6 +111,17 @@ scan_hierarchy(IdScan *search, Oid table)
 	return is_read;
 }
 
+/* No backfilled table has a counted row that is younger.  It is one time for the whole database. */
+static int64
+counted_until_ms(void)
+{
+	Relation sequence = table_open(own_internal_sequence("counted_until"), AccessShareLock);
+	int64 until_ms = store_read_sequence(sequence);
+
+	table_close(sequence, AccessShareLock);
+	return until_ms;
+}
+
 /*
  * No counted row is younger than this id.  It comes from the rows that the statement began with, in
  * all partitions.  A row that is gone or cannot be read only makes it later, and so more cautious.
@@ -126,7 +143,37 @@ youngest_id(Oid table, AttrNumber column, const Layout *layout)
 		return before_now;
 
 	/* A policy may hide that row, so let the outcome depend on no more than its time. */
-	return Min(first.id - 1, layout_min_id(layout, layout_stamp_ms(layout, first.id)));
+	return Max(Min(first.id - 1, layout_min_id(layout, layout_stamp_ms(layout, first.id))),
+			   Min(layout_min_id(layout, counted_until_ms()), before_now));
+}
+
+/* Before the column gets ids from the past.  The write is in WAL before any row that has one. */
+void
+counted_before_backfill(Oid table, AttrNumber column, const Layout *layout)
+{
+	Oid sequence = own_internal_sequence("counted_until");
+	IdScan counted = {.high = counted_end(layout) - 1, .snapshot = GetActiveSnapshot()};
+	int64 until_ms;
+	Oid caller;
+	int context;
+
+	column_to_generator(&table, &column);
+	counted.column = get_attname(table, column, false);
+	if (scan_hierarchy(&counted, table) && !counted.found)
+		return;
+	until_ms =
+		layout_stamp_ms(layout, Max(youngest_id(table, column, layout), layout_first_id(layout)));
+
+	LockRelationOid(sequence, RowExclusiveLock);
+	lock_take(RENEWAL_LOCK);
+	if (until_ms > counted_until_ms())
+	{
+		GetUserIdAndSecContext(&caller, &context);
+		SetUserIdAndSecContext(BOOTSTRAP_SUPERUSERID, context | SECURITY_LOCAL_USERID_CHANGE);
+		(void) DirectFunctionCall2(setval_oid, ObjectIdGetDatum(sequence), Int64GetDatum(until_ms));
+		SetUserIdAndSecContext(caller, context);
+	}
+	lock_release(RENEWAL_LOCK);
 }
 
 static const Layout *

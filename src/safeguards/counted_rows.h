@@ -19,6 +19,7 @@ typedef enum Refusal
 extern int64 counted_end(const Layout *layout);
 extern IdRange counted_values(const Layout *layout, Oid type);
 extern bool bound_is_time(const Layout *layout, int64 bound);
+extern void counted_before_backfill(Oid table, AttrNumber column, const Layout *layout);
 extern void counted_refuse(Oid table, AttrNumber column, Refusal why);
 
 #endif

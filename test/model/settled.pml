@@ -22,7 +22,7 @@
 mtype = { any, crash, promotion };
 mtype = {
 	nothing, hold_before_draw, hold_lowered, look_again, closed_obeyed, shortcut_ends, hold_until_visible,
-	hold_passed_on, hold_recovered, close_before_scan, closed_within_limit, backends_first, replicated_only,
+	hold_passed_on, hold_recovered, close_before_scan, backends_first, replicated_only,
 	moment_after_scan, answer_for_snapshot, same_in_statement
 };
 
@@ -115,7 +115,7 @@ active [BACKENDS] proctype backend()
 
 inline close_ticks()
 {
-	answer = (WITHOUT(closed_within_limit) -> 3 : MAX(stored, floor));
+	answer = MAX(stored, floor);
 	atomic { closed = MAX(closed, answer); answer = closed }
 }
 

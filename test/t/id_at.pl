@@ -61,7 +61,9 @@ $server->set_clock('2027-01-01 00:02:00');
 is(repeats($drawn, $session->sql(ids_at('2027-01-01 00:01:00', 40))), 0, 'the ticks of ids that an open transaction may hold are passed over');
 is($session->sql(stamp_at('2027-01-01 00:01:59.5')), '2027-01-01 00:02:00', 'and so is the last second');
 $other->sql('COMMIT');
-is($session->sql(stamp_at('2027-01-01 00:01:59.5')), '2027-01-01 00:01:59.5', 'but not if no transaction is open');
+$other->sql('BEGIN; SELECT 1');
+is($session->sql(stamp_at('2027-01-01 00:01:59.5')), '2027-01-01 00:01:59.5', 'but not if no open transaction has drawn');
+$other->sql('COMMIT');
 
 $server->set_clock('2027-01-01 00:03:00');
 $drawn = $session->sql('BEGIN; ' . ids_at('2027-01-01 00:03:00', 10) . "; SELECT next_id(5, $layout)");
@@ -93,6 +95,26 @@ is($server->sql("SELECT snowflake_rewind() \\gset\nSELECT get_ts(next_id(5, $lay
     't', 'after a leap, a rewind still finds the unused time around them');
 $server->set_clock('2027-06-01 00:00:00');
 is(repeats($ids, $server->sql($draw)), 0, 'and next_id skips them when the clock gets there');
+
+# Once a row has its true time, the least id no longer says how young the serial rows can be.
+my $expire = q{DELETE FROM adopted WHERE id < min_id(now() - interval '90 days') RETURNING id < 10};
+$server->sql('CREATE DATABASE halfway; CREATE DATABASE restored');
+$server->sql(<<~'SQL', db => 'halfway');
+    CREATE EXTENSION snowflake;
+    CREATE TABLE adopted (id bigserial PRIMARY KEY, created_at timestamptz);
+    INSERT INTO adopted (created_at) VALUES ('2020-01-01'), (now());
+    SELECT snowflake_adopt('adopted', 'id', 5);
+    GRANT SELECT, UPDATE ON adopted TO reader;
+    SET ROLE reader;
+    UPDATE adopted SET id = snowflake_id_at('adopted', 'id', created_at) WHERE id = 1
+    SQL
+$server->crash;
+$server->sql('\i ' . $server->dump_database('halfway'), db => 'restored');
+$server->refuses($expire, qr/55000: the age of an old serial value/, "a backfill does not make a young serial row old: $_", db => $_)
+  for qw(halfway restored);
+$server->set_clock('2027-09-01 00:00:00');
+is($server->sql(qq{INSERT INTO adopted VALUES (snowflake_id_at('adopted', 'id', '2019-01-01')); $expire}, db => 'halfway') =~ tr/t//,
+    1, 'it expires in its time, whatever is imported later');
 $server->stop;
 
 # The large runs, in a new database, all of whose past is unused.

@@ -102,6 +102,9 @@ sub compare_with_1_1 {
     # An infinite handover has a hint.
     $result =~ s/after must be finite\n\K.*\n.*\n// if $file eq 'claims';
 
+    # These are new.
+    $result =~ s/^.*(?:snowflake_id_at|snowflake_maintain_partitions.*\bsince\b).*\n//mg if $file =~ /bind_schema|catalog/;
+
     # The helpers are no part of the interface.
     $result =~ s/^snowflake_internal[.]\w+[(].*\n//mg if $file eq 'catalog';
     return $file =~ /adopt|bind_schema|bound_layout|health|partitions/ ? map { without_wording($_) } $wanted, $result : ($wanted, $result);

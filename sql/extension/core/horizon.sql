@@ -18,13 +18,18 @@ COMMENT ON SEQUENCE snowflake_internal.unused_until IS 'internal';
 SELECT pg_extension_config_dump('snowflake_internal.unused_from', '');
 SELECT pg_extension_config_dump('snowflake_internal.unused_until', '');
 
--- They are for those who dump and restore snowflake_horizon, whatever ALTER DEFAULT PRIVILEGES says.
+-- For src/safeguards/counted_rows.c: the old serial values of backfilled tables are no younger than this time.
+CREATE SEQUENCE snowflake_internal.counted_until MINVALUE 0;
+COMMENT ON SEQUENCE snowflake_internal.counted_until IS 'internal';
+SELECT pg_extension_config_dump('snowflake_internal.counted_until', '');
+
+-- All three are for those who dump and restore snowflake_horizon, whatever ALTER DEFAULT PRIVILEGES says.
 DO $$
 DECLARE
     command text;
 BEGIN
     FOR command IN
-        SELECT format(action, privilege_type, 'snowflake_internal.unused_from, snowflake_internal.unused_until',
+        SELECT format(action, privilege_type, 'unused_from, unused_until, counted_until',
                       CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END)
         FROM (VALUES (1, 'snowflake_internal.unused_from', 'REVOKE %s ON SEQUENCE %s FROM %s'),
                      (2, format('%s.snowflake_horizon', extension_schema()), 'GRANT %s ON SEQUENCE %s TO %s'))

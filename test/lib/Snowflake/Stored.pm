@@ -188,7 +188,7 @@ sub check_waiting {
 # A dump shows each grant that differs from those that the extension came with.
 sub users_definitions {
     my ($self) = @_;
-    my $new_in_1_1 = qr/snowflake_(?:internal|claim|release|hand_over|health|maintain_partitions|(?:adopt|bind_schema)[(].* name,)/;
+    my $new_in_1_1 = qr/snowflake_(?:internal|claim|release|hand_over|health|id_at|maintain_partitions|(?:adopt|bind_schema)[(].* name,)/;
     my @lines = split /\n/, slurp_file($self->{server}->dump_database($self->{db}, '--schema-only'));
 
     return [ sort grep { !/^\\(?:un)?restrict|^--|^$|$new_in_1_1/ } @lines ];
