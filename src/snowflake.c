@@ -17,6 +17,7 @@
 #include "planner/hooks.h"
 #include "safeguards/column_layouts.h"
 #include "safeguards/counted_guards.h"
+#include "safeguards/foreign_polls.h"
 #include "safeguards/omitted_layout.h"
 #include "safeguards/stored_calls.h"
 #include "shards/invalidation.h"
@@ -49,6 +50,7 @@ static void
 guard_paths(PlannerInfo *root, RelOptInfo *rel)
 {
 	omitted_layout_check_source(root, root->simple_rte_array[rel->relid]);
+	foreign_polls_check(rel, root->simple_rte_array[rel->relid]);
 	counted_after_paths(root, rel);
 }
 

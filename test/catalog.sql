@@ -10,6 +10,7 @@ WITH members AS (
     UNION ALL SELECT tableoid, oid, concat('privileges ', proacl) FROM pg_proc
     UNION ALL SELECT tableoid, oid, concat('privileges ', nspacl) FROM pg_namespace
     UNION ALL SELECT tableoid, oid, concat('privileges ', relacl) FROM pg_class
+    UNION ALL SELECT tableoid, oid, concat('privileges ', typacl) FROM pg_type
     UNION ALL SELECT classid, objid, concat('depends ', deptype, pg_describe_object(refclassid, refobjid, refobjsubid))
         FROM pg_depend WHERE objid >= 16384
     UNION ALL SELECT tableoid, oid, concat(proowner::regrole, pg_get_functiondef(oid)) FROM pg_proc WHERE oid >= 16384
@@ -18,7 +19,7 @@ WITH members AS (
         FROM pg_class WHERE oid >= 16384
     UNION ALL SELECT 'pg_class'::regclass, attrelid, concat(attnum, attname, atttypid::regtype, attcollation, attacl) FROM pg_attribute
     UNION ALL SELECT 'pg_class'::regclass, seqrelid, (to_jsonb(s) - 'seqrelid')::text FROM pg_sequence s
-    UNION ALL SELECT tableoid, oid, (to_jsonb(t) - '{oid,typnamespace,typrelid,typelem,typarray}'::text[])::text FROM pg_type t
+    UNION ALL SELECT tableoid, oid, (to_jsonb(t) - '{oid,typnamespace,typrelid,typelem,typarray,typacl}'::text[])::text FROM pg_type t
     UNION ALL SELECT tableoid, oid, concat(oprcode, oprcom::regoperator, oprnegate::regoperator, oprrest, oprjoin, oprcanmerge, oprcanhash)
         FROM pg_operator WHERE oid >= 16384
     UNION ALL SELECT tableoid, oid, concat(castfunc::regprocedure, castcontext, castmethod) FROM pg_cast

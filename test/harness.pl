@@ -4,7 +4,10 @@ use warnings;
 
 use TAP::Harness;
 
-my $results = TAP::Harness->new({ jobs => $ENV{JOBS} // 3, timer => 1, failures => 1 })->runtests(@ARGV);
+# The longest go first, so that no core is idle at the end.
+my $long = qr{/(?:regress|memory|storm|follow|update|upgrade|overloads)[.]pl$};
+my @files = ((grep { $_ =~ $long } @ARGV), grep { $_ !~ $long } @ARGV);
+my $results = TAP::Harness->new({ jobs => $ENV{JOBS} // 3, timer => 1, failures => 1 })->runtests(@files);
 
 # A file that dies has failed, whatever it counted before.
 my $died = grep { $_->has_problems && !$_->failed } $results->parsers;

@@ -403,7 +403,8 @@ checked_time_ms(const Search *search, TimestampTz time)
 
 	if (time_ms > search->clock_ms)
 		ereport(ERROR, (errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
-						errmsg("%s is in the future", time_ms_to_cstring(time_ms))));
+						errmsg("%s is in the future", time_ms_to_cstring(time_ms)),
+						errhint("For times that were rounded up, pass least(ts, now()).")));
 	if (!layout_covers(search->layout, time_ms))
 		report_time_outside(search->layout, time_ms_to_cstring(time_ms), time_ms);
 	return time_ms;

@@ -8,8 +8,8 @@
 #include "access/table.h"
 #include "access/tableam.h"
 #include "catalog/partition.h"
-#include "catalog/pg_inherits.h"
 #include "rewrite/rewriteHandler.h"
+#include "storage/bufmgr.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -20,6 +20,7 @@
 #include "admin/id_target.h"
 #include "admin/partition_fit.h"
 #include "base/compat.h"
+#include "base/id_tree.h"
 #include "id/shard_list.h"
 #include "safeguards/column_layouts.h"
 #include "safeguards/counted_origins.h"
@@ -49,10 +50,21 @@ column_label(Oid table, const char *column)
 	return quote_qualified_identifier(get_rel_name(table), column);
 }
 
-static IdTable
-read_table(Oid relid, const char *name)
+/* Its rows then have another shape than the catalogs say, or its index is yet to be built. */
+static bool
+is_being_altered(Relation table, Relation index)
 {
-	Relation table = table_open(relid, NoLock);
+	char *new_heap = psprintf("pg_temp_%u", RelationGetRelid(table));
+
+	return RelationGetNumberOfBlocks(index) == 0 ||
+		   (CheckRelationLockedByMe(table, AccessExclusiveLock, false) &&
+			OidIsValid(get_relname_relid(new_heap, RelationGetNamespace(table))));
+}
+
+static IdTable
+read_table(Relation table, const char *name)
+{
+	Oid relid = RelationGetRelid(table);
 	IdTable result = {.table = relid};
 	Relation index;
 
@@ -65,13 +77,16 @@ read_table(Oid relid, const char *name)
 	result.column = id_column(table, name);
 	index = id_index_open(table, result.column.number, true);
 	if (index == NULL)
-		ereport(ERROR,
-				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				 errmsg("column %s has no unique index", column_label(relid, name)),
-				 errhint("Create one that begins with the column, and has no WHERE clause.")));
+		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+						errmsg("no unique index begins with column %s", column_label(relid, name)),
+						errhint("Create one that does, and has no WHERE clause.")));
 	result.index = RelationGetRelid(index);
+	if (is_being_altered(table, index))
+		ereport(ERROR, (errcode(ERRCODE_OBJECT_IN_USE),
+						errmsg("cannot read the ids of \"%s\" while ALTER TABLE rebuilds it",
+							   RelationGetRelationName(table)),
+						errhint("Change the column first, and then give it ids with UPDATE.")));
 	index_close(index, NoLock);
-	table_close(table, NoLock);
 
 	/* It may be any level of the tree that divides the rows by id. */
 	for (; get_rel_relispartition(relid); relid = get_partition_parent(relid, true))
@@ -115,8 +130,8 @@ id_target_make(Oid table, const char *column)
 	Oid root = ancestors != NIL ? llast_oid(ancestors) : table;
 	AttrNumber root_column = get_attnum(root, column);
 	IdTarget *target;
-	List *members;
-	ListCell *cell;
+	HASHCTL by_table = {
+		.keysize = sizeof(Oid), .entrysize = sizeof(IdTable), .hcxt = CurrentMemoryContext};
 
 	if (kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE)
 		ereport(ERROR, (errcode(ERRCODE_WRONG_OBJECT_TYPE),
@@ -128,15 +143,14 @@ id_target_make(Oid table, const char *column)
 	id_target_check_right(root, root_column);
 
 	LockRelationOid(root, AccessShareLock);
-	members = find_all_inheritors(root, AccessShareLock, NULL);
 	LockRelationOid(table, AccessShareLock);
-	target = palloc0(offsetof(IdTarget, tables) + list_length(members) * sizeof(IdTable));
-	target->root = root;
-	target->root_column = root_column;
+	target = palloc(sizeof(IdTarget));
+	*target = (IdTarget){.root = root,
+						 .root_column = root_column,
+						 .column = pstrdup(column),
+						 .tables = hash_create("snowflake tables", 16, &by_table,
+											   HASH_ELEM | HASH_BLOBS | HASH_CONTEXT)};
 	read_default(target, table, column);
-	foreach (cell, members)
-		if (get_rel_relkind(lfirst_oid(cell)) != RELKIND_PARTITIONED_TABLE)
-			target->tables[target->table_count++] = read_table(lfirst_oid(cell), column);
 	return target;
 }
 
@@ -145,9 +159,8 @@ id_target_make(Oid table, const char *column)
  * committed, and one whose delete may be rolled back, or is later than some snapshot.
  */
 static void
-scan_member(const IdTable *member, IdScan *search)
+scan_member(Relation table, const IdTable *member, IdScan *search)
 {
-	Relation table = table_open(member->table, NoLock);
 	Relation index = index_open(member->index, NoLock);
 	SnapshotData snapshot;
 
@@ -156,7 +169,6 @@ scan_member(const IdTable *member, IdScan *search)
 	id_scan_column(search, table, member->column, index);
 	search->snapshot = NULL;
 	index_close(index, NoLock);
-	table_close(table, NoLock);
 }
 
 static bool
@@ -166,17 +178,16 @@ is_within(const IdScan *search, IdRange range)
 }
 
 /* History usually goes where the table has no rows, and then these are the only probes. */
-static void
-find_gap(IdTable *member, IdRange history, int64 id)
+static IdRange
+find_gap(Relation table, const IdTable *member, IdRange history, int64 id)
 {
 	IdScan below = {.low = history.first, .high = id};
 	IdScan above = {.low = id, .high = history.last, .wants_least = true};
 
-	scan_member(member, &below);
-	scan_member(member, &above);
-	member->gap = (IdRange){below.found ? below.id + 1 : history.first,
-							above.found ? above.id - 1 : history.last};
-	member->has_gap = true;
+	scan_member(table, member, &below);
+	scan_member(table, member, &above);
+	return (IdRange){below.found ? below.id + 1 : history.first,
+					 above.found ? above.id - 1 : history.last};
 }
 
 void
@@ -185,23 +196,37 @@ id_target_look_again(IdTarget *target, int64 history_end_ms)
 	target->history =
 		(IdRange){target->layout.is_unsigned ? PG_INT64_MIN + 1 : counted_end(&target->layout),
 				  Max(layout_min_id(&target->layout, history_end_ms), PG_INT64_MIN + 1) - 1};
-	for (int i = 0; i < target->table_count; i++)
-		target->tables[i].has_gap = false;
+	target->look++;
+}
+
+static void
+visit_table(IdScan *search, Relation table, void *argument)
+{
+	IdTarget *target = argument;
+	IdTable *member = hash_search(target->tables, &table->rd_id, HASH_FIND, NULL);
+
+	if (member == NULL)
+	{
+		IdTable checked = read_table(table, target->column);
+
+		member = hash_search(target->tables, &table->rd_id, HASH_ENTER, NULL);
+		*member = checked;
+	}
+	if (search->high < member->span.first || search->low > member->span.last)
+		return;
+	if (member->gap_look != target->look && is_within(search, target->history))
+	{
+		member->gap = find_gap(table, member, target->history, search->low);
+		member->gap_look = target->look;
+	}
+	if (member->gap_look != target->look || !is_within(search, member->gap))
+		scan_member(table, member, search);
 }
 
 /* May miss rows that have come since id_target_look_again(). */
 void
 id_target_scan(IdTarget *target, IdScan *search)
 {
-	for (int i = 0; i < target->table_count; i++)
-	{
-		IdTable *member = &target->tables[i];
-
-		if (search->high < member->span.first || search->low > member->span.last)
-			continue;
-		if (!member->has_gap && is_within(search, target->history))
-			find_gap(member, target->history, search->low);
-		if (!member->has_gap || !is_within(search, member->gap))
-			scan_member(member, search);
-	}
+	search->column = target->column;
+	id_tree_scan(search, target->root, visit_table, target);
 }

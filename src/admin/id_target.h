@@ -5,6 +5,8 @@
 #ifndef SNOWFLAKE_ID_TARGET_H
 #define SNOWFLAKE_ID_TARGET_H
 
+#include "utils/hsearch.h"
+
 #include "base/id_scan.h"
 #include "id/layout.h"
 
@@ -14,9 +16,9 @@ typedef struct IdTable
 	Oid table;
 	Oid index;
 	IdColumn column;
-	IdRange span; /* it can have no other ids */
-	bool has_gap;
-	IdRange gap; /* it had none of these when the statement first looked */
+	IdRange span;	 /* it can have no other ids */
+	IdRange gap;	 /* it had none of these when the statement first looked */
+	uint64 gap_look; /* which look that was */
 } IdTable;
 
 /* Good for as long as no definition or setting changes, and the locks of its making are held. */
@@ -28,8 +30,9 @@ typedef struct IdTarget
 	int32 shard; /* that of the DEFAULT, or NO_SHARD */
 	IdRange
 		history; /* where a gap may lie: past counted values, and before ids that are arriving */
-	int table_count;
-	IdTable tables[FLEXIBLE_ARRAY_MEMBER];
+	uint64 look;
+	const char *column;
+	HTAB *tables; /* those that a search has come to */
 } IdTarget;
 
 extern IdTarget *id_target_make(Oid table, const char *column);

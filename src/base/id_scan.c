@@ -69,6 +69,14 @@ set_bound(ScanKey key, IdColumn column, StrategyNumber strategy, int64 bound)
 						   get_opcode(comparison), Int64GetDatum(bound));
 }
 
+void
+id_scan_note(IdScan *search, int64 id)
+{
+	if (!search->found || (id < search->id) == search->wants_least)
+		search->id = id;
+	search->found = true;
+}
+
 /* False if the row's id is not one of those sought. */
 static bool
 consider(IdScan *search, Relation table, IdColumn column, HeapTuple row)
@@ -79,9 +87,7 @@ consider(IdScan *search, Relation table, IdColumn column, HeapTuple row)
 
 	if (((id ^ search->low) & search->fixed_bits) != 0)
 		return false;
-	if (!search->found || (id < search->id) == search->wants_least)
-		search->id = id;
-	search->found = true;
+	id_scan_note(search, id);
 	return true;
 }
 

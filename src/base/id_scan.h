@@ -32,6 +32,7 @@ typedef struct IdScan
 extern IdColumn id_column(Relation table, const char *name);
 extern int64 id_column_value(IdColumn column, Datum value);
 extern Relation id_index_open(Relation table, AttrNumber column, bool must_be_unique);
+extern void id_scan_note(IdScan *search, int64 id);
 extern void id_scan_column(IdScan *search, Relation table, IdColumn column, Relation index);
 extern bool id_scan_table(IdScan *search, Relation table);
 

@@ -20,6 +20,7 @@ typedef struct Hold
 {
 	pg_atomic_uint64 from_ms;  /* none of its ids is stamped earlier; 0 if there is no holder */
 	pg_atomic_uint64 since_ms; /* the clock at its first draw */
+	pg_atomic_uint64 since_us; /* and the monotonic clock */
 	pg_atomic_uint64 xid;	   /* a FullTransactionId, once it is prepared */
 } Hold;
 

@@ -276,6 +276,7 @@ init_settling(Settling *settling)
 	{
 		pg_atomic_init_u64(&settling->holds[i].from_ms, 0);
 		pg_atomic_init_u64(&settling->holds[i].since_ms, 0);
+		pg_atomic_init_u64(&settling->holds[i].since_us, 0);
 		pg_atomic_init_u64(&settling->holds[i].xid, 0);
 	}
 }

@@ -9,6 +9,7 @@
 #include "miscadmin.h"
 
 #include "base/own_relations.h"
+#include "base/shared_settling.h"
 #include "base/sql_values.h"
 #include "generator/controls.h"
 #include "horizon/drift.h"
@@ -98,6 +99,11 @@ snowflake_rewind(PG_FUNCTION_ARGS)
 	else
 		ereport(NOTICE,
 				(errmsg("the generator is not far ahead of the clock, so nothing changed")));
+	if (rewind.outcome != REWIND_NEEDLESS && shared_settling()->is_polled)
+		ereport(WARNING,
+				(errmsg("a reader that has followed ids ahead of the clock will miss new rows"),
+				 errhint("Move each such reader of settled_id() back to the first id of %s.",
+						 time_ms_to_cstring(rewind.limit_ms))));
 	PG_RETURN_VOID();
 }
 

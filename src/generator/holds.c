@@ -17,6 +17,7 @@
 #include "base/clock.h"
 #include "base/compat.h"
 #include "base/locks.h"
+#include "base/sql_values.h"
 #include "generator/holds.h"
 #include "horizon/horizon.h"
 
@@ -52,9 +53,26 @@ is_in_progress(uint64 xid)
 		   TransactionIdIsInProgress((TransactionId) xid);
 }
 
+/* For snowflake_health, which a clock that steps back must not blind. */
+static void
+set_age(Hold *hold, int64 clock_ms, int64 held_for_ms)
+{
+	pg_atomic_write_u64(&hold->since_ms, (uint64) (clock_ms - held_for_ms));
+	pg_atomic_write_u64(&hold->since_us, (uint64) (clock_monotonic_us() - held_for_ms * 1000));
+}
+
+static int64
+age_ms(Hold *hold)
+{
+	int64 by_clock_ms = clock_now_ms() - (int64) pg_atomic_read_u64(&hold->since_ms);
+	int64 elapsed_ms = (clock_monotonic_us() - (int64) pg_atomic_read_u64(&hold->since_us)) / 1000;
+
+	return Max(by_clock_ms, elapsed_ms);
+}
+
 /* There are as many spare Holds as the server has places for prepared transactions. */
 static void
-hold_for_prepared(Settling *shared, TransactionId xid, int64 from_ms, int64 since_ms)
+hold_for_prepared(Settling *shared, TransactionId xid, int64 from_ms, int64 held_for_ms)
 {
 	for (int i = MaxBackends; i < settling_hold_count(); i++)
 	{
@@ -64,7 +82,7 @@ hold_for_prepared(Settling *shared, TransactionId xid, int64 from_ms, int64 sinc
 		if (!is_in_progress(last) &&
 			pg_atomic_compare_exchange_u64(&hold->xid, &last, widen_xid(xid).value))
 		{
-			pg_atomic_write_u64(&hold->since_ms, (uint64) since_ms);
+			set_age(hold, clock_now_ms(), held_for_ms);
 			pg_atomic_write_u64(&hold->from_ms, (uint64) from_ms);
 			return;
 		}
@@ -87,7 +105,8 @@ recover_prepared_holds(Settling *shared)
 		int64 from_ms = (int64) tag->locktag_field3 * 1000;
 
 		if (memcmp(tag, &ours, sizeof(LOCKTAG)) == 0)
-			hold_for_prepared(shared, tag->locktag_field2, from_ms, Min(from_ms, clock_now_ms()));
+			hold_for_prepared(shared, tag->locktag_field2, from_ms,
+							  Max(clock_now_ms() - from_ms, 0));
 	}
 }
 
@@ -102,7 +121,7 @@ holds_cover(int64 stamp_ms, int64 clock_ms)
 	if (held_from_ms != 0 && held_from_ms <= stamp_ms)
 		return true;
 	if (held_from_ms == 0)
-		pg_atomic_write_u64(&own_hold()->since_ms, (uint64) clock_ms);
+		set_age(own_hold(), clock_ms, 0);
 	held_from_ms = stamp_ms;
 
 	/* A full barrier.  It pairs with the first in holds_earliest_ms(). */
@@ -140,8 +159,7 @@ pass_hold_on(void)
 	LOCKTAG tag = PREPARED_HOLD_LOCK(xid, (uint32) Min(held_from_ms / 1000, PG_UINT32_MAX));
 
 	(void) LockAcquire(&tag, ShareLock, false, false);
-	hold_for_prepared(settling, xid, held_from_ms,
-					  (int64) pg_atomic_read_u64(&own_hold()->since_ms));
+	hold_for_prepared(settling, xid, held_from_ms, age_ms(own_hold()));
 }
 
 /* The server reports a commit once it is visible. */
@@ -239,14 +257,15 @@ snowflake_holds(PG_FUNCTION_ARGS)
 	{
 		Hold *hold = &settling->holds[i];
 		bool is_prepared = i >= MaxBackends;
+		bool is_held = held_ms(i) != 0;
 		Datum values[] = {
 			Int32GetDatum(is_prepared ? 0 : ProcGlobal->allProcs[i].pid),
 			TransactionIdGetDatum((TransactionId) pg_atomic_read_u64(&hold->xid)),
-			TimestampTzGetDatum(timestamp_from_ms((int64) pg_atomic_read_u64(&hold->since_ms))),
+			interval_from_ms(is_held ? age_ms(hold) : 0),
 		};
 		bool nulls[] = {is_prepared, !is_prepared, false};
 
-		if (held_ms(i) != 0)
+		if (is_held)
 			tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
 	}
 	return (Datum) 0;

@@ -11,7 +11,6 @@
 
 #include "catalog/partition.h"
 #include "catalog/pg_authid.h"
-#include "catalog/pg_inherits.h"
 #include "catalog/pg_type.h"
 #include "access/table.h"
 #include "nodes/supportnodes.h"
@@ -20,7 +19,7 @@
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
-#include "base/id_scan.h"
+#include "base/id_tree.h"
 #include "base/locks.h"
 #include "base/own_relations.h"
 #include "base/sql_values.h"
@@ -94,20 +93,19 @@ bound_is_time(const Layout *layout, int64 bound)
 		   (edge <= PG_INT32_MAX || (edge & (edge - 1)) != 0);
 }
 
+static void
+scan_member(IdScan *search, Relation table, void *is_read)
+{
+	*(bool *) is_read &= id_scan_table(search, table);
+}
+
 /* False if some of it cannot be read, as a foreign table. */
 static bool
 scan_hierarchy(IdScan *search, Oid table)
 {
 	bool is_read = true;
-	ListCell *cell;
 
-	foreach (cell, find_all_inheritors(table, AccessShareLock, NULL))
-	{
-		Relation member = table_open(lfirst_oid(cell), AccessShareLock);
-
-		is_read &= id_scan_table(search, member);
-		table_close(member, NoLock);
-	}
+	id_tree_scan(search, table, scan_member, &is_read);
 	return is_read;
 }
 

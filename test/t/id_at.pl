@@ -128,6 +128,24 @@ my $before = $server->sql($wal_writes);
 $server->sql(q{SELECT count(snowflake_id_at('t', 'id', timestamptz '2015-01-01' + n * interval '1 hour')) FROM generate_series(1, 50000) n});
 cmp_ok($server->sql("$wal_writes - '$before'"), '<', 300_000, 'rising dates do not write the horizon for each row');
 
+$server->sql(<<~'SQL');
+    CREATE TABLE daily (id bigint PRIMARY KEY DEFAULT next_id(5)) PARTITION BY RANGE (id);
+    SELECT snowflake_maintain_partitions('daily', '1 day', '0', since => now() - interval '10 days');
+    CREATE TABLE rest PARTITION OF daily DEFAULT;
+    INSERT INTO daily SELECT make_id('2020-01-01', 5, n) FROM generate_series(0, 1023) n
+    SQL
+is($server->sql(<<~'SQL'), "t\n2\nt", 'a call locks only the partitions that can have its id or a counted one, the DEFAULT too');
+    BEGIN;
+    SELECT snowflake_id_at('daily', 'id', now() - interval '5 days') > 0;
+    SELECT count(*) FROM pg_locks JOIN pg_inherits ON inhrelid = relation WHERE inhparent = 'daily'::regclass AND pid = pg_backend_pid();
+    SELECT get_ts(snowflake_id_at('daily', 'id', '2020-01-01')) = '2020-01-01 00:00:00.001';
+    COMMIT
+    SQL
+
+$server->sql('ALTER TABLE t ADD other bigint UNIQUE DEFAULT next_id(5); INSERT INTO t DEFAULT VALUES');
+$server->refuses("ALTER TABLE t ALTER $_ TYPE bigint USING snowflake_id_at('t', 'id', '2020-01-01')",
+    qr/55006: cannot read the ids of "t" while ALTER TABLE/, "a rewrite for $_ is refused") for qw(id other);
+
 for my $case (
     [ 'one date', q{timestamptz '2020-05-01'}, int(($rows - 1) / 1024) ],
     [ 'dates in random order', q{timestamptz '2016-01-01' + floor(random() * 1e8) * interval '1 s'}, 0 ])

@@ -56,7 +56,7 @@ sub with_new_arguments {
 # What has only been added: warnings, a hint, ANALYZE, and the other functions of a bound schema.
 sub without_additions {
     my ($output) = @_;
-    my $added = qr/decode_id|id_(?:to|from)_text|m(?:ake|ax|in)_\w+|next_ids|snowflake_\w+|next_id(?=[|](?:shard |bigint.*[(]shard,))/;
+    my $added = qr/decode_id|id_(?:to|from)_text|m(?:ake|ax|in)_\w+|next_ids|settled_id|snowflake_\w+|next_id(?=[|](?:shard |bigint.*[(]shard,))/;
 
     for ($output) {
         s/^WARNING(?=: +function old[.]get_ts)/NOTICE/m;
@@ -103,7 +103,7 @@ sub compare_with_1_1 {
     $result =~ s/after must be finite\n\K.*\n.*\n// if $file eq 'claims';
 
     # These are new.
-    $result =~ s/^.*(?:snowflake_id_at|snowflake_maintain_partitions.*\bsince\b).*\n//mg if $file =~ /bind_schema|catalog/;
+    $result =~ s/^.*(?:settled_id|snowflake_id_at|snowflake_maintain_partitions.*\bsince\b).*\n//mg if $file =~ /bind_schema|catalog/;
 
     # The helpers are no part of the interface.
     $result =~ s/^snowflake_internal[.]\w+[(].*\n//mg if $file eq 'catalog';

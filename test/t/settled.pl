@@ -174,7 +174,8 @@ $server->sql(put('a', 1) . "; $poll");
 $server->set_clock('2027-01-01 10:00:00');
 $server->sql(put('ahead', 1) . "; $poll");
 $server->set_clock('2027-01-01 00:10:00');
-$server->sql('SELECT snowflake_rewind();' . put('rewound', 1));
+$server->refuses('SELECT snowflake_rewind()', qr/WARNING: .* a reader that has followed ids ahead/, 'a rewind warns of readers');
+$server->sql(put('rewound', 1));
 is($server->sql($poll), 'a rewound', 'after a rewind, it comes back too');
 
 $server->refuses('SELECT settled_id(NULL)', qr/22004: /, 'a NULL layout is refused');
@@ -192,6 +193,15 @@ like($server->sql('SET enable_seqscan = off; EXPLAIN SELECT id FROM app.outbox W
 $server->refuses('SELECT * FROM app.outbox WHERE id < settled_id()', qr/42P08: settled_id\(\) needs its layout/, 'the wrong layout is refused');
 $server->sql('CREATE TABLE plain (id bigint DEFAULT next_id(1))');
 $server->refuses('SELECT settled_id()', qr/42P08: /, 'and so is one that no column tells');
+
+$server->sql(<<~'SQL');
+    CREATE EXTENSION postgres_fdw;
+    CREATE SERVER nowhere FOREIGN DATA WRAPPER postgres_fdw;
+    CREATE TABLE spread (id bigint) PARTITION BY RANGE (id);
+    CREATE FOREIGN TABLE far PARTITION OF spread DEFAULT SERVER nowhere
+    SQL
+$server->refuses("EXPLAIN SELECT * FROM $_ WHERE id < app.settled_id()", qr/0A000: cannot follow foreign table "far"/, "$_ is not followed")
+  for qw(far spread);
 
 my $hint = $server->sql(q{DROP FUNCTION app.settled_id; SELECT hint FROM snowflake_health WHERE problem = 'it lacks settled_id'});
 $server->sql($hint =~ s/^Run (.*)[.]$/$1/r);

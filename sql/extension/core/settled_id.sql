@@ -13,5 +13,5 @@ CREATE FUNCTION snowflake_internal.bound_settled_id(bound_layout @extschema@.sno
     RETURN @extschema@.settled_id(bound_layout);
 
 -- The open transactions that have drawn an id, if settled_id() has been called since the server started.
-CREATE FUNCTION snowflake_internal.holds(OUT pid integer, OUT prepared xid, OUT since timestamptz) RETURNS SETOF record
+CREATE FUNCTION snowflake_internal.holds(OUT pid integer, OUT prepared xid, OUT age interval) RETURNS SETOF record
     AS 'MODULE_PATHNAME', 'snowflake_holds' LANGUAGE C VOLATILE PARALLEL UNSAFE;

@@ -188,7 +188,7 @@ sub check_waiting {
 # A dump shows each grant that differs from those that the extension came with.
 sub users_definitions {
     my ($self) = @_;
-    my $new_in_1_1 = qr/snowflake_(?:internal|claim|release|hand_over|health|id_at|maintain_partitions|(?:adopt|bind_schema)[(].* name,)/;
+    my $new_in_1_1 = qr/settled_id|snowflake_(?:internal|claim|release|hand_over|health|id_at|maintain_partitions|(?:adopt|bind_schema)[(].* name,)/;
     my @lines = split /\n/, slurp_file($self->{server}->dump_database($self->{db}, '--schema-only'));
 
     return [ sort grep { !/^\\(?:un)?restrict|^--|^$|$new_in_1_1/ } @lines ];
@@ -248,6 +248,11 @@ sub check_bound_schema {
         $self->sql('ROLLBACK');
         is($self->messages($remedy // $hint), '', "$name: snowflake_health says to bind it again");
     }
+
+    # One that 1.1 bound lacks the new functions.
+    $self->sql(q{SELECT substring(hint FROM 'Run (.*)[.]') FROM snowflake_health WHERE problem = 'it lacks settled_id, snowflake_id_at' \gexec}
+          . "\nSELECT");
+    is($self->sql(q{SELECT count(*) > 0 FROM "Shard 7".notes WHERE id < "Shard 7".settled_id()}), 't', "$name: the bound schema has settled_id");
     return is($self->sql("$recent SELECT get_shard(next_id()), min_id(now()) = min_id(now(), 'sonyflake'); COMMIT"),
         "1\n7|t", "$name: the bound schema has its shard and layout");
 }

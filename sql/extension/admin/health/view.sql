@@ -112,12 +112,12 @@ CREATE FUNCTION snowflake_internal.long_holds() RETURNS SETOF finding
 BEGIN ATOMIC
     SELECT 'warning',
         CASE WHEN pid IS NULL THEN format('prepared transaction %L', gid) ELSE format('process %s', pid) END,
-        format('it has held settled_id() back for %s', date_trunc('second', clock_timestamp() - since)),
+        format('it has held settled_id() back for %s', date_trunc('second', age)),
         CASE WHEN pid IS NULL THEN format('Run COMMIT PREPARED %1$L or ROLLBACK PREPARED %1$L.', gid)
         ELSE format('Have it end its transaction, or run SELECT pg_terminate_backend(%s).', pid) END
     FROM holds() hold
         LEFT JOIN pg_prepared_xacts ON transaction = hold.prepared
-    WHERE since < clock_timestamp() - interval '2 minutes' AND (pid IS NOT NULL OR gid IS NOT NULL);
+    WHERE age > interval '2 minutes' AND (pid IS NOT NULL OR gid IS NOT NULL);
 END;
 
 CREATE OR REPLACE FUNCTION snowflake_internal.omitted_layouts() RETURNS SETOF finding
