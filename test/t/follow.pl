@@ -62,7 +62,7 @@ append_to_file("$folder/writer", <<~'SQL');
         PREPARE TRANSACTION 'ROLLBACK :name';
     \endif
     SQL
-my $end_prepared = q{SELECT format('%s PREPARED %L', split_part(gid, ' ', 1), gid) FROM pg_prepared_xacts \gexec};
+my $end_prepared = q{SELECT format('%s PREPARED %L', split_part(gid, ' ', 1), gid) FROM pg_prepared_xacts WHERE gid <> 'held' \gexec};
 
 # How each reader begins a poll, and its bound.
 my %readers = (
@@ -200,7 +200,9 @@ my @faults = (
     sub { $server->kill_backend },
     sub { step_clock(-2); $server->crash },
     \&crash_while_prepared,
-    map { my $how = $_; sub { fail_over($how) } } qw(clean synchronous asynchronous));
+    sub { fail_over('clean') },
+    sub { fail_over('synchronous') },
+    sub { fail_over('asynchronous') });
 
 put_file('target', $server->connection);
 put_file("$_.place", 0) for keys %readers;
@@ -213,7 +215,11 @@ repeat_until('stop_writing', sub {
 repeat_until('stop_writing', sub {
     my ($connection, $goes_on) = @_;
     my $session = Snowflake::Session->new($connection);
-    $session->sql($end_prepared =~ s/\\gexec/WHERE gid <> 'held' \\gexec\nSELECT/r), sleep 0.01 while $goes_on->();
+
+    while ($goes_on->()) {
+        $session->sql("$end_prepared\nSELECT");
+        sleep 0.01;
+    }
 });
 
 # Every fault comes once before any comes again.

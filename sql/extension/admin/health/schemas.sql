@@ -30,7 +30,8 @@ BEGIN ATOMIC
     FROM decoders
     WHERE layout::text <> decoded_as
     UNION ALL
-    SELECT 'warning', subject, format('it lacks %s', string_agg(DISTINCT name, ', ' ORDER BY name)) COLLATE "default", hint
+    SELECT 'warning', subject,
+        format('it lacks %s', string_agg(DISTINCT name, ', ' ORDER BY name)) COLLATE "default", hint
     FROM lacking
     WHERE NOT EXISTS (SELECT FROM pg_proc WHERE (pronamespace, proname) = (namespace, name))
       AND subject NOT IN (SELECT subject FROM decoders WHERE layout::text <> decoded_as)
