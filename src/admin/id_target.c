@@ -9,7 +9,6 @@
 #include "access/tableam.h"
 #include "catalog/partition.h"
 #include "rewrite/rewriteHandler.h"
-#include "storage/bufmgr.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -50,17 +49,6 @@ column_label(Oid table, const char *column)
 	return quote_qualified_identifier(get_rel_name(table), column);
 }
 
-/* Its rows then have another shape than the catalogs say, or its index is yet to be built. */
-static bool
-is_being_altered(Relation table, Relation index)
-{
-	char *new_heap = psprintf("pg_temp_%u", RelationGetRelid(table));
-
-	return RelationGetNumberOfBlocks(index) == 0 ||
-		   (CheckRelationLockedByMe(table, AccessExclusiveLock, false) &&
-			OidIsValid(get_relname_relid(new_heap, RelationGetNamespace(table))));
-}
-
 static IdTable
 read_table(Relation table, const char *name)
 {
@@ -81,11 +69,6 @@ read_table(Relation table, const char *name)
 						errmsg("no unique index begins with column %s", column_label(relid, name)),
 						errhint("Create one that does, and has no WHERE clause.")));
 	result.index = RelationGetRelid(index);
-	if (is_being_altered(table, index))
-		ereport(ERROR, (errcode(ERRCODE_OBJECT_IN_USE),
-						errmsg("cannot read the ids of \"%s\" while ALTER TABLE rebuilds it",
-							   RelationGetRelationName(table)),
-						errhint("Change the column first, and then give it ids with UPDATE.")));
 	index_close(index, NoLock);
 
 	/* It may be any level of the tree that divides the rows by id. */

@@ -12,6 +12,7 @@
 #include "access/tableam.h"
 #include "catalog/pg_opfamily.h"
 #include "catalog/pg_type.h"
+#include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
@@ -39,12 +40,26 @@ id_column_value(IdColumn column, Datum value)
 	return column.type == INT4OID ? DatumGetInt32(value) : DatumGetInt64(value);
 }
 
+/* Its rows may then have another shape than the catalogs say.  The name is the server's. */
+static bool
+is_being_rewritten(Relation table)
+{
+	return CheckRelationLockedByMe(table, AccessExclusiveLock, false) &&
+		   OidIsValid(get_relname_relid(psprintf("pg_temp_%u", RelationGetRelid(table)),
+										RelationGetNamespace(table)));
+}
+
 /* An index that has every row, in the usual order of this column.  NULL if there is none. */
 Relation
 id_index_open(Relation table, AttrNumber column, bool must_be_unique)
 {
 	ListCell *cell;
 
+	if (is_being_rewritten(table))
+		ereport(ERROR, (errcode(ERRCODE_OBJECT_IN_USE),
+						errmsg("cannot read the ids of \"%s\" while ALTER TABLE rebuilds it",
+							   RelationGetRelationName(table)),
+						errhint("Change the column first, and then give it ids with UPDATE.")));
 	foreach (cell, RelationGetIndexList(table))
 	{
 		Relation index = index_open(lfirst_oid(cell), AccessShareLock);

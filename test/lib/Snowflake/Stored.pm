@@ -252,7 +252,7 @@ sub check_bound_schema {
     # One that 1.1 bound lacks the new functions.
     $self->sql(q{SELECT substring(hint FROM 'Run (.*)[.]') FROM snowflake_health WHERE problem = 'it lacks settled_id, snowflake_id_at' \gexec}
           . "\nSELECT");
-    is($self->sql(q{SELECT count(*) > 0 FROM "Shard 7".notes WHERE id < "Shard 7".settled_id()}), 't', "$name: the bound schema has settled_id");
+    is($self->sql(q{SELECT count(*) > 0 FROM "Shard 7".notes WHERE id < "Shard 7".settled_id()}, user => undef), 't', "$name: the bound schema has settled_id");
     return is($self->sql("$recent SELECT get_shard(next_id()), min_id(now()) = min_id(now(), 'sonyflake'); COMMIT"),
         "1\n7|t", "$name: the bound schema has its shard and layout");
 }
