@@ -105,7 +105,8 @@ sub go_back_by_dump {
     $installation->install('1.1');
     $server->restart;
     my $errors = $copy->messages("\\set ON_ERROR_STOP off\n\\i $file\nSELECT public.snowflake_claim('0-99', force => true)", user => undef);
-    is($errors =~ s/.*ERROR: .*(?:snowflake_hand_over|snowflake_rewind|settled_id|snowflake_id_at|snowflake_internal[.]step|unused_from|unused_until|counted_until).*\n.*\n?//gr, '', "$name: restores, but for a grant on what is new");
+    my $is_new = qr/\A.*ERROR: .*(?:snowflake_(?:hand_over|rewind|id_at|internal[.]step)|settled_id|unused_(?:from|until)|counted_until)/;
+    is(join('', grep { $_ !~ $is_new } split /^(?=psql:)/m, $errors), '', "$name: restores, but for what is new");
     is($copy->version, '1.1', "$name: as the old release");
     $copy->check_rows($name);
     return $copy->check_ids($name);
