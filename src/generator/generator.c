@@ -237,10 +237,35 @@ generator_draw(const DrawRequest *request, Shortcut *shortcut)
 		holds_note_drawn(layout->tick_scale, tick * tick_ms);
 		attempt.window.end_word =
 			Min(attempt.window.end_word, (uint64) (tick + 1) << layout->sequence_bits);
+		attempt.end_word = attempt.window.end_word;
 		*shortcut = attempt;
 		return (IdRun){packer_id(&attempt.packer, first, request->shard),
 					   (int64) (last - first) + 1};
 	}
+}
+
+/* Lets the last transaction's shortcut serve this one, under a new hold.  Raises no error. */
+bool
+generator_resume(Shortcut *shortcut, const Layout *layout)
+{
+	int64 tick_ms = layout_tick_ms(layout);
+	int64 earliest_ms = shortcut->window.now_tick * tick_ms;
+	TickSettling *settling;
+
+	if (shortcut->window.end_word == shortcut->end_word ||
+		!layout_equal(layout, &shortcut->layout) ||
+		horizon_version(shortcut->state) != shortcut->horizon_version ||
+		clock_now_ms() != shortcut->clock_ms)
+		return false;
+
+	settling = &holds_settling()->by_tick[layout->tick_scale];
+	(void) holds_cover(earliest_ms, shortcut->clock_ms);
+	if ((int64) pg_atomic_read_u64(&settling->closed_ms) >= earliest_ms)
+		return false;
+	holds_note_drawn(layout->tick_scale,
+					 word_tick(shortcut->end_word - 1, layout->sequence_bits) * tick_ms);
+	shortcut->window.end_word = shortcut->end_word;
+	return true;
 }
 
 /* For ids that were drawn under an earlier horizon.  Returns the version that they are good for. */

@@ -4,7 +4,7 @@
  *
  * The generator's checks depend only on the layout, the clock's millisecond, the horizon, the
  * settings and the shards held.  It leaves its Window in a Shortcut after each id, and that serves
- * again in the same transaction and tick, while none of those changes.  An id then costs a clock
+ * again in the same tick, while none of those changes.  An id then costs a clock
  * read and a compare-and-swap.  The shortcut never waits or raises an error: in any doubt it
  *declines.
  */
@@ -47,9 +47,13 @@ typedef struct Shortcut
 	Counter *counters;
 	Window window;
 	Packer packer;
+
+	/* Between transactions the window's end_word is 0, and this keeps it. */
+	uint64 end_word;
 } Shortcut;
 
 extern IdRun generator_draw(const DrawRequest *request, Shortcut *shortcut);
+extern bool generator_resume(Shortcut *shortcut, const Layout *layout);
 extern uint64 generator_check_again(const DrawRequest *request);
 extern uint64 generator_peek(Counter *counter, int family);
 extern void generator_rehearse(const Layout *layout);

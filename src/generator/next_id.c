@@ -45,13 +45,23 @@ draw(FunctionCallInfo fcinfo, const Layout *layout, int64 shard, int64 count)
 	return generator_draw(&(DrawRequest){fcinfo->flinfo->fn_oid, layout, shard, count}, &shortcut);
 }
 
+static pg_noinline int64
+resume_or_draw(FunctionCallInfo fcinfo, const Layout *layout, int64 shard)
+{
+	int64 id;
+
+	if (generator_resume(&shortcut, layout) && shortcut_next_id(&shortcut, layout, shard, &id))
+		return id;
+	return draw(fcinfo, layout, shard, 1).first_id;
+}
+
 static pg_attribute_always_inline Datum
 next_id(FunctionCallInfo fcinfo, const Layout *layout, int64 shard)
 {
 	int64 id;
 
 	if (unlikely(!shortcut_next_id(&shortcut, layout, shard, &id)))
-		id = draw(fcinfo, layout, shard, 1).first_id;
+		id = resume_or_draw(fcinfo, layout, shard);
 	PG_RETURN_INT64(id);
 }
 

@@ -25,26 +25,34 @@
 
 PG_FUNCTION_INFO_V1(snowflake_settled_id);
 
+/* A snapshot may have a transaction twice, if it was taken while that was being prepared. */
+static int
+count_running(Snapshot snapshot)
+{
+	size_t bytes = snapshot->xcnt * sizeof(TransactionId);
+	TransactionId *sorted;
+	size_t count;
+
+	if (max_prepared_xacts == 0 || snapshot->xcnt < 2)
+		return (int) snapshot->xcnt;
+	sorted = memcpy(palloc(bytes), snapshot->xip, bytes);
+	qsort(sorted, snapshot->xcnt, sizeof(TransactionId), xidComparator);
+	count = qunique(sorted, snapshot->xcnt, sizeof(TransactionId), xidComparator);
+	pfree(sorted);
+	return (int) count;
+}
+
 /*
  * xmax rises whenever a transaction at or above it ends, and while it stands still those below it
- * can only get fewer.  A snapshot leaves out our own, and may have one twice that is being
- * prepared.
+ * can only get fewer.  A snapshot leaves out our own.
  */
 static Moment
 moment_of(Snapshot snapshot)
 {
 	TransactionId own = GetTopTransactionIdIfAny();
-	TransactionId *running = palloc((snapshot->xcnt + 1) * sizeof(TransactionId));
-	size_t count = snapshot->xcnt;
+	bool own_is_below = TransactionIdIsValid(own) && TransactionIdPrecedes(own, snapshot->xmax);
 
-	if (count > 0)
-		memcpy(running, snapshot->xip, count * sizeof(TransactionId));
-	if (TransactionIdIsValid(own) && TransactionIdPrecedes(own, snapshot->xmax))
-		running[count++] = own;
-	qsort(running, count, sizeof(TransactionId), xidComparator);
-	count = qunique(running, count, sizeof(TransactionId), xidComparator);
-	pfree(running);
-	return (Moment){widen_xid(snapshot->xmax).value, (int) count};
+	return (Moment){widen_xid(snapshot->xmax).value, count_running(snapshot) + own_is_below};
 }
 
 static bool

@@ -41,6 +41,9 @@ is($reader->sql($poll), 'open later', 'until it commits');
 $writer->sql(put('lower_shard', 0));
 is($reader->sql($poll), 'open later lower_shard', 'a lower shard comes after what was read, although the clock stood still');
 
+my $bound = $reader->sql('SELECT settled_id()');
+is($writer->sql("SELECT next_id(0) >= $bound"), 't', 'even if its connection had a shortcut into the tick that was read');
+
 $server->set_clock('2027-01-01 00:00:05');
 $writer->sql(put('clock_back', 2));
 is($reader->sql($poll), 'open later lower_shard clock_back', 'and so does a row after the clock stepped back, which is read at once');

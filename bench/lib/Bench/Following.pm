@@ -5,8 +5,10 @@ package Bench::Following;
 use strict;
 use warnings;
 
+use File::Temp ();
 use IPC::Run ();
 use List::Util qw(pairkeys pairs);
+use Time::HiRes qw(sleep);
 
 use Bench::Measure qw(compare fixed in_new_database interleave median pgbench ratio sql table);
 
@@ -27,11 +29,12 @@ my @readers = (
 # Connections that each run this, and then stay as they are until the result is finished.
 sub open_connections {
     my ($count, $statement) = @_;
-    my ($before) = sql('SELECT count(*) FROM pg_stat_activity');
-    my $run = IPC::Run::start([ qw(pgbench -n -f- -t1 -c), $count ], \"$statement;\n\\sleep 1000 s\n", '>&', '/dev/null');
+    my $script = File::Temp->new;
 
-    $run->pump_nb;
-    1 while (sql('SELECT count(*) FROM pg_stat_activity'))[0] < $before + $count;
+    print {$script} "$statement;\n\\sleep 1000 s\n";
+    close $script or die "cannot write $script: $!\n";
+    my $run = IPC::Run::start([ qw(pgbench -n -t1 -c), $count, '-f', $script->filename, "application_name=$script" ], '>&', '/dev/null');
+    sleep 0.05 while (sql("SELECT count(*) FROM pg_stat_activity WHERE application_name = '$script' AND state ~ 'idle' AND query ~ 'SELECT'"))[0] < $count;
     return $run;
 }
 
@@ -47,9 +50,7 @@ sub follow_for_a_while {
         CHECKPOINT
         SQL
     my $long = $beside && open_connections(1, $beside);
-    my $reader = IPC::Run::start([qw(psql -Xq -v ON_ERROR_STOP=1)], \<<~"SQL");
-        SET enable_seqscan = off;
-        SET enable_bitmapscan = off;
+    my $reader = IPC::Run::start([ qw(psql -Xq -c), 'SET enable_seqscan = off; SET enable_bitmapscan = off', '-c', <<~"SQL" ]);
         DO \$\$
         DECLARE
             ends timestamptz := clock_timestamp() + interval '$SECONDS s';
@@ -72,7 +73,6 @@ sub follow_for_a_while {
         END
         \$\$
         SQL
-    $reader->pump_nb;
     my $rate = pgbench($insert, $WRITERS, '-M', 'prepared', '-T', $SECONDS);
 
     $reader->finish or die "the reader failed\n";
@@ -85,7 +85,7 @@ sub writers_and_delay {
 
     for my $beside ('', 'BEGIN; SELECT pg_current_xact_id()') {
         my @cases = (@readers, 'the first again, to show the noise' => $readers[1]);
-        my %samples = interleave(15, map {
+        my %samples = interleave(11, map {
             my ($name, $reader) = @{$_};
             $name => sub { follow_for_a_while(@{$reader}, $beside) }
         } pairs @cases);
@@ -116,10 +116,10 @@ sub cost_of_a_poll {
             my ($last) = sql("SELECT id FROM outbox ORDER BY id DESC OFFSET $count LIMIT 1");
             my $poll = sub {
                 my $script = "SELECT * FROM outbox WHERE id > $last $_[0] ORDER BY id LIMIT 1000";
-                return sub { 1e6 / pgbench($script, 1, '-M', $mode, '-t', 3000) };
+                return sub { 1e6 / pgbench($script, 1, '-M', $mode, '-t', 2000) };
             };
             push @rows, [ "$mode, $count rows", $poll->('') ],
-              [ "$mode, $count rows, `settled_id()`", $poll->('AND id < settled_id()'), "$mode, $count rows" ];
+              map { [ "$mode, $count rows, `$_`", $poll->("AND id < $_"), "$mode, $count rows" ] } 'settled_id()', q{settled_id('instagram')};
         }
     }
     compare('A poll, at 100 connections', 'Microseconds', 21, @rows);
