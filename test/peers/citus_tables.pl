@@ -223,4 +223,14 @@ for my $steps ([qw(distribute adopt)], [qw(adopt distribute)]) {
 $coordinator->sql('ALTER TABLE checked ALTER id SET DEFAULT next_id(77)');
 like($coordinator->sql(q{SELECT problem FROM snowflake_health WHERE subject = 'public.checked.id'}), qr/constant shard 77/, 'snowflake_health knows a constant shard');
 
+$_->refuses(q{SELECT settled_id('instagram')}, qr/0A000: cannot execute settled_id\(\) in a Citus cluster/, 'no settled id on ' . $_->name)
+  for $coordinator, @workers;
+$coordinator->refuses(q{SELECT snowflake_id_at('drawn', 'id', '2020-01-01')}, qr/42809: /, 'nor an id from the past for a distributed table');
+is($coordinator->sql(<<~'SQL'), "\n100|100", 'a snowflake_id_str can be the distribution column');
+    CREATE TABLE texts (id snowflake_id_str PRIMARY KEY DEFAULT next_id(current_shard(), 'instagram'));
+    SELECT create_distributed_table('texts', 'id');
+    INSERT INTO texts SELECT FROM generate_series(1, 100);
+    SELECT count(*), count(*) FILTER (WHERE json_typeof(to_json(id)) = 'string') FROM texts
+    SQL
+
 done_testing;

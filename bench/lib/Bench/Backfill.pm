@@ -19,7 +19,7 @@ my %dates = (
 # Microseconds a row, to renumber an adopted table in so many transactions.
 sub renumbering {
     my ($call, $date, $batches) = @_;
-    my $rows = scaled($MILLION);
+    my $rows = scaled($MILLION / 4);
     my $size = 1 + int $rows / $batches;
     my $updates = join "\n", map { "UPDATE t SET id = $call WHERE id BETWEEN $_ * $size AND $_ * $size + $size - 1;" } reverse 0 .. $batches - 1;
 
