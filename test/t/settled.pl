@@ -81,7 +81,7 @@ for my $order ([ $writer, $other ], [ $other, $writer ]) {
         $_->sql('BEGIN; SELECT pg_current_xact_id()') for @{$order};
         $writer->sql(put('late', 1));
         $other->sql(put('early', 9) . '; COMMIT');
-        $reader->sql("DECLARE old CURSOR FOR $poll");
+        $reader->sql('DECLARE old CURSOR FOR ' . $poll =~ s/settled_id[(][)]/(SELECT $&)/r);    # or planning would ask at once
         $writer->sql("COMMIT; $poll");
         is($reader->sql("$poll; FETCH old; COMMIT"), 'late early', 'a statement gets no row past one that committed after its snapshot');
     }
