@@ -19,6 +19,7 @@ use Snowflake::Server;
 
 my $fault_count = $ENV{FOLLOW_FAULTS} // 13;
 my $row_count = $ENV{FOLLOW_ROWS} // 0;
+my $largest_batch = 1000 + int $row_count / 4000;
 my $seed = $ENV{STORM_SEED} // 1;
 srand $seed;
 
@@ -28,18 +29,22 @@ my $server = Snowflake::Server->launch('follow0', clock => '+0', init => [ allow
 my $folder = PostgreSQL::Test::Utils::tempdir;
 my ($generation, $offset, @children) = (0, 0);
 
+# The moved clock is slow to read, so most ids come from next_ids.
 $server->sql(<<~'SQL');
     CREATE TABLE events (id bigint PRIMARY KEY, batch bigint);
     CREATE TABLE written (batch bigint, size integer);
     CREATE FUNCTION write(shard integer, size integer) RETURNS void LANGUAGE sql BEGIN ATOMIC
         WITH new AS (INSERT INTO written VALUES (hashtextextended(gen_random_uuid()::text, 0), size) RETURNING batch)
-        INSERT INTO events SELECT next_id(shard + n % 2), batch FROM new, generate_series(1, size) n;
+        INSERT INTO events
+        SELECT next_id(shard + n % 2), batch FROM new, generate_series(1, least(size, 20)) n
+        UNION ALL
+        SELECT next_ids(shard, greatest(size - 20, 0)), batch FROM new;
     END
     SQL
 
 # The name of a prepared transaction says how it is to end, so a failover cannot change that.
 append_to_file("$folder/writer", <<~'SQL');
-    \set size random_exponential(1, 4000, 6)
+    \set size random_exponential(1, :largest, 6)
     \set shard random(0, 7)
     \set ending random(1, 12)
     \set nap random_exponential(0, 5000, 6)
@@ -115,7 +120,7 @@ sub follow {
         my $place = place_of($reader);
         my $batches = $session->sql(<<~"SQL");
             BEGIN ISOLATION LEVEL $isolation;
-            SELECT batch, count(*), max(id) FROM (SELECT * FROM events WHERE id > $place $bound ORDER BY id LIMIT 20000) page
+            SELECT batch, count(*), max(id) FROM (SELECT * FROM events WHERE id > $place $bound ORDER BY id LIMIT 100000) page
             GROUP BY batch ORDER BY 3;
             COMMIT
             SQL
@@ -210,7 +215,7 @@ for my $reader (keys %readers) {
     repeat_until('stop_reading', sub { follow($reader, @_) });
 }
 repeat_until('stop_writing', sub {
-    IPC::Run::run([ qw(pgbench -n -c 4 -t 50 --random-seed rand -f), "$folder/writer", $_[0] ], '>&', '/dev/null') or sleep 0.02;
+    IPC::Run::run([ qw(pgbench -n -c 4 -t 50 -f), "$folder/writer", "-Dlargest=$largest_batch", $_[0] ], '>&', '/dev/null') or sleep 0.02;
 });
 repeat_until('stop_writing', sub {
     my ($connection, $goes_on) = @_;
