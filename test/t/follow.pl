@@ -24,7 +24,7 @@ my $seed = $ENV{STORM_SEED} // 1;
 srand $seed;
 
 my $server = Snowflake::Server->launch('follow0', clock => '+0', init => [ allows_streaming => 1 ],
-    conf => [ 'max_prepared_transactions = 50', 'wal_sender_timeout = 0', 'wal_keep_size = 512MB', 'max_wal_size = 512MB',
+    conf => [ 'max_prepared_transactions = 50', 'wal_sender_timeout = 0', 'wal_keep_size = 1GB', 'max_wal_size = 512MB',
         'shared_buffers = 128MB', 'enable_bitmapscan = off', 'jit = off' ]);
 my $folder = PostgreSQL::Test::Utils::tempdir;
 my ($generation, $offset, @children) = (0, 0);
@@ -159,12 +159,17 @@ sub let_rows_flow {
 sub fail_over {
     my ($how) = @_;
     my $heir_offset = $offset - 10;
+    my $pause = $server->session;
 
+    # The writers would outrun the making of the standby.
+    $pause->sql('BEGIN; LOCK written IN SHARE MODE');
     step_clock(0);
     $server->backup('base');
     my $heir = $server->launch_copy('follow' . ++$generation, clock => sprintf('%+.3f', $heir_offset),
         conf => [ 'snowflake.failover_margin = ' . ($how eq 'asynchronous' ? '2min' : 0) ]);
     $server->wait_for_catchup($heir, 'flush', $server->lsn('flush'));
+    $pause->sql('COMMIT');
+    sleep 0.1;
     if ($how eq 'synchronous') {
         $server->sql(q{ALTER SYSTEM SET synchronous_standby_names = '*'; SELECT pg_reload_conf()});
         $server->wait_until(q{sync_state = 'sync' FROM pg_stat_replication});
