@@ -25,7 +25,11 @@ for my $page (glob '*.md docs/*.md') {
     my @broken = grep { !leads_somewhere($page, $_) } $text =~ /\]\((?!https:)([^)]+)/g;
     is("@broken", '', "$page: every link leads somewhere");
     next if $text !~ /^```sql/m || $page =~ m{^docs/(?:servers|neighbours)[.]md$};
-    Snowflake::Manual::run_page($page, basename($page, '.md'));
+
+    my $server = Snowflake::Server->launch(basename($page, '.md'), clock => Snowflake::Manual::clock(), bare => 1);
+    $server->sql(Snowflake::Manual::set_up()) if $page ne 'README.md';
+    Snowflake::Manual->new($page, $server)->run_until;
+    $server->stop;
 }
 
 my $reference = slurp_file('docs/reference.md');

@@ -9,11 +9,14 @@ use warnings;
 use PostgreSQL::Test::Utils qw(slurp_file);
 use Test::More;
 
-use Snowflake::Server;
-
 # The moment at which the manual's ids were drawn.
 sub clock {
     return '2026-12-01 12:00:00';
+}
+
+# The README's first example, which the other pages take as done.
+sub set_up {
+    return (slurp_file('README.md') =~ /^```sql\n(.*?)^```/ms)[0];
 }
 
 # The examples run in one psql.  It starts at the first of the named servers, and an
@@ -78,25 +81,6 @@ sub run_until {
     my $text = $self->skip_until($heading);
 
     $self->example($1, $2) while $text =~ /^```sql\n(.*?)^```\n(?:\n```text\n(.*?)^```\n)?/msg;
-    return;
-}
-
-# All of a page that needs one server.  The README shows two ways to install, and each gets a server of its own.
-# An example that matches the pattern $reworded must run, but may print anything.
-sub run_page {
-    my ($page, $name, $reworded) = @_;
-    my $text = slurp_file($page);
-    my @starts = (undef, $text =~ /^[#]+ (Set up a real project)$/m);
-
-    for my $part (0 .. $#starts) {
-        my $server = Snowflake::Server->launch("${name}_$part", clock => clock(), bare => scalar $text =~ /^CREATE EXTENSION snowflake\b/m);
-        my $manual = __PACKAGE__->new($page, $server);
-
-        $manual->{reworded} = $reworded;
-        $manual->skip_until($starts[$part]) if $part > 0;
-        $manual->run_until($starts[ $part + 1 ]);
-        $server->stop;
-    }
     return;
 }
 
