@@ -1,4 +1,4 @@
-# pg_cron runs the job of docs/time-partitions.md for a table's owner, while the test moves the clock.
+# pg_cron runs the job of docs/time.md for a table's owner, while the test moves the clock.
 use strict;
 use warnings;
 
@@ -7,7 +7,7 @@ use Test::More;
 
 use Snowflake::Server;
 
-my ($job) = slurp_file('docs/time-partitions.md') =~ /^(SELECT cron[.]schedule.*?;)$/ms;
+my ($job) = slurp_file('docs/time.md') =~ /^(SELECT cron[.]schedule.*?;)$/ms;
 my %owner = (user => 'app');
 my $server = Snowflake::Server->launch('cron', clock => '2027-03-26 12:00:00', conf => ['shared_preload_libraries = pg_cron']);
 

@@ -1,4 +1,4 @@
-# The real TimescaleDB: the manual's recipe, and our planner and tools on hypertables.
+# The real TimescaleDB: examples/timescaledb.sql, and our planner and tools on hypertables.
 use strict;
 use warnings;
 
@@ -13,10 +13,12 @@ my $server = Snowflake::Server->launch('timescaledb',
     clock => Snowflake::Manual::clock(),
     conf => [ 'shared_preload_libraries = timescaledb', 'timescaledb.telemetry_level = off', 'timescaledb.max_background_workers = 0' ]);
 
-my $manual = Snowflake::Manual->new('docs/neighbours.md', $server);
-$manual->run_until('pg_partman');
-$manual->skip_until('TimescaleDB');
-$manual->run_until;
+$server->sql(Snowflake::Manual::set_up());
+my $script = Snowflake::Manual->new('examples/timescaledb.sql', $server);
+$script->run_until('Retention');
+$server->sql(q{INSERT INTO readings SELECT make_id(ts, 1, 0) FROM generate_series(now() - interval '25 days', now(), '1 hour') ts});
+$script->run_until;
+is($server->sql('SELECT get_ts(min(id)) FROM readings'), '2026-11-23 22:00:00+00', 'the chunks that are a week old are dropped');
 
 $server->sql(q{INSERT INTO samples VALUES (DEFAULT), (make_id(now() + '1 hour', 1, 0))});
 is($server->sql(q{SELECT count(*) FROM show_chunks('samples')}), 2, 'the converted dimension has one new chunk for the day');
@@ -46,9 +48,9 @@ for my $table (qw(app.narrow app.identity)) {
 $server->refuses(q{SELECT snowflake.snowflake_adopt('app.counted', 'id', 2)}, qr/would refuse the new ids/, 'a dimension is not adopted');
 
 is($server->sql('SELECT table_name, shard, problem FROM snowflake.snowflake_columns ORDER BY table_name::text'),
-    "app.identity|2|\napp.narrow|2|\nreadings|1|\nsamples|1|", 'snowflake_columns lists each hypertable once');
+    "app.identity|2|\napp.narrow|2|\nreadings|0|\nsamples|0|", 'snowflake_columns lists each hypertable once');
 is($server->sql('TABLE snowflake.snowflake_health'), '', 'snowflake_health finds nothing wrong with the chunks');
-is($server->sql(q{SET snowflake.allowed_shards = 1; SELECT subject FROM snowflake.snowflake_health WHERE problem ~ 'not allowed'}),
+is($server->sql(q{SET snowflake.allowed_shards = 0; SELECT subject FROM snowflake.snowflake_health WHERE problem ~ 'not allowed'}),
     "app.identity.id\napp.narrow.id", 'and reports a problem once for each hypertable');
 
 # A hypertable of 26 daily chunks, with a row for each hour.
@@ -74,7 +76,7 @@ sub chunks_scanned {
 
 # TimescaleDB leaves out chunks in three ways: by constants of the column, by the chunks' CHECKs
 # as the query starts or runs, and for a change through PostgreSQL's constraint exclusion.
-my $day = q{get_ts(id) >= '2026-11-20Z' AND get_ts(id) < '2026-11-21Z'};
+my $day = q{get_ts(id) >= '2026-11-20Z' AND get_ts(id) < '2026-11-20 21:00Z'};
 my %queries = (
     'constants' => "SELECT * FROM %1\$s WHERE $day",
     'now()' => q{SELECT * FROM %1$s WHERE get_ts(id) > now() - interval '1 hour'},
@@ -102,7 +104,7 @@ for my $case (
     # TimescaleDB calls a partition_func on the bounds, and get_ts refuses what is no id.
     my @conditions = ($day, map { ("get_ts(id) < '$_'", "get_ts(id) >= '$_'") } '2000-01-01Z', '2026-01-01Z', '2100-01-01Z');
     is($server->sql(join ';', map {"SELECT count(*) FROM $table WHERE $_"} @conditions),
-        join("\n", 24, 0, 601, 0, 601, 601, 0), "$table: the right rows, also for times outside the layout");
+        join("\n", 21, 0, 601, 0, 601, 601, 0), "$table: the right rows, also for times outside the layout");
 }
 
 done_testing;

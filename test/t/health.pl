@@ -65,7 +65,7 @@ is(findings($server), '', "another connection's temporary table is no finding");
 $session->sql('DROP TABLE scratch');
 
 my ($query) = slurp_file('docs/operating.md') =~ /query: [|]\n((?: {4}.*\n)+)/;
-my $scrape = sub { join ' ', sort split /\n/, $server->sql($query, user => 'monitor') };
+my $scrape = sub { join ' ', sort split /\n/, $server->sql($query =~ s/snowflake[.]//r, user => 'monitor') };
 is($scrape->(), 'postgres|error|0 postgres|warning|0', "the exporter's query gives zeros");
 
 # A lead.

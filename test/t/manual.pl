@@ -1,5 +1,5 @@
 # The examples of the README and the manual, each page on a new server.  Those that
-# need several servers are in servers.pl, and those that need another extension in test/peers.
+# need several servers are in servers.pl, and the scripts of examples/ have tests of their own.
 use strict;
 use warnings;
 
@@ -24,13 +24,24 @@ for my $page (glob '*.md docs/*.md') {
     my $text = slurp_file($page);
     my @broken = grep { !leads_somewhere($page, $_) } $text =~ /\]\((?!https:)([^)]+)/g;
     is("@broken", '', "$page: every link leads somewhere");
-    next if $text !~ /^```sql/m || $page =~ m{^docs/(?:servers|neighbours)[.]md$};
+    next if $text !~ /^```sql/m || $page =~ m{^docs/servers[.]md$};
 
     my $server = Snowflake::Server->launch(basename($page, '.md'), clock => Snowflake::Manual::clock(), bare => 1);
     $server->sql(Snowflake::Manual::set_up()) if $page ne 'README.md';
     Snowflake::Manual->new($page, $server)->run_until;
     $server->stop;
 }
+
+# Two recipes print nothing, so their effect is checked here.
+my $adopted = Snowflake::Server->launch('adopted', bare => 1);
+$adopted->sql(Snowflake::Manual::set_up());
+my $recipes = Snowflake::Manual->new('docs/adopting.md', $adopted);
+$recipes->run_until('In batches');
+$adopted->sql(q{INSERT INTO orders SELECT n, timestamptz '2021-01-01Z' + n * interval '1 s' FROM generate_series(1, 10500) n});
+$recipes->run_until;
+is($adopted->sql('SELECT count(*) FROM orders WHERE get_ts(id) = created_at'), 10_502, 'the batches renumber every old row');
+is($adopted->sql(q{SELECT snowflake.get_shard(shop.id_generator(), 'instagram, epoch=2020-01-01'), pg_sequence_last_value('shop.counter')}),
+    '5|1', 'the old name of a generator reaches ours');
 
 my $reference = slurp_file('docs/reference.md');
 my @names = split /\n/, Snowflake::Server->launch('catalog')->sql(<<~'SQL');

@@ -1,4 +1,4 @@
-# The runbooks of docs/sql-edition.md, between a server with the library and one without.
+# examples/move_edition.sh, between a server with the library and one without.
 use strict;
 use warnings;
 
@@ -7,6 +7,7 @@ use PostgreSQL::Test::Utils;
 use Test::More;
 
 use Snowflake::Installation;
+use Snowflake::Manual;
 use Snowflake::Portable;
 use Snowflake::Server;
 use Snowflake::Witness;
@@ -16,7 +17,7 @@ my $managed = Snowflake::Portable::launch('managed');
 $full->sql('CREATE ROLE owner LOGIN');
 $_->sql('CREATE ROLE builder; GRANT builder TO owner; ALTER SCHEMA public OWNER TO pg_database_owner', db => 'template1') for $full, $managed;
 
-my (undef, $from_extension, $to_extension) = slurp_file('docs/sql-edition.md') =~ /^```sh\n(.*?)^```/msg;
+my ($from_extension, $to_extension) = map {qq{examples/move_edition.sh $_-extension "\$OLD" "\$NEW" "\$SCHEMA"}} qw(from to);
 my $plain_dump = 'pg_dump "$OLD" | psql -v ON_ERROR_STOP=1 "$NEW"';
 
 sub definitions {
@@ -28,10 +29,9 @@ sub definitions {
 sub follow {
     my ($runbook, $schema, $old, $new) = @_;
     local @ENV{qw(SCHEMA OLD NEW)} = ($schema, $old, $new);
-    my $script = 'cd ' . PostgreSQL::Test::Utils::tempdir() . "; ln -s $ENV{TESTDIR}/sql .\n$runbook";
     my ($output, $errors);
 
-    return run([ 'bash', '-e', '-c', $script ], \undef, \$output, \$errors) ? '' : $errors;
+    return run([ 'bash', '-e', '-c', $runbook ], \undef, \$output, \$errors) ? '' : $errors;
 }
 
 # The tests' usual database, less what does not carry over.  Its ids lead the clock.
@@ -184,9 +184,14 @@ like(follow($from_extension, 'public', $full->connection(%hashed), $managed->con
 
 my %strings = $full->new_database('strings', 'owner');
 my %numbers = $managed->new_database('numbers', 'owner');
-my ($stand_in) = slurp_file('docs/sql-edition.md') =~ /`(psql -c "CREATE DOMAIN .*?)`/;
-$full->sql('CREATE EXTENSION snowflake; CREATE TABLE photos AS SELECT 7::snowflake_id_str AS id', %strings);
-follow($from_extension =~ s/^psql .*\n\K/$stand_in\n/mr, 'public', $full->connection(%strings), $managed->connection(%numbers));
-is($managed->sql('SELECT to_json(id) FROM photos', %numbers), 7, 'a domain can stand in for snowflake_id_str');
+$full->sql(Snowflake::Manual::set_up() . <<~'SQL', %strings);
+    CREATE TABLE photos (id snowflake.snowflake_id_str DEFAULT next_id());
+    CREATE VIEW links AS SELECT id_to_text(id) FROM photos;
+    INSERT INTO photos VALUES (7);
+    SQL
+is(follow("ID_STR=domain SKIP='VIEW public links' $from_extension", 'snowflake', $full->connection(%strings), $managed->connection(%numbers)),
+    '', "the README's set-up moves, less what is skipped");
+is($managed->sql('SELECT to_json(id) FROM photos; INSERT INTO photos DEFAULT VALUES RETURNING get_shard(id)', %numbers),
+    "7\n0", 'a domain can stand in for snowflake_id_str');
 
 done_testing;

@@ -1,4 +1,4 @@
-# The recipe of docs/widening.md under continuous writes, and what the page says it breaks.
+# examples/widen.sql under continuous writes, and what it and the manual say that it breaks.
 use strict;
 use warnings;
 
@@ -9,13 +9,17 @@ use Snowflake::Manual;
 use Snowflake::Server;
 
 # At debug1, ALTER TABLE logs each scan that it makes.
-my $server = Snowflake::Server->launch('widened', conf => ['log_min_messages = debug1']);
+my $server = Snowflake::Server->launch('widened', bare => 1, conf => ['log_min_messages = debug1']);
 my $scan = qr/verifying table|rewriting table|validating foreign key|building index/;
-my $manual = Snowflake::Manual->new('docs/widening.md', $server);
+my $script = slurp_file('examples/widen.sql');
+$server->sql(join "\n", Snowflake::Manual::set_up(), $script =~ /^-- {5}(CREATE .*)/mg);
+my $manual = Snowflake::Manual->new('examples/widen.sql', $server);
 $manual->run_until('1. Add shadow columns');
 
 # The recipe leaves the ledgers alone.  A writer commits each change to a table and to its ledger together.
 $server->sql(<<~'SQL');
+    INSERT INTO orders (note) VALUES ('first');
+    INSERT INTO lines VALUES (1, 'tea');
     INSERT INTO orders (note) SELECT 'old ' || n FROM generate_series(2, 30000) n;
     INSERT INTO lines SELECT id, 'of ' || note FROM orders;
     CREATE TABLE orders_ledger AS SELECT id::bigint, note FROM orders;
@@ -110,7 +114,7 @@ sub stop_writers {
     return join '', map { $_->outcome } @writers;
 }
 
-# Run the page up to a heading, against a transaction that does $first, waits for $cue, and then does $second.
+# Run the script up to a heading, against a transaction that does $first, waits for $cue, and then does $second.
 sub run_against {
     my ($heading, $first, $cue, $second) = @_;
     my $rival = $server->session;
@@ -118,7 +122,7 @@ sub run_against {
     $rival->sql("BEGIN; $first");
     $rival->submit("DO \$\$BEGIN WHILE NOT ($cue) LOOP PERFORM pg_sleep(0.005); END LOOP; END\$\$; $second; COMMIT");
     $manual->run_until($heading);
-    return is(join('', $rival->outcome), '', "a writer that crosses the step before \"$heading\" commits");
+    return is(join('', $rival->outcome), '', 'a writer that crosses the step before ' . ($heading // 'the end') . ' commits');
 }
 
 # It holds lines, and asks for orders once the recipe holds that and waits for lines.
@@ -164,11 +168,11 @@ like(slurp_file($server->logfile, $offset), $scan, 'the log shows the scans of v
 writers_go_on('with the new constraints');
 
 $server->sql('CREATE INDEX CONCURRENTLY forgotten ON lines (item, order_id)');
-$server->refuses(slurp_file('docs/widening.md') =~ /^### 5.*?^```sql\n(.*?)^```/ms, qr/has no twin/, 'the swap does not lose an index');
+$server->refuses($script =~ /^(---- 5.*)/ms, qr/has no twin/, 'the swap does not lose an index');
 $server->sql('DROP INDEX CONCURRENTLY forgotten');
 
 $offset = -s $server->logfile;
-run_against('6. Adopt', @crossing);
+run_against(undef, @crossing);
 writers_go_on('after the swap');
 is($server->sql($definitions), $old_definitions, 'keys, indexes, NOT NULL and the sequence are as before, with no trigger');
 is($server->sql(q{SELECT pg_typeof(id), pg_typeof(order_id) FROM orders JOIN lines ON order_id = id LIMIT 1}),
@@ -186,7 +190,7 @@ my $insert = q{INSERT INTO orders (note) VALUES ('app')};
 is($app->sql("BEGIN; $insert; SELECT note FROM orders WHERE id = currval('orders_id_seq') AND id = lastval(); ROLLBACK"),
     'app', 'currval and lastval work until the column is adopted');
 
-$manual->run_until;
+$server->sql(q{SELECT snowflake_adopt('orders', 'id', 5)});
 unlike(slurp_file($server->logfile, $offset), $scan, 'no ALTER TABLE of the swap or of adopting scans a table');
 my $adopted_at = $server->sql('SELECT max(commits) FROM progress');
 writers_go_on('after adopting');

@@ -2,6 +2,7 @@ package Snowflake::Manual;
 
 # Runs the examples of a page.  An example is a block of "sql", and a block of "text"
 # right after it is its whole output.  Without one, it must raise no error or warning.
+# A script in examples/ is all example, and its headings begin with "----".
 
 use strict;
 use warnings;
@@ -70,7 +71,7 @@ sub example {
 # Pass over the text up to a heading or a bold step, or to the end, and return it.
 sub skip_until {
     my ($self, $heading) = @_;
-    my $end = !defined $heading ? length $self->{unread} : $self->{unread} =~ /^(?:#+ \Q$heading\E$|[*]{2}\Q$heading\E)/m ? $-[0] : -1;
+    my $end = !defined $heading ? length $self->{unread} : $self->{unread} =~ /^(?:(?:#+|----) \Q$heading\E$|[*]{2}\Q$heading\E)/m ? $-[0] : -1;
 
     BAIL_OUT("$self->{page} has no heading \"$heading\"") if $end < 0;
     return substr $self->{unread}, 0, $end, '';
@@ -80,6 +81,7 @@ sub run_until {
     my ($self, $heading) = @_;
     my $text = $self->skip_until($heading);
 
+    return $self->example($text) if $self->{page} =~ /[.]sql$/;
     $self->example($1, $2) while $text =~ /^```sql\n(.*?)^```\n(?:\n```text\n(.*?)^```\n)?/msg;
     return;
 }
