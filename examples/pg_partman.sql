@@ -7,7 +7,7 @@
 --
 -- pg_partman follows max(id), and not the clock.  While nothing is inserted it neither makes nor drops a partition, so
 -- after a pause of more than four days (its "premake") new rows land in the DEFAULT partition.  snowflake_health warns
--- a day before that.
+-- a day before that.  It is tested with pg_partman 4.7 and 5.5.
 
 \set ON_ERROR_STOP on
 

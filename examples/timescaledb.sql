@@ -3,7 +3,7 @@
 -- To TimescaleDB an id is a plain number, so a length of time is a number of ids: milliseconds, shifted past the shard
 -- and sequence bits, by 23 in 'instagram' and 22 in 'twitter'.  Days count from the layout's epoch, so in the default
 -- layout they begin at 21:07:01.721 UTC.  The column must be a bigint, and not the domain snowflake_id.
--- A range of get_ts(id) reads only the chunks that it touches.
+-- A range of get_ts(id) reads only the chunks that it touches.  It is tested with TimescaleDB 2.31.
 
 \set ON_ERROR_STOP on
 
