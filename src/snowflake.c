@@ -15,6 +15,7 @@
 #include "base/shared_state.h"
 #include "horizon/horizon.h"
 #include "planner/hooks.h"
+#include "planner/own_calls.h"
 #include "safeguards/column_layouts.h"
 #include "safeguards/counted_guards.h"
 #include "safeguards/foreign_polls.h"
@@ -37,6 +38,8 @@ on_relation_change(Datum arg, Oid relation)
 static void
 on_definition_change(Datum arg, int cache, uint32 hash)
 {
+	if (cache == PROCOID)
+		own_functions_forget();
 	definitions_version++;
 }
 

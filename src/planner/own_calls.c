@@ -76,6 +76,13 @@ static const struct
 	{"snowflake_range_decides", OWN_RANGE_DECIDES},
 };
 
+/* Planning one query asks about the same few functions dozens of times.  The OID picks the slot. */
+static struct
+{
+	Oid oid;
+	OwnFunction function;
+} answers[64];
+
 /* Each node is in braces, and a backslash escapes those that are part of a name. */
 static bool
 is_shallow(const char *tree)
@@ -133,15 +140,12 @@ stored_tree_of(int cache, Oid object, AttrNumber column)
 	return tree;
 }
 
-OwnFunction
-own_function(Oid function)
+static OwnFunction
+look_up_function(Oid function)
 {
 	OwnFunction found = OWN_NONE;
-	HeapTuple row;
+	HeapTuple row = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
 
-	if (function < FirstNormalObjectId)
-		return OWN_NONE;
-	row = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
 	if (!HeapTupleIsValid(row))
 		return OWN_NONE;
 
@@ -160,12 +164,43 @@ own_function(Oid function)
 	return found;
 }
 
+OwnFunction
+own_function(Oid function)
+{
+	size_t slot = function % lengthof(answers);
+
+	if (function < FirstNormalObjectId)
+		return OWN_NONE;
+	if (answers[slot].oid != function)
+	{
+		answers[slot].function = look_up_function(function);
+		answers[slot].oid = function;
+	}
+	return answers[slot].function;
+}
+
+/* For any change to pg_proc. */
+void
+own_functions_forget(void)
+{
+	memset(answers, 0, sizeof(answers));
+}
+
 /* Of a call whose arguments are in order.  NULL if the function has no such parameter. */
 Node *
 call_argument(const FuncExpr *call, int position)
 {
 	return position >= 0 && position < list_length(call->args) ? list_nth(call->args, position)
 															   : NULL;
+}
+
+static bool
+has_readable_defaults(HeapTuple function)
+{
+	bool has_none;
+	Datum defaults = SysCacheGetAttr(PROCOID, function, Anum_pg_proc_proargdefaults, &has_none);
+
+	return has_none || stored_tree(defaults) != NULL;
 }
 
 /*
@@ -177,13 +212,13 @@ with_arguments_in_order(const FuncExpr *call)
 {
 	HeapTuple row = SearchSysCache1(PROCOID, ObjectIdGetDatum(call->funcid));
 	FuncExpr *ordered = NULL;
-	bool has_none;
-	Datum defaults;
 
 	if (!HeapTupleIsValid(row))
 		return NULL;
-	defaults = SysCacheGetAttr(PROCOID, row, Anum_pg_proc_proargdefaults, &has_none);
-	if (has_none || stored_tree(defaults) != NULL)
+
+	/* The server reads the defaults only if an argument is missing. */
+	if (list_length(call->args) >= ((Form_pg_proc) GETSTRUCT(row))->pronargs ||
+		has_readable_defaults(row))
 	{
 		ordered = copyObject((FuncExpr *) call);
 		ordered->args = expand_function_arguments(ordered->args, false, call->funcresulttype, row);

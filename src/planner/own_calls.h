@@ -56,6 +56,7 @@ extern Node *stored_tree_in(const CatalogScan *scan, AttrNumber column);
 extern Node *stored_tree_of(int cache, Oid object, AttrNumber column);
 
 extern OwnFunction own_function(Oid function);
+extern void own_functions_forget(void);
 extern Node *wrapper_body(CallSearch *search, const Node *node);
 extern bool take_own_call(CallSearch *search, const Node *node);
 extern bool own_call_is(Node *expression, OwnFunction wanted, OwnCall *found);
