@@ -165,6 +165,31 @@ CREATE FUNCTION public.snowflake_lower_bound(timestamptz, boolean, snowflake_lay
 SELECT count(*) FROM open WHERE get_ts(id) >= '2026-03-31';
 ROLLBACK;
 
+-- A function that has been replaced is ours no longer.
+CREATE FUNCTION stamp(bigint, snowflake_layout) RETURNS timestamptz IMMUTABLE
+    LANGUAGE C AS 'snowflake', 'snowflake_get_ts';
+SELECT count(*) FROM open WHERE stamp(id, 'instagram') >= '2026-03-31';
+CREATE OR REPLACE FUNCTION stamp(bigint, snowflake_layout) RETURNS timestamptz IMMUTABLE
+    LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
+SELECT count(*) FROM open WHERE stamp(id, 'instagram') >= '2026-03-31';
+
+-- A bound schema's get_ts needs the right to its alias, also in a cached plan, and never calls a stranger.
+GRANT USAGE ON SCHEMA timed1 TO PUBLIC;
+PREPARE latest AS SELECT count(*) FROM open WHERE timed1.get_ts(id) >= '2026-03-31';
+BEGIN;
+SET ROLE regress_snowflake_reader;
+EXECUTE latest;
+RESET ROLE;
+REVOKE EXECUTE ON FUNCTION snowflake_internal.bound_get_ts FROM PUBLIC;
+SET ROLE regress_snowflake_reader;
+SELECT try('EXECUTE latest');
+ROLLBACK;
+BEGIN;
+ALTER FUNCTION public.get_ts RENAME TO gone;
+CREATE FUNCTION public.get_ts(bigint, snowflake_layout) RETURNS timestamptz IMMUTABLE RETURN timestamptz '2000-01-01';
+EXECUTE latest;
+ROLLBACK;
+
 SET client_min_messages = warning;
 DROP SCHEMA timed, timed1 CASCADE;
 DROP ROLE regress_snowflake_reader;

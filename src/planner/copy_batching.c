@@ -13,9 +13,7 @@
 #include "catalog/objectaccess.h"
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
-#include "utils/builtins.h"
 #include "utils/lsyscache.h"
-#include "utils/syscache.h"
 
 #include "base/compat.h"
 #include "planner/copy_batching.h"
@@ -46,9 +44,8 @@ find_call_in_copy(Oid support_function)
 {
 	const Oid types[] = {INTERNALOID, OIDOID, ANYELEMENTOID, ANYCOMPATIBLEOID};
 
-	return GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum("call_in_copy"),
-						   PointerGetDatum(buildoidvector(types, lengthof(types))),
-						   ObjectIdGetDatum(get_func_namespace(support_function)));
+	return function_named(get_func_namespace(support_function), "call_in_copy", types,
+						  lengthof(types));
 }
 
 /* The arguments stay in the tree, where COPY sees whether they are volatile. */

@@ -186,6 +186,21 @@ own_functions_forget(void)
 	memset(answers, 0, sizeof(answers));
 }
 
+/* That of the layout's type is the extension's. */
+Oid
+type_schema(Oid type)
+{
+	return GetSysCacheOid1(TYPEOID, Anum_pg_type_typnamespace, ObjectIdGetDatum(type));
+}
+
+/* InvalidOid if there is none.  It may be anyone's. */
+Oid
+function_named(Oid schema, const char *name, const Oid *types, int count)
+{
+	return GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum(name),
+						   PointerGetDatum(buildoidvector(types, count)), ObjectIdGetDatum(schema));
+}
+
 /* Of a call whose arguments are in order.  NULL if the function has no such parameter. */
 Node *
 call_argument(const FuncExpr *call, int position)

@@ -21,7 +21,6 @@
 #include "partitioning/partbounds.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
-#include "utils/syscache.h"
 
 #include "base/compat.h"
 #include "base/sql_values.h"
@@ -114,9 +113,7 @@ find_function(Oid *function, Oid schema, const char *name, const Oid *types, int
 {
 	OwnFunction found;
 
-	*function =
-		GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum(name),
-						PointerGetDatum(buildoidvector(types, count)), ObjectIdGetDatum(schema));
+	*function = function_named(schema, name, types, count);
 	found = own_function(*function);
 	return (found == OWN_BOUND || found == OWN_RANGE_DECIDES) &&
 		   compat_may_execute(*function, GetUserId());
@@ -126,7 +123,7 @@ static bool
 find_bounds(Rewrite *rewrite, Oid layout_type)
 {
 	const Oid types[] = {TIMESTAMPTZOID, BOOLOID, layout_type};
-	Oid schema = GetSysCacheOid1(TYPEOID, Anum_pg_type_typnamespace, ObjectIdGetDatum(layout_type));
+	Oid schema = type_schema(layout_type);
 
 	rewrite->has_bounds =
 		find_function(&rewrite->bound[LOWER], schema, "snowflake_lower_bound", types, 3) &&
