@@ -84,6 +84,16 @@ SELECT regexp_replace(everywhere($$SELECT u.n FROM plain a LEFT JOIN stored b US
     LEFT JOIN # u ON u.created BETWEEN b.created AND b.created + '1 min' WHERE a.id = make_id('2026-03-01', 1, 0)$$), '.*\n| of \d', '', 'g');
 SELECT reads('SELECT * FROM of_parted JOIN plain USING (id) ORDER BY created DESC LIMIT 20') ~ '^4[01] rows';
 
+-- The key's order also serves DISTINCT, GROUP BY and windows, and the key finds the NULLs.
+SELECT everywhere(query) FROM unnest(ARRAY[
+    'SELECT DISTINCT created FROM # ORDER BY created DESC LIMIT 20',
+    'SELECT DISTINCT ON (created) n FROM # LIMIT 20',
+    'SELECT count(n) FROM # GROUP BY created LIMIT 20',
+    'SELECT lag(n) OVER (ORDER BY created DESC, id DESC) FROM # LIMIT 20',
+    'SELECT count(n) OVER (PARTITION BY created) FROM # LIMIT 20',
+    $$SELECT n FROM # WHERE created IS NULL OR created >= '2026-04-01'$$]) query;
+SELECT count(*) FROM plain a LEFT JOIN of_plain b ON b.id = a.id AND b.n > 40 WHERE b.created IS NULL;
+
 -- A query above sees the columns that it expects.  The id may come first.  A set may stand beside max().
 SELECT count(*) FROM (SELECT * FROM plain ORDER BY get_ts(id) DESC LIMIT 100) latest WHERE n % 10 = 3;
 SELECT count(*) FROM (SELECT id, n FROM stored_parted ORDER BY created DESC, id DESC LIMIT 100) latest WHERE n % 10 = 3;
@@ -212,6 +222,8 @@ SELECT query || ': ' || split_part(try(query), E'\n', 1) FROM unnest(ARRAY[
     'SELECT id FROM of_union ORDER BY created LIMIT 1', 'SELECT id FROM union_of ORDER BY created LIMIT 1',
     'SELECT min(created) FROM of_plain', 'SELECT count(*) FROM of_plain WHERE created IS NOT NULL',
     'SELECT id FROM of_plain WHERE created IS NOT NULL AND id < 0',
+    'SELECT count(*) FROM of_plain WHERE created IS NULL', 'SELECT count(n) FROM of_plain GROUP BY created LIMIT 1',
+    'SELECT first_value(id) OVER (ORDER BY created) FROM of_plain LIMIT 1',
     'SELECT n FROM of_plain ORDER BY created DESC LIMIT 1', 'SELECT max(created) FROM of_plain',
     'DELETE FROM plain WHERE id IN (SELECT id FROM of_plain ORDER BY created LIMIT 1) RETURNING id']) query;
 ROLLBACK;

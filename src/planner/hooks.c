@@ -96,7 +96,7 @@ level_involves_us(PlannerInfo *root)
 			return true;
 	return involves_us((Node *) root->parse->jointree, root) ||
 		   involves_us((Node *) root->append_rel_list, root) ||
-		   (root->parse->sortClause != NIL && involves_us((Node *) root->processed_tlist, root));
+		   involves_us((Node *) order_keys(root), root);
 }
 
 /* A level may have thousands of partitions and arms, and one look at it is enough. */

@@ -4,7 +4,8 @@
  *
  * Rows in order of id are in order of time.  So where no other key must break the time's ties, the
  * query is simply made to sort by the id.  Otherwise its order stays, and each index on the id is
- * offered as a path that is in order of time.  min() and max() are planned as ORDER BY ... LIMIT 1.
+ * offered as a path that is in order of time.  Such a path also serves DISTINCT, GROUP BY and
+ * windows.  min() and max() are planned as ORDER BY ... LIMIT 1.
  * The time is still worked out for each row that comes out, even if nothing reads it.  So a value
  * that is no id raises its error, and is never taken for the oldest or the newest.
  */
@@ -23,9 +24,8 @@
 #include "base/compat.h"
 #include "planner/order.h"
 
-/* Is the query's ORDER BY about the rows of its tables, and may we help with it? */
 static bool
-sorts_table_rows(const PlannerInfo *root)
+may_help_with_order(const PlannerInfo *root)
 {
 	const Query *query = root->parse;
 	bool may_be_extreme =
@@ -37,8 +37,14 @@ sorts_table_rows(const PlannerInfo *root)
 	 */
 	if (may_be_extreme && (query->hasTargetSRFs || query->limitOption == LIMIT_OPTION_WITH_TIES))
 		return false;
-	return query->sortClause != NIL && query->setOperations == NULL && query->groupClause == NIL &&
-		   query->groupingSets == NIL && query->distinctClause == NIL && !query->hasAggs &&
+	return query->setOperations == NULL && query->groupingSets == NIL;
+}
+
+/* Is the query's ORDER BY about the rows of its tables? */
+static bool
+sorts_table_rows(const Query *query)
+{
+	return query->groupClause == NIL && query->distinctClause == NIL && !query->hasAggs &&
 		   !query->hasWindowFuncs && query->havingQual == NULL;
 }
 
@@ -100,7 +106,7 @@ order_rewrite(TimeSearch *search)
 	List *keys = root->parse->sortClause;
 	ListCell *cell;
 
-	if (!sorts_table_rows(root))
+	if (!may_help_with_order(root) || !sorts_table_rows(root->parse))
 		return;
 	foreach (cell, keys)
 	{
@@ -227,7 +233,32 @@ add_ordered_scan(PlannerInfo *root, RelOptInfo *rel, IndexOptInfo *index, int id
 												 rel->lateral_relids, 1, false));
 }
 
-/* For a table whose own paths have been made, in a query that still sorts by a time. */
+/* The expressions by which this level of the query sorts or groups rows, each once. */
+List *
+order_keys(const PlannerInfo *root)
+{
+	const Query *query = root->parse;
+	List *clauses =
+		list_concat(list_concat_copy(query->sortClause, query->groupClause), query->distinctClause);
+	List *keys = NIL;
+	ListCell *cell;
+
+	foreach (cell, query->windowClause)
+	{
+		clauses = list_concat(clauses, lfirst_node(WindowClause, cell)->partitionClause);
+		clauses = list_concat(clauses, lfirst_node(WindowClause, cell)->orderClause);
+	}
+	foreach (cell, clauses != NIL ? root->processed_tlist : NIL)
+	{
+		const TargetEntry *target = lfirst(cell);
+
+		if (get_sortgroupref_clause_noerr(target->ressortgroupref, clauses) != NULL)
+			keys = lappend(keys, target->expr);
+	}
+	return keys;
+}
+
+/* For a table whose own paths have been made, in a query that still sorts or groups by a time. */
 void
 order_add_index_paths(TimeSearch *search, RelOptInfo *rel)
 {
@@ -236,11 +267,11 @@ order_add_index_paths(TimeSearch *search, RelOptInfo *rel)
 	ListCell *key;
 	ListCell *cell;
 
-	if (!sorts_table_rows(root))
+	if (!may_help_with_order(root))
 		return;
-	foreach (key, root->parse->sortClause)
+	foreach (key, order_keys(root))
 	{
-		Node *sorted = get_sortgroupclause_expr(lfirst(key), root->processed_tlist);
+		Node *sorted = lfirst(key);
 		TimeOfId time;
 
 		/* From PostgreSQL 16 on, this also passes over what an outer join can make NULL. */

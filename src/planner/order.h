@@ -7,6 +7,7 @@
 
 #include "planner/time_of_id.h"
 
+extern List *order_keys(const PlannerInfo *root);
 extern void order_rewrite(TimeSearch *search);
 extern void order_add_index_paths(TimeSearch *search, RelOptInfo *rel);
 

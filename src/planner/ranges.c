@@ -410,20 +410,27 @@ rewrite_or(Rewrite *rewrite, BoolExpr *qual)
 	return changed && !rewrite->may_misprune ? make_orclause(arms) : (Expr *) qual;
 }
 
+static bool
+puts_out_only(const Query *query, const Expr *expression)
+{
+	return !query->hasAggs && list_length(query->targetList) == 1 &&
+		   equal(expression, linitial_node(TargetEntry, query->targetList)->expr);
+}
+
 /*
- * min() and max() add "time IS NOT NULL", and only on the id can an index skip the NULLs.  There
- * it passes a value that is no id.  So the query must put out the time, whose error then shows.
+ * The time is NULL exactly when the id is, and only on the id can an index find or skip the NULLs.
+ * But "id IS NOT NULL" passes a value that is no id.  So for that test the query must put out the
+ * time, whose error then shows.  The one that the planner makes for min() or max() does.
  */
 static NullTest *
-rewrite_not_null(Rewrite *rewrite, NullTest *qual)
+rewrite_null_test(Rewrite *rewrite, NullTest *qual)
 {
-	PlannerInfo *root = rewrite->search->root;
 	NullTest *on_id;
 	TimeOfId time;
 
-	if (rewrite->only_adds || qual->nulltesttype != IS_NOT_NULL || root->parse->hasAggs ||
-		list_length(root->parse->targetList) != 1 ||
-		!equal(qual->arg, linitial_node(TargetEntry, root->parse->targetList)->expr) ||
+	if (rewrite->only_adds ||
+		(qual->nulltesttype == IS_NOT_NULL &&
+		 !puts_out_only(rewrite->search->root->parse, qual->arg)) ||
 		!time_of_id_find(rewrite->search, (Node *) qual->arg, &time))
 		return qual;
 	look_up_traits(rewrite);
@@ -445,7 +452,7 @@ rewrite_qual(Rewrite *rewrite, Node *qual, List **bounded_ids)
 	if (is_orclause(qual))
 		return list_make1(rewrite_or(rewrite, (BoolExpr *) qual));
 	if (IsA(qual, NullTest))
-		return list_make1(rewrite_not_null(rewrite, (NullTest *) qual));
+		return list_make1(rewrite_null_test(rewrite, (NullTest *) qual));
 	if (!condition_match(rewrite->search, qual, &condition) || !find_functions(rewrite, &condition))
 		return list_make1(qual);
 	look_up_traits(rewrite);

@@ -36,6 +36,7 @@ is(own_queries($_), 0, "not ours: $_") for (
     'SELECT max(at) FROM logins UNION ALL SELECT at FROM posts ORDER BY 1',
     'SELECT FROM (SELECT at FROM logins UNION ALL SELECT at FROM posts) u JOIN logins USING (at) ORDER BY at',
     'SELECT created, get_ts(id) FROM posts WHERE at > now() AND id > min_id(now())',
+    'SELECT get_ts(id), rank() OVER (ORDER BY at) FROM logins GROUP BY id, at ORDER BY id',
     'UPDATE logins SET at = now() WHERE at IS NULL',
     'SELECT FROM guarded',
     'CREATE INDEX posts_time ON posts (get_ts(id)); CLUSTER posts USING posts_time; DROP INDEX posts_time',
@@ -47,6 +48,7 @@ is(own_queries($_), 1, "ours: $_") for (
     'SELECT FROM logins ORDER BY bound.get_ts(id)',
     'SELECT FROM logins a LEFT JOIN posts b ON b.created > a.at',
     'SELECT max(created) FROM posts',
+    'SELECT rank() OVER (ORDER BY created) FROM posts',
     'SELECT FROM (SELECT max(at) FROM logins UNION ALL SELECT at FROM logins UNION ALL SELECT created FROM posts) u WHERE max > now()',
     'SELECT FROM logins WHERE id = (SELECT id FROM posts ORDER BY created LIMIT 1)',
     'SET ROLE pg_read_all_data; SELECT FROM guarded');

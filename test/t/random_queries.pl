@@ -47,9 +47,10 @@ my %forms = (
     test => [
         ('{time} <op> {instant}') x 6, '{instant} <op> {time}', '{time} BETWEEN {instant} AND {instant}',
         '{time} IN ({instant}, {instant})', '{time}::date <op> <time>::date', '({time}, [id]) <op> (<time>, <id>)',
-        '{time} IS NULL', '{id} IS NOT NULL', '{id} <op> <id>', '{int} <op> <int>', '[int] IN (<int>, <int>)',
+        '{time} IS NULL', '({time} IS NULL OR {test})', '{id} IS NOT NULL', '{id} <op> <id>', '{int} <op> <int>', '[int] IN (<int>, <int>)',
         'get_shard([id]) = <int>', 'get_shard([id]) IN (<int>, <int>)',
         ('({test} AND {test})', '({test} OR {test})') x 2, 'NOT ({test})' ],
+    window => [ 'ORDER BY {order}', 'PARTITION BY {time}', 'PARTITION BY [int] ORDER BY {order}' ],
     order => [
         '{time} <direction>', '{time}, [id]', '{time} DESC, [id] DESC', '{time} <direction>, [id] <direction>',
         '[int], {time} <direction>', '{id} <direction>', '{id}, {time}' ]);
@@ -177,8 +178,9 @@ sub selection {
     if (chance($odds{$place}{group})) {
         ($grouping, $scope) = grouping($scope);
     }
-    elsif (chance(0.04) && may_sort($from)) {
-        $scope = merged($scope, { id => [ fill('max([id]) OVER (ORDER BY {order})', $scope) ] });
+    elsif (chance(0.08) && may_sort($from)) {
+        my %windowed = (id => 'max([id]) OVER ({window})', int => '(count(*) OVER ({window}))::integer');
+        $scope = merged($scope, { map { $_ => [ fill($windowed{$_}, $scope, 0.5) ] } sort keys %windowed });
     }
     elsif (chance(0.2)) {
         $scope = merged($scope, $outer);
@@ -188,7 +190,7 @@ sub selection {
     my $least_variety = $place eq 'arm' && $depth > 0 ? 0.7 : 0;
     my @outputs = map { fill($_ eq 'int' && chance(0.05) ? 'generate_series(0, 1)' : "{$_}", $scope, $least_variety) }
       @$types;
-    my $distinct = chance(0.04) && may_sort("$from$grouping") ? 'DISTINCT ' : '';
+    my $distinct = chance(0.08) && may_sort("$from$grouping") ? 'DISTINCT ' : '';
     return ("SELECT $distinct" . join(', ', @outputs) . " FROM $from$grouping", $distinct ? undef : $scope);
 }
 
@@ -238,8 +240,9 @@ sub random_case {
     $variety = pick(0.1, 0.1, 0.3, 0.5, 1);
 
     my $settings = join '', map { chance(0.6) ? '' : "SET $_; " } 'enable_seqscan = off', 'enable_sort = off', pick(
-        map({"enable_$_ = off"} qw(hashjoin nestloop bitmapscan incremental_sort)), 'enable_partitionwise_join = on',
-        'enable_partitionwise_aggregate = on', 'constraint_exclusion = on', q{timezone = 'America/New_York'});
+        map({"enable_$_ = off"} qw(hashjoin hashagg nestloop bitmapscan incremental_sort)),
+        'enable_partitionwise_join = on', 'enable_partitionwise_aggregate = on', 'constraint_exclusion = on',
+        q{timezone = 'America/New_York'});
 
     if (chance(0.04)) {
         my ($table, $scope) = aliased(pick(grep { !$_->{list} } @relations));
