@@ -1,6 +1,7 @@
 package Bench::Queries;
 
 # The section that times each query by the time in an id against its twin, written by hand on the id.
+# QUERIES='LIMIT 20' picks the queries that have that text.
 
 use strict;
 use warnings;
@@ -16,15 +17,17 @@ my $page = 'SELECT id, payload FROM SOURCE';
 my $id_range = "$sum id >= \$1 AND id < \$2";
 my $newest = ["$page ORDER BY id DESC LIMIT 20"];
 my $one_day = [ $id_range, 'min_id(day)', 'min_id(next_day)' ];
+my $next_page = [ "$page WHERE (TIME, id) < (\$1, \$2) ORDER BY TIME DESC, id DESC LIMIT 20", 'get_ts(ids[1])', 'ids[1]' ];
 my @queries = (
     [ 'a range of one hour',
         [ "$sum TIME >= \$1 AND TIME < \$2", 'day', q{day + '1 hour'} ],
         [ $id_range, 'min_id(day)', q{min_id(day + '1 hour')} ] ],
     [ '`ORDER BY get_ts(id) DESC LIMIT 20`', ["$page ORDER BY TIME DESC LIMIT 20"], $newest ],
     [ '`ORDER BY get_ts(id) DESC, id DESC LIMIT 20`', ["$page ORDER BY TIME DESC, id DESC LIMIT 20"], $newest ],
-    [ '`(get_ts(id), id) < (...)`, in that order',
-        [ "$page WHERE (TIME, id) < (\$1, \$2) ORDER BY TIME DESC, id DESC LIMIT 20", 'get_ts(ids[1])', 'ids[1]' ],
+    [ '`(get_ts(id), id) < (...)`, in that order', $next_page,
         [ "$page WHERE id < \$1 ORDER BY id DESC LIMIT 20", 'ids[1]' ] ],
+    [ 'the same, to a twin that also has `id >= 0`', $next_page,
+        [ "$page WHERE id >= 0 AND id < \$1 ORDER BY id DESC LIMIT 20", 'ids[1]' ] ],
     [ '`max(get_ts(id))`', ['SELECT max(TIME) FROM SOURCE'], ['SELECT get_ts(max(id)) FROM SOURCE'] ],
     [ "`now() - get_ts(id) < interval '1 hour'`",
         [ "$sum now() - TIME < \$1", q{interval '1 hour'} ],
@@ -182,15 +185,17 @@ sub measure {
 sub time_queries {
     my $rows = scaled(3 * $MILLION);
     my @header = ('', map { $_->{title} } @ways);
+    my @wanted = grep { index($_->[1][0], $ENV{QUERIES} // '') >= 0 } @queries;
     my (@ratios, @twins);
 
+    die "no query has the text $ENV{QUERIES}\n" if !@wanted;
     in_new_database(sub {
         create_tables($rows);
         for my $way (\%plain, \%daily, \%bound, \%stored) {
             create_policy($way->{source}, "$way->{policy}_by_time", "$way->{time} > now() - interval '1 hour'");
             create_policy($way->{source}, "$way->{policy}_by_id", q{id > max_id(now() - interval '1 hour')});
         }
-        for my $query (@queries) {
+        for my $query (@wanted) {
             my ($title, @pair) = @{$query};
             my @cells = map { [ measure($_, @pair) ] } @ways;
 
