@@ -16,11 +16,11 @@
 #include "base/compat.h"
 #include "planner/own_calls.h"
 
-PG_FUNCTION_INFO_V1(snowflake_bound_get_ts_support);
+PG_FUNCTION_INFO_V1(snowflake_get_ts_alias_support);
 
 /* NULL leaves the alias to the planner, which inlines it only on the same terms. */
 Datum
-snowflake_bound_get_ts_support(PG_FUNCTION_ARGS)
+snowflake_get_ts_alias_support(PG_FUNCTION_ARGS)
 {
 	const SupportRequestSimplify *request = (SupportRequestSimplify *) PG_GETARG_POINTER(0);
 	const FuncExpr *alias;
