@@ -1,5 +1,5 @@
 // Makes ids in the default layout with no round trip, on a shard that it leases from the database.
-// docs/shards.md says how to set a pool aside.
+// docs/servers.md says how to choose a pool, and which grant it takes.
 
 import { randomInt } from "node:crypto";
 
@@ -86,7 +86,8 @@ export class LeasedIds {
     const lease = this.#lease;
 
     if (lease) {
-      const renewed = await this.#unlessLost("CALL snowflake_renew_lease($1, $2, $3)", [lease.shard, lease.from, duration]);
+      const values = [lease.shard, lease.from, duration];
+      const renewed = await this.#unlessLost("CALL snowflake.snowflake_renew_lease($1, $2, $3)", values);
       if (renewed) Object.assign(lease, this.#endingAt(renewed.rows[0].valid_until));
       if (renewed && lease.nextSlot < lease.untilMs * IDS_PER_MS) return;
 
@@ -95,9 +96,9 @@ export class LeasedIds {
       this.#lease = null;
     }
 
-    const [row] = (await this.#database.query("CALL snowflake_lease($1, $2)", [this.#pool, duration])).rows;
+    const [row] = (await this.#database.query("CALL snowflake.snowflake_lease($1, $2)", [this.#pool, duration])).rows;
     if (row.shard > MAX_SHARD) {
-      await this.#database.query("CALL snowflake_end_lease($1, $2, $2)", [row.shard, row.valid_from]);
+      await this.#database.query("CALL snowflake.snowflake_end_lease($1, $2, $2)", [row.shard, row.valid_from]);
       throw new RangeError(`shard ${row.shard} does not fit the layout`);
     }
     const nextSlot = row.valid_from.getTime() * IDS_PER_MS;
@@ -118,7 +119,7 @@ export class LeasedIds {
 
     this.#lease = null; // first, so that no id is made after the one that we report
     const lastUsed = new Date(Math.floor((lease.nextSlot - 1) / IDS_PER_MS));
-    await this.#unlessLost("CALL snowflake_end_lease($1, $2, $3)", [lease.shard, lease.from, lastUsed]);
+    await this.#unlessLost("CALL snowflake.snowflake_end_lease($1, $2, $3)", [lease.shard, lease.from, lastUsed]);
   }
 
   /**

@@ -5,10 +5,11 @@ use warnings;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
+use Snowflake::Manual;
 use Snowflake::Server;
 
-my $server = Snowflake::Server->launch('first', clock => '2027-01-01 00:00:00', init => [ allows_streaming => 1 ]);
-$server->sql(q{CALL snowflake_release('500-507')});
+my $server = Snowflake::Server->launch('first', bare => 1, clock => '2027-01-01 00:00:00', init => [ allows_streaming => 1 ]);
+$server->sql(Snowflake::Manual::set_up() . q{SELECT snowflake.snowflake_claim('0')});
 
 sub use_a_span {
     local @ENV{qw(PGHOST PGPORT PGDATABASE PGUSER)} = ($server->host, $server->port, 'postgres', $server->sql('SELECT user'));

@@ -9,6 +9,7 @@ use Test::More;
 use POSIX ();
 use Time::HiRes qw(sleep);
 
+use Snowflake::Manual;
 use Snowflake::Server;
 
 my $fault_count = $ENV{STORM_FAULTS} // 100;
@@ -16,19 +17,20 @@ my $seed = $ENV{STORM_SEED} // 1;
 srand $seed;
 
 my $server = Snowflake::Server->launch('lessor',
+    bare => 1,
     clock => '+0',
     conf => [ 'max_connections = 60', 'synchronous_commit = off', 'wal_writer_delay = 10s' ]);
-$server->sql(<<~'SQL');
-    CALL snowflake_release('500-507');
+$server->sql(Snowflake::Manual::set_up() . <<~'SQL');
+    SELECT snowflake.snowflake_claim('0');
     CREATE ROLE app LOGIN;
-    GRANT EXECUTE ON PROCEDURE snowflake_lease, snowflake_renew_lease, snowflake_end_lease TO app;
+    GRANT EXECUTE ON PROCEDURE snowflake.snowflake_lease, snowflake.snowflake_renew_lease, snowflake.snowflake_end_lease TO app;
     SQL
 local @ENV{qw(PGHOST PGPORT PGDATABASE)} = ($server->host, $server->port, 'postgres');
 
 my ($id) = run_command([ 'env', 'PGUSER=app', 'node', 'test/clients/leases/manual.js' ]);
-is($server->sql("SELECT get_shard($id), abs(extract(epoch FROM get_ts($id) - now())) < 10, (SELECT count(lessee) FROM snowflake_shards)"),
+is($server->sql("SELECT get_shard($id), abs(extract(epoch FROM get_ts($id) - now())) < 10, (SELECT count(lessee) FROM snowflake.snowflake_shards)"),
     '500|t|0', 'an id has its shard and the time, and closing frees the shard');
-my ($recipe) = slurp_file('docs/shards.md') =~ /^```js\n(.*?)^```/ms;
+my ($recipe) = slurp_file('docs/servers.md') =~ /^[#]+ Leases\n .*? ^```js\n (.*?) ^```/msx;
 ok(index(slurp_file('test/clients/leases/manual.js'), $recipe) > 0, "that was the manual's example");
 
 my $folder = PostgreSQL::Test::Utils::tempdir;
@@ -69,7 +71,7 @@ sub step_clock {
 
 my @faults = ((\&pause_holders) x 5, (\&kill_holder) x 2, sub { $server->crash }, sub { step_clock(-0.4) }, sub { step_clock(rand 5) });
 @holders = map { start_holder() } 1 .. 20;
-$server->wait_until('count(lessee) = 8 FROM snowflake_shards');
+$server->wait_until('count(lessee) = 8 FROM snowflake.snowflake_shards');
 for (1 .. $fault_count) {
     $faults[ rand @faults ]->();
     sleep 0.2;

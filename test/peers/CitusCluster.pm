@@ -7,8 +7,9 @@ use warnings;
 
 use Carp qw(croak);
 use Exporter qw(import);
-use PostgreSQL::Test::Utils qw(run_command slurp_file system_or_bail);
+use PostgreSQL::Test::Utils qw(run_command system_or_bail);
 
+use Snowflake::Manual;
 use Snowflake::Server;
 
 our @EXPORT_OK = qw(add address drop_cluster new_cluster node recommended_setup upgrade);
@@ -79,7 +80,7 @@ sub upgrade {
 }
 
 sub recommended_setup {
-    return (slurp_file('docs/binding.md') =~ /^```sql\n(.*?)^```/ms)[0];
+    return Snowflake::Manual::set_up() . "CREATE TABLE photos (id bigint PRIMARY KEY DEFAULT next_id(), caption text);\n";
 }
 
 1;

@@ -7,15 +7,18 @@ use lib 'test/peers';
 use Test::More;
 
 use CitusCluster qw(address node);
-use Snowflake::Manual;
 
 my $coordinator = node('citus', 'snowflake, citus');
 my @workers = (node('worker1', 'snowflake, citus'), node('worker2', 'citus', '-3600'));
 $coordinator->sql(join ';', 'SELECT citus_set_coordinator_host(' . address($coordinator) . ')',
     map { 'SELECT citus_add_node(' . address($_) . ')' } @workers);
 
-my $manual = Snowflake::Manual->new('docs/servers.md', $coordinator);
-$manual->run_until('Several masters');
+$coordinator->sql(<<~'SQL');
+    CREATE EXTENSION snowflake;
+    CREATE TABLE orders (tenant integer, id serial);
+    SELECT create_distributed_table('orders', 'tenant');
+    SELECT snowflake_adopt('orders', 'id');
+    SQL
 
 # No table has a unique key, so a repeat would be stored and counted.
 $coordinator->sql(<<~'SQL');
@@ -172,6 +175,11 @@ is($coordinator->sql("SELECT bool_and(result::boolean) FROM run_command_on_all_n
     't', 'an advance reaches every node, though Citus runs it on a worker');
 $coordinator->refuses('GRANT UPDATE ON SEQUENCE snowflake_horizon TO app; SET ROLE app; SELECT snowflake_advance(max_id(now()))',
     qr/55000: could not advance every Citus node\nDETAIL: .*permission denied/, 'or says where it lacks the right');
+is($coordinator->sql(<<~'SQL'), 't', 'until the grant is repeated on the workers');
+    SELECT bool_and(success) FROM run_command_on_workers('GRANT UPDATE ON SEQUENCE snowflake_horizon TO app');
+    SET ROLE app;
+    SELECT snowflake_advance(max_id(now())) \gset
+    SQL
 
 is($coordinator->sql('INSERT INTO orders SELECT t FROM source; SELECT count(DISTINCT id) FROM orders'), 200_000, 'an adopted serial');
 $coordinator->sql(<<~'SQL', %app);

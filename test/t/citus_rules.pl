@@ -5,6 +5,7 @@ use warnings;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
+use Snowflake::Manual;
 use Snowflake::Server;
 
 my $server = Snowflake::Server->launch('node', bare => 1, clock => '2027-01-01 00:00:00', conf => ['allow_system_table_mods = on']);
@@ -216,7 +217,7 @@ like(error_of($worker, 'SELECT next_id(4)'), qr/42501: this database is a copy/,
 # The recommended set-up, made without Citus.
 $server->sql('CREATE ROLE owner LOGIN; CREATE DATABASE plain OWNER owner TEMPLATE template0');
 my $draw = 'INSERT INTO photos DEFAULT VALUES RETURNING get_shard(id), get_shard(next_id())';
-$server->sql((slurp_file('docs/binding.md') =~ /^```sql\n(.*?)^```/ms)[0] . 'GRANT SELECT, INSERT ON photos TO app', db => 'plain');
+$server->sql(Snowflake::Manual::set_up() . 'CREATE TABLE photos (id bigint DEFAULT next_id()); GRANT SELECT, INSERT ON photos TO app', db => 'plain');
 is($server->sql("$draw; TABLE snowflake.snowflake_health", db => 'plain', user => 'app'), '0|0', 'a role with only table grants inserts and decodes');
 $server->sql('ALTER TABLE photos OWNER TO owner', db => 'plain');
 command_ok([ 'pg_dump', '-f', '/dev/null', '--no-sync', $server->connection(db => 'plain', user => 'owner') ], "the database's owner can dump it");
