@@ -146,12 +146,12 @@ sub move_through_faults {
     like($first_try->(), qr/\Afailed: /, 'a crash stops the move');
     like(move($old_home, $hub, 2, 'public.events'), qr/\Afailed: .*another move of shard 2 is under way/, 'no other can take it up');
 
-    $new_home->sql("UPDATE $tables[1] SET t = t + '1 s'");
+    $new_home->sql("UPDATE $tables[1] SET t = t + interval '1 s'");
     like(move(@move), qr/\Afailed: .*the tables differ/s, 'the tables are compared');
     is(generators_of(2), '', 'before the claim');
     $old_home->refuses($_, qr/55000: table shard_2.photos has moved/, "the old table refuses $_")
       for "INSERT INTO shard_2.photos VALUES ($held)", 'UPDATE shard_2.photos SET caption = 1', 'DELETE FROM shard_2.photos', 'TRUNCATE shard_2.photos';
-    $new_home->sql("UPDATE $tables[1] SET t = t - '1 s'");
+    $new_home->sql("UPDATE $tables[1] SET t = t - interval '1 s'");
 
     like(move(@move), qr/\Adone: /, "the same command $_") for 'finishes the move', 'then does nothing';
     is($old_home->sql(q{TABLE pg_replication_slots; SELECT pubname FROM pg_publication})
