@@ -6,7 +6,8 @@
 #
 # FROM and TO are connection strings of superusers.  If TO reaches FROM by another one than you do, put that in the
 # variable PUBLISHER.  Both databases have claimed their shards, and FROM has wal_level = logical.  Each table exists in
-# TO, empty and with the same columns and grants.  Sequences are not carried over, and no DDL may run meanwhile.
+# TO, empty and with the same columns, partitions and grants.  Sequences are not carried over, and no DDL may run
+# meanwhile.  snowflake_health reports the tables in whichever database does not hold their shard.
 #
 # The script copies the tables and follows their changes.  Then it stops the shard's ids and writes in FROM, compares
 # the tables, and claims the shard in TO, whose clock may be behind.  Writes fail from that stop until you send the
@@ -52,7 +53,13 @@ wait_until() {
     while answer=$(on "$1" "SELECT $2") || exit; [ "$answer" != t ]; do sleep 0.2; done
 }
 
-each_table="unnest(string_to_array(:'tables', E'\\n')::regclass[]) AS listed (relid)"
+# The tables of an SQL array, with partitions in place of their parents, in the same order in both databases.
+leaves() {
+    echo "(SELECT coalesce(relid, given) FROM unnest($1) given LEFT JOIN pg_partition_tree(given) ON isleaf
+           GROUP BY 1 ORDER BY coalesce(relid, given)::text COLLATE \"C\") AS leaf (relid)"
+}
+
+each_table=$(leaves "string_to_array(:'tables', E'\\n')::regclass[]")
 table_list="(SELECT string_agg(relid::text, ', ' ORDER BY relid::text COLLATE \"C\") FROM $each_table)"
 state="coalesce((SELECT state FROM snowflake.snowflake_shards WHERE $shard BETWEEN first_shard AND last_shard), '')"
 
@@ -78,11 +85,12 @@ check_tables() {
     problem=$(on "$from" "
         SELECT format('%s must be a plain table with a primary key or a replica identity', relid)
         FROM $each_table JOIN pg_class ON oid = relid
-        WHERE relkind <> 'r' OR relreplident <> 'f' AND pg_get_replica_identity_index(relid) IS NULL
+        WHERE relkind <> 'r' OR relid IN (SELECT inhparent FROM pg_inherits)
+           OR relreplident <> 'f' AND pg_get_replica_identity_index(relid) IS NULL
         UNION ALL
-        SELECT format('%s takes its ids from shard $shard too: list it, or give it another shard', table_name)
-        FROM snowflake.snowflake_columns
-        WHERE shard = $shard AND table_name NOT IN (SELECT relid FROM $each_table)
+        SELECT format('%s takes its ids from shard $shard too: list it, or give it another shard', relid)
+        FROM $(leaves "ARRAY(SELECT table_name FROM snowflake.snowflake_columns WHERE shard = $shard)")
+        WHERE relid NOT IN (SELECT relid FROM $each_table)
         UNION ALL
         SELECT 'FROM needs wal_level = logical' WHERE current_setting('wal_level') <> 'logical'
         UNION ALL

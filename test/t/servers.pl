@@ -125,7 +125,10 @@ sub move_through_faults {
     my ($held) = @_;
     my @tables = ('shard_2.photos', q{shard_2."It's, liked"});
     my @move = ($old_home, $new_home, 2, @tables);
-    my $likes = "CREATE TABLE $tables[1] (id bigint DEFAULT shard_2.next_id(), t timestamptz DEFAULT now());";
+    my $likes = <<~"SQL";
+        CREATE TABLE $tables[1] (id bigint DEFAULT shard_2.next_id(), t timestamptz DEFAULT now()) PARTITION BY RANGE (id);
+        CREATE TABLE shard_2."All liked" PARTITION OF $tables[1] DEFAULT;
+        SQL
 
     $old_home->sql("$likes INSERT INTO $tables[1] DEFAULT VALUES");
     $new_home->sql(create_shard(2) . "$likes INSERT INTO shard_2.photos VALUES (1); ALTER DATABASE postgres SET TimeZone = 'Asia/Tokyo'");
@@ -192,6 +195,8 @@ my @stored = move_through_faults($held);
 $_->crash for $old_home, $new_home;
 cmp_ok($new_home->sql('SELECT next_id(2)'), '>', $stored[-1], 'the new home is past every id of the old, though its clock is behind');
 is(join(' ', map { generators_of($_) } 0 .. 3), 'a b b b', 'exactly one server generates for each shard');
+like($old_home->sql(q{SELECT snowflake.snowflake_claim('100'), snowflake_bind_schema('public', 100); INSERT INTO events DEFAULT VALUES RETURNING get_shard(id)}),
+    qr/^100\z/m, 'public can take a spare shard, and keep its rows');
 
 like(route(2, $old_home), qr/\Afailed: .*released shard 2/, 'a shard is not routed to its old home');
 is(route(2, $new_home), 'done: ', 'but to its new one');
