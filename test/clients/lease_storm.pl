@@ -30,7 +30,7 @@ local @ENV{qw(PGHOST PGPORT PGDATABASE)} = ($server->host, $server->port, 'postg
 my ($id) = run_command([ 'env', 'PGUSER=app', 'node', 'test/clients/leases/manual.js' ]);
 is($server->sql("SELECT get_shard($id), abs(extract(epoch FROM get_ts($id) - now())) < 10, (SELECT count(lessee) FROM snowflake.snowflake_shards)"),
     '500|t|0', 'an id has its shard and the time, and closing frees the shard');
-my ($recipe) = slurp_file('docs/servers.md') =~ /^[#]+ Leases\n .*? ^```js\n (.*?) ^```/msx;
+my ($recipe) = slurp_file('docs/servers.md') =~ /^```js\n(const database.*?)^```/ms;
 ok(index(slurp_file('test/clients/leases/manual.js'), $recipe) > 0, "that was the manual's example");
 
 my $folder = PostgreSQL::Test::Utils::tempdir;

@@ -70,7 +70,7 @@ mends('error[|]public.events.id[|].* constant shard 5', 'a constant shard in a d
 
 for my $case ([ 'DATABASE constants', 'shard = 3' ], [ 'ROLE ALL', q{allowed_shards = '0-5'} ]) {
     run("ALTER $case->[0] SET snowflake.$case->[1]", 'ALTER TABLE far ALTER id DROP DEFAULT',
-        'ALTER TABLE events ALTER id SET DEFAULT snowflake.next_id(snowflake.current_shard(), \'instagram, epoch=2026-01-01\')');
+        'ALTER TABLE events ALTER id SET DEFAULT snowflake.next_id(snowflake.current_shard(), \'instagram\')');
     $coordinator->refuses($on_workers, qr/42501/, "a worker refuses under $case->[1]", %cluster);
     like(health(), qr/\A${worker}Citus passes snowflake.* on to it.*\n${next}Citus passes/, 'which is a finding');
     run(run('SELECT hint FROM snowflake.snowflake_health LIMIT 1') =~ /Run (.*)[.]/);
