@@ -120,14 +120,14 @@ subscribe() {
             WITH (create_slot = false, synchronous_commit = on)" -v publisher="${PUBLISHER:-$from}"
 }
 
-# Until the first copy is done, and all that FROM has committed by now has been applied.
+# Until the first copy is done, and all that FROM has committed by now is durable in TO.  The message, which TO is not
+# sent, makes it report its position even if it has had nothing to apply.
 catch_up() {
     local position
-    position=$(on "$from" 'SELECT pg_current_wal_flush_lsn()')
-    wait_until "$to" "latest_end_lsn >= '$position'
-            AND NOT EXISTS (SELECT FROM pg_subscription_rel WHERE srsubid = subid AND srsubstate <> 'r')
-        FROM pg_stat_subscription
-        WHERE subname = '$name' AND subid IN (SELECT srsubid FROM pg_subscription_rel) AND latest_end_lsn IS NOT NULL"
+    wait_until "$to" "bool_and(srsubstate = 'r')
+        FROM pg_subscription_rel JOIN pg_subscription s ON s.oid = srsubid WHERE subname = '$name'"
+    position=$(on "$from" "SELECT pg_logical_emit_message(true, '$name', '')")
+    wait_until "$from" "confirmed_flush_lsn >= '$position' FROM pg_replication_slots WHERE slot_name = '$name'"
 }
 
 # Handing over stops new ids, but not an UPDATE, a DELETE, or an INSERT of an id that was drawn earlier.  The triggers
