@@ -10,6 +10,7 @@
  */
 #include "postgres.h"
 
+#include "base/own_relations.h"
 #include "base/sql_values.h"
 #include "generator/generator.h"
 #include "generator/holds.h"
@@ -29,7 +30,8 @@ report_exhausted(const Layout *layout, int64 stamp_ms)
 							 time_ms_to_cstring(layout_last_stamp_ms(layout)))
 				 : errdetail("The ticks since 1970 no longer fit beside %d sequence bits.",
 							 layout->sequence_bits),
-			 errhint("If the clock ran far ahead by mistake, consider snowflake_rewind().")));
+			 errhint("If the clock ran far ahead by mistake, consider %s.snowflake_rewind().",
+					 own_schema_name())));
 }
 
 /* A lead up to this is one that check_lead() would neither log nor refuse. */
@@ -54,7 +56,8 @@ log_lag(int64 lag_ms)
 					(double) lag_ms / 1000),
 			 errdetail("The clock stepped back, or snowflake_advance() was called. Ids stay unique "
 					   "and ordered."),
-			 errhint("If the clock ran far ahead by mistake, consider snowflake_rewind().")));
+			 errhint("If the clock ran far ahead by mistake, consider %s.snowflake_rewind().",
+					 own_schema_name())));
 }
 
 /* The caller's clock reading may be old, so take another. */

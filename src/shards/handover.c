@@ -17,6 +17,7 @@
 
 #include "base/compat.h"
 #include "base/locks.h"
+#include "base/own_relations.h"
 #include "base/sql_values.h"
 #include "horizon/horizon.h"
 #include "shards/citus.h"
@@ -43,15 +44,17 @@ check_needs_no_handover(const Claims *claims, const ShardList *shards)
 		ereport(ERROR,
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				 errmsg("claiming in a copy of a database needs \"after\" or \"force\""),
-				 errhint("As \"after\", pass the handover of snowflake_release('all') in the "
+				 errhint("As \"after\", pass the handover of %s.snowflake_hand_over('all') in the "
 						 "original, or a time past its last id and lease. For shards that no other "
-						 "database uses, pass force => true.")));
+						 "database uses, pass force => true.",
+						 own_schema_name())));
 	if (released != NO_SHARD)
 		ereport(ERROR,
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				 errmsg("claiming the released shard %d needs \"after\" or \"force\"", released),
-				 errhint("CALL snowflake_hand_over() where it is now, and pass the handover as "
-						 "\"after\". If no other database has used it, pass force => true.")));
+				 errhint("CALL %s.snowflake_hand_over() where it is now, and pass the handover as "
+						 "\"after\". If no other database has used it, pass force => true.",
+						 own_schema_name())));
 }
 
 static int64
@@ -65,7 +68,8 @@ after_arg_ms(FunctionCallInfo fcinfo, int n)
 			(errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE), errmsg("after must be finite"),
 			 errdetail(
 				 "A release returns infinity for shards that its database may still lease, or did not hold."),
-			 errhint("CALL snowflake_hand_over() where they are now, and pass its handover.")));
+			 errhint("CALL %s.snowflake_hand_over() where they are now, and pass its handover.",
+					 own_schema_name())));
 	return time_arg_ms(fcinfo, n, "after");
 }
 
@@ -151,8 +155,8 @@ release_shards(const ShardList *shards, bool for_good)
 			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			 errmsg("this database has neither held nor leased shard %d", unknown->ranges[0].first),
 			 errhint("Hand it over where it is held. If that was here, before a first claim or "
-					 "in one that was rolled back, run snowflake_claim('%d') first.",
-					 unknown->ranges[0].first)));
+					 "in one that was rolled back, run %s.snowflake_claim('%d') first.",
+					 own_schema_name(), unknown->ranges[0].first)));
 
 	claims.claimed = shards_combine(claims.claimed, SET_MINUS, shards);
 	claims.released =

@@ -19,6 +19,7 @@
 
 #include "base/clock.h"
 #include "base/errors.h"
+#include "base/own_relations.h"
 #include "base/settings.h"
 #include "horizon/horizon.h"
 #include "shards/citus.h"
@@ -106,8 +107,9 @@ check_not_of_other_nodes(const ShardList *shards)
 			 errdetail("A worker has its group number alone, and the coordinator has the other "
 					   "shards. This node's group is %d.",
 					   citus_node().group),
-			 errhint("Use next_id(current_shard()), with snowflake.shard unset. For a constant "
-					 "shard or a pool, choose numbers that no worker will get.")));
+			 errhint("Use next_id(%s.current_shard()), with snowflake.shard unset. For a constant "
+					 "shard or a pool, choose numbers that no worker will get.",
+					 own_schema_name())));
 }
 
 static ShardList *
@@ -176,9 +178,10 @@ holdings_check_not_foreign(const Claims *claims)
 				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				 errmsg("this database is a copy, and holds no shard"),
 				 errdetail("The database that it was copied from may still be generating ids."),
-				 errhint("To replace that database, run snowflake_claim(shards, after => a time "
+				 errhint("To replace that database, run %s.snowflake_claim(shards, after => a time "
 						 "past its last id and lease). For shards that no other database uses, "
-						 "run snowflake_claim(shards, force => true).")));
+						 "pass force => true instead.",
+						 own_schema_name())));
 }
 
 __attribute__((noreturn)) static void
@@ -195,12 +198,13 @@ report_not_permitted(int32 shard, const Claims *claims)
 		ereport(ERROR,
 				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				 errmsg("this database has released shard %d", shard),
-				 errhint("To take it back, CALL snowflake_hand_over('%d') where it is now, and "
-						 "here run snowflake_claim('%d', after => that handover).",
-						 shard, shard)));
+				 errhint("To take it back, CALL %s.snowflake_hand_over('%d') where it is now, and "
+						 "here run %s.snowflake_claim('%d', after => that handover).",
+						 own_schema_name(), shard, own_schema_name(), shard)));
 	ereport(ERROR, (errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 					errmsg("this database has not claimed shard %d", shard),
-					errhint("If no other database holds it, run snowflake_claim('%d').", shard)));
+					errhint("If no other database holds it, run %s.snowflake_claim('%d').",
+							own_schema_name(), shard)));
 }
 
 /* Until Citus gave a worker its number, the coordinator could generate for that shard. */

@@ -12,6 +12,7 @@
 
 #include "base/clock.h"
 #include "base/compat.h"
+#include "base/own_relations.h"
 #include "base/sql_values.h"
 #include "horizon/drift.h"
 #include "horizon/horizon.h"
@@ -77,13 +78,15 @@ check_pool(const Claims *claims, const ShardList *pool)
 		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 						held != NO_SHARD ? errmsg("this database holds shard %d of the pool", held)
 										 : errmsg("this database has not released the pool"),
-						errhint("Set the pool aside first, with CALL snowflake_release(pool).")));
+						errhint("Set the pool aside first, with CALL %s.snowflake_release(pool).",
+								own_schema_name())));
 	holdings_check_node_has(pool);
 	if (pool->count > 0 && shards_combine(pool, SET_MINUS, claims->handed_over)->count == 0)
 		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 						errmsg("this database has handed the pool over"),
 						errhint("Lease from the database that has it now. To have it here again, "
-								"take it back with snowflake_claim(), and release it.")));
+								"take it back with %s.snowflake_claim(), and release it.",
+								own_schema_name())));
 }
 
 /* The leases are in order, and all in the pool. */
@@ -125,7 +128,8 @@ find_free(const Lessor *lessor, const ShardList *pool)
 	if (best->shard == NO_SHARD)
 		ereport(ERROR, (errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
 						errmsg("no shard of the pool is free"),
-						errhint("Try again when a lease has ended; see snowflake_shards.")));
+						errhint("Try again when a lease has ended; see %s.snowflake_shards.",
+								own_schema_name())));
 	return best;
 }
 
@@ -155,7 +159,8 @@ report_lost(int32 shard, int64 from_ms, const char *why)
 	ereport(ERROR,
 			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			 errmsg("there is no lease of shard %d from %s", shard, time_ms_to_cstring(from_ms)),
-			 errdetail_internal("%s", why), errhint("Take a new one with snowflake_lease().")));
+			 errdetail_internal("%s", why),
+			 errhint("Take a new one with %s.snowflake_lease().", own_schema_name())));
 }
 
 static Lease *
