@@ -1,8 +1,13 @@
 -- snowflake_bind_schema.  It runs as the owner of the functions that it replaces, if there are any.
+--
+-- CREATE SCHEMA makes the server forget every plan.  So where one statement makes and binds thousands of schemas, each
+-- query here is planned anew for each, which costs far more than running it.  An empty schema is therefore spared the
+-- queries about what it holds, and by IF, since a PERFORM is planned even if its WHERE is false.
 
 CREATE TYPE snowflake_internal.binding AS (
     owner oid,
     namespace regnamespace,
+    was_empty boolean,
     shard bigint,  -- NULL while current_shard() has no value
     shard_sql text,  -- that number, or a call of current_shard()
     uses_current_shard boolean,  -- or on Citus shard 0, which then differs from node to node too
@@ -31,7 +36,11 @@ BEGIN
     END IF;
     job.namespace := quote_ident(schema);
     job.force := force;
-    job.layout := layout_to_bind(job.namespace, given(layout), force);
+    job.was_empty := NOT EXISTS (SELECT FROM dependents('pg_namespace', job.namespace));
+    job.layout := given(layout);
+    IF NOT job.was_empty THEN
+        job.layout := layout_to_bind(job.namespace, job.layout, force);
+    END IF;
     job.is_guessed := job.layout IS NULL;
     job.layout := coalesce(job.layout, bound_layout, only_layout('schema ' || job.namespace), 'instagram');
 
@@ -62,9 +71,10 @@ BEGIN
             USING ERRCODE = 'insufficient_privilege', HINT = 'Drop or rename those that you do not need.';
     END IF;
     job.owner := coalesce(owners[1], quote_ident(current_user)::regrole);
-    PERFORM check_function_owners(job.namespace) WHERE NOT force;
-
-    job.highest_of_others := hold_fed_tables(job, own => false);
+    IF NOT job.was_empty THEN
+        PERFORM check_function_owners(job.namespace) WHERE NOT force;
+        job.highest_of_others := hold_fed_tables(job, own => false);
+    END IF;
     PERFORM run_job(job, job.owner, force, time_of(job.highest_of_others, job.layout));
 END
 $$;
@@ -98,10 +108,20 @@ COMMENT ON FUNCTION @extschema@.snowflake_bind_schema(name, bigint, @extschema@.
 CREATE FUNCTION snowflake_internal.carry_out(job binding)
     RETURNS outcome LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE
-    highest bigint := hold_fed_tables(job, own => true);
-    has_new_decoders CONSTANT boolean :=
-        job.namespace <> extension_schema() AND decoding_layout(job.namespace)::text IS DISTINCT FROM job.layout::text;
+    highest bigint;
+    has_new_decoders boolean;
 BEGIN
+    IF job.was_empty THEN
+        PERFORM check_may_name_ours();
+        PERFORM execute_all(job.statements);
+        PERFORM share_functions(job.namespace);
+        RETURN ROW(job.statements, NULL::timestamptz);
+    END IF;
+
+    highest := hold_fed_tables(job, own => true);
+    has_new_decoders :=
+        job.namespace <> extension_schema() AND decoding_layout(job.namespace)::text IS DISTINCT FROM job.layout::text;
+
     -- If current_shard() has no value, its error comes here, before an old generator that works is replaced.
     SELECT greatest(highest, max(sample_generator(
         format('%s.next_id(%s)', job.namespace,

@@ -3,6 +3,17 @@
 -- For each alias bound_X in snowflake_internal, the schema gets a function X that calls the alias with its layout.
 -- The plans give the function to replace, if any, its name and arguments, and the rest of its definition.
 
+CREATE FUNCTION snowflake_internal.aliases()
+    RETURNS TABLE (oid oid, proname name, prorettype oid, proretset boolean, provolatile "char", pronargs smallint,
+        pronargdefaults smallint, proargtypes oidvector, proargnames text[])
+    LANGUAGE sql STABLE PARALLEL SAFE
+BEGIN ATOMIC
+    SELECT oid, proname, prorettype, proretset, provolatile, pronargs, pronargdefaults, proargtypes, proargnames
+    FROM pg_proc
+    WHERE proname LIKE 'bound%' AND pronamespace = 'snowflake_internal'::regnamespace
+      AND proargnames[pronargs] = 'bound_layout';
+END;
+
 CREATE FUNCTION snowflake_internal.alias_call(alias name, arguments text[], layout @extschema@.snowflake_layout)
     RETURNS text LANGUAGE sql STABLE
     RETURN format('snowflake_internal.%I(%s)', alias, array_to_string(arguments || quote_literal(layout::text), ', '));
@@ -17,9 +28,16 @@ DECLARE
     own_shard CONSTANT text :=
         CASE job.shard_sql WHEN '0' THEN 'snowflake_internal.node_shard()' ELSE job.shard_sql END;
     with_own_shard CONSTANT text := alias_call('bound_next_id', ARRAY[own_shard], job.layout);
-    with_given_shard CONSTANT text := alias_call('bound_next_id', ARRAY['$1'], job.layout);
     generator pg_proc;
 BEGIN
+    name := 'next_id';
+    arguments := '';
+    definition := format(template, 'bigint', with_own_shard);
+    IF job.was_empty THEN
+        RETURN NEXT;
+        RETURN;
+    END IF;
+
     FOR generator IN
         SELECT g.*
         FROM generators_in(job.namespace) g, inspect_default(prosqlbody)
@@ -32,7 +50,8 @@ BEGIN
         END IF;
         RETURN QUERY SELECT generator.oid, generator.proname, pg_get_function_arguments(generator.oid),
             format(template, pg_get_function_result(generator.oid),
-                   CASE generator.pronargs WHEN 0 THEN with_own_shard ELSE with_given_shard END);
+                   CASE generator.pronargs WHEN 0 THEN with_own_shard
+                        ELSE alias_call('bound_next_id', ARRAY['$1'], job.layout) END);
     END LOOP;
 
     SELECT * INTO generator
@@ -40,7 +59,7 @@ BEGIN
     WHERE proname = 'next_id' AND pronargs = pronargdefaults
     ORDER BY pronargs;
     IF NOT FOUND THEN
-        RETURN QUERY SELECT NULL::oid, 'next_id'::name, '', format(template, 'bigint', with_own_shard);
+        RETURN NEXT;
     ELSIF generator.pronargs > 0 AND pg_get_expr(generator.proargdefaults, 0) <> job.shard_sql AND NOT job.force THEN
         RAISE 'a call of %.next_id() would reach %, whose defaults take the place of this shard',
             job.namespace, generator.oid::regprocedure
@@ -56,27 +75,45 @@ CREATE FUNCTION snowflake_internal.plan_functions(job binding)
     RETURNS TABLE (replaced oid, name name, arguments text, definition text)
     LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE
-    present CONSTANT pg_proc[] := ARRAY(SELECT p FROM functions_in(job.namespace) p);
-    alias pg_proc;
+    present pg_proc[];
+    generators oid[];
+    alias record;
     rival pg_proc;  -- the schema's function whose calls the new one would compete for
     why_kept text;
 BEGIN
+    IF NOT job.was_empty THEN
+        present := ARRAY(SELECT p FROM functions_in(job.namespace) p);
+        generators := ARRAY(SELECT oid FROM generators_in(job.namespace));
+    END IF;
+
     FOR alias IN
-        SELECT *
-        FROM pg_proc
-        WHERE proname LIKE 'bound%' AND pronamespace = 'snowflake_internal'::regnamespace
-          AND proargnames[pronargs] = 'bound_layout'
+        SELECT a.*, signature.*
+        FROM aliases() a,
+            LATERAL (SELECT string_agg(concat(format('%I %s', proargnames[n], proargtypes[n - 1]::regtype),
+                                              CASE WHEN n > pronargs - pronargdefaults
+                                                   THEN ' DEFAULT ' || pg_get_function_arg_default(oid, n) END),
+                                       ', ') AS arguments,
+                         array_agg('$' || n) AS parameters
+                     FROM generate_series(1, pronargs - 1) n) signature
         ORDER BY oid
     LOOP
         name := substr(alias.proname, length('bound_') + 1);
+        arguments := alias.arguments;
+        definition := format('RETURNS %s LANGUAGE sql %s RETURN %s', pg_get_function_result(alias.oid),
+            CASE alias.provolatile WHEN 'i' THEN 'IMMUTABLE STRICT PARALLEL SAFE' WHEN 's' THEN 'STABLE' END,
+            alias_call(alias.proname, alias.parameters, job.layout));
+        IF job.was_empty THEN
+            RETURN NEXT;
+            CONTINUE;
+        END IF;
+
         SELECT * INTO rival
         FROM unnest(present)
         WHERE proname = name AND pronargs - pronargdefaults < alias.pronargs
           AND are_ambiguous(proargtypes, pronargs - pronargdefaults,
                             alias.proargtypes, alias.pronargs - greatest(alias.pronargdefaults, 1))
         ORDER BY pronargs <> alias.pronargs - 1;
-        CONTINUE WHEN layout_constant(rival.prosqlbody)::text = job.layout::text
-            OR rival.oid IN (SELECT oid FROM generators_in(job.namespace) WHERE name = 'next_id');
+        CONTINUE WHEN layout_constant(rival.prosqlbody)::text = job.layout::text OR rival.oid = ANY (generators);
 
         why_kept := CASE
             WHEN rival.oid IS NULL THEN NULL
@@ -99,15 +136,9 @@ BEGIN
         END IF;
 
         -- A replacement must keep the names and defaults of its arguments.
-        RETURN QUERY
-        SELECT rival.oid, name,
-            coalesce(pg_get_function_arguments(rival.oid),
-                     string_agg(concat(format('%I %s', alias.proargnames[n], alias.proargtypes[n - 1]::regtype),
-                                       ' DEFAULT ' || pg_get_function_arg_default(alias.oid, n)), ', ')),
-            format('RETURNS %s LANGUAGE sql %s RETURN %s', pg_get_function_result(alias.oid),
-                   CASE alias.provolatile WHEN 'i' THEN 'IMMUTABLE STRICT PARALLEL SAFE' WHEN 's' THEN 'STABLE' END,
-                   alias_call(alias.proname, array_agg('$' || n), job.layout))
-        FROM generate_series(1, alias.pronargs - 1) n;
+        replaced := rival.oid;
+        arguments := coalesce(pg_get_function_arguments(rival.oid), arguments);
+        RETURN NEXT;
     END LOOP;
 END
 $$;

@@ -21,10 +21,8 @@ BEGIN ATOMIC
     ), lacking AS (
         -- A next_id() that someone wrote by hand, with no get_ts beside it, does not make a schema bound.
         SELECT subject, hint, namespace, substr(proname, length('bound_') + 1)::name AS name
-        FROM bound, pg_proc
-        WHERE proname LIKE 'bound%' AND pronamespace = 'snowflake_internal'::regnamespace
-          AND proargnames[pronargs] = 'bound_layout'
-          AND EXISTS (SELECT FROM pg_proc WHERE (proname, proargtypes, pronamespace) = ('get_ts', '20', namespace))
+        FROM bound, aliases()
+        WHERE EXISTS (SELECT FROM pg_proc WHERE (proname, proargtypes, pronamespace) = ('get_ts', '20', namespace))
     )
     SELECT 'error', subject, format('its next_id() has the layout %L, but its %s does not', layout, name), hint
     FROM decoders
