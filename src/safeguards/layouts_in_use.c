@@ -306,8 +306,13 @@ layouts_in_use_note(Oid catalog, Oid object)
 	LayoutsInUse known;
 
 	while (catalog_next(&scan))
+	{
+		/* No DEFAULT calls a function that is new, rather than replaced. */
+		if (!(scan.row->t_data->t_infomask & HEAP_UPDATED) && !may_bind_layout(source, scan.row))
+			continue;
 		if ((layout = layout_in(source, &scan)) == NULL && source == FUNCTIONS)
 			layout = layout_in_source(scan.row);
+	}
 	if (layout == NULL || !shared_state_is_ours())
 		return layout != NULL;
 	known = starting_point();
