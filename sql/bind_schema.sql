@@ -6,11 +6,63 @@ SELECT snowflake_bind_schema('insta5', 5), snowflake_bind_schema('Tweets "7"; x'
 SELECT pronamespace::regnamespace, proname, pg_get_function_result(oid), provolatile, pg_get_function_sqlbody(oid)
 FROM pg_proc WHERE pronamespace = '"Tweets ""7""; x"'::regnamespace ORDER BY proname, proargtypes;
 
+-- An empty schema takes a shorter way, to the same functions.
+CREATE SCHEMA filled CREATE SEQUENCE s;
+SELECT snowflake_bind_schema('filled', 5, 'instagram');
+SELECT replace(pg_get_functiondef(oid), pronamespace::regnamespace::text, '') AS in_only_one
+FROM pg_proc WHERE pronamespace IN ('insta5'::regnamespace, 'filled'::regnamespace) GROUP BY 1 HAVING count(*) <> 2;
+
 -- The wrappers are inlined, and win on the search path.
 EXPLAIN (VERBOSE, COSTS OFF) SELECT insta5.next_id(), insta5.get_shard(id) FROM (VALUES (1::bigint), (2)) v (id);
 SET search_path = "Tweets ""7""; x", public;
 SELECT get_shard(next_id()), get_ts(0), get_sequence(4095);
 RESET search_path;
+
+-- So is next_ids, which the server would not inline, wherever it stands.
+CREATE FUNCTION pg_temp.callee(query text) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    plan text;
+BEGIN
+    EXECUTE 'EXPLAIN (VERBOSE, FORMAT JSON) ' || query INTO plan;
+    RETURN substring(plan FROM '[\w.]*next_ids\([^)]*\)');
+END $$;
+SELECT query, pg_temp.callee(query) FROM unnest(ARRAY['SELECT insta5.next_ids(count => 2, shard => 1)',
+    'SELECT * FROM insta5.next_ids(1, 2) WITH ORDINALITY', 'SELECT ARRAY(SELECT -insta5.next_ids(1, 2))',
+    'WITH w AS (SELECT insta5.next_ids(1, 2)) SELECT * FROM (TABLE w UNION SELECT 1) s']) query;
+SELECT get_shard(id, 'twitter') FROM (SELECT "Tweets ""7""; x".next_ids(3, 1000000000000) LIMIT 2) s (id);
+SELECT estimated_rows('SELECT * FROM insta5.next_ids(1, 12345)');
+
+-- It is not inlined if that could show, and a plan that has inlined it follows each change.  The alias is
+-- inlined even where the bound function is not.
+CREATE ROLE regress_snowflake_stranger;
+GRANT USAGE ON SCHEMA insta5 TO PUBLIC;
+CREATE FUNCTION pg_temp.draw_after(change text, OUT result text) LANGUAGE plpgsql AS $$
+DECLARE
+    context text;
+BEGIN
+    EXECUTE 'EXECUTE draw(1)';
+    EXECUTE change;
+    EXECUTE 'EXECUTE draw(-1)';
+    RAISE 'drew nothing';
+EXCEPTION WHEN OTHERS THEN
+    GET STACKED DIAGNOSTICS context = PG_EXCEPTION_CONTEXT;
+    result := concat_ws(', in ', SQLERRM, substring(context FROM 'SQL function "\w+"'));
+END $$;
+SET plan_cache_mode = force_generic_plan;
+PREPARE draw (bigint) AS SELECT insta5.next_ids(1, $1);
+SELECT change, pg_temp.draw_after(change) FROM unnest(ARRAY['SELECT',
+    'ALTER FUNCTION insta5.next_ids SECURITY DEFINER', 'ALTER FUNCTION insta5.next_ids SET work_mem = 100',
+    'ALTER FUNCTION insta5.next_ids STRICT', 'ALTER FUNCTION insta5.next_ids STABLE']) change;
+SELECT body, pg_temp.draw_after('CREATE OR REPLACE FUNCTION insta5.next_ids(shard bigint, count bigint) RETURNS SETOF bigint ' || body)
+FROM unnest(ARRAY[$$RETURN next_ids(shard, count, 'twitter'::text::snowflake_layout)$$, $$RETURN next_ids(count, shard, 'twitter')$$,
+    $$RETURN next_ids(shard, count, (SELECT 'twitter'::snowflake_layout))$$, 'RETURN generate_series(shard, count, 0::bigint)',
+    $$BEGIN ATOMIC SELECT next_ids(shard, count, 'twitter') LIMIT 0; END$$]) body;
+SELECT function, pg_temp.draw_after(format('REVOKE ALL ON FUNCTION %s FROM PUBLIC; SET ROLE regress_snowflake_stranger', function))
+FROM unnest('{insta5.next_ids,snowflake_internal.bound_next_ids,public.next_ids}'::text[]) function;
+SELECT pg_temp.draw_after('ALTER FUNCTION snowflake_internal.bound_next_ids STRICT') AS alias_changed;
+REVOKE ALL ON FUNCTION insta5.next_ids FROM PUBLIC;
+SELECT pg_temp.draw_after('SET ROLE regress_snowflake_stranger') AS role_changed;
+RESET plan_cache_mode;
 
 -- Binding again changes nothing, or changes the binding.
 CREATE TABLE insta5.photos (id bigint DEFAULT insta5.next_id());
@@ -68,7 +120,6 @@ SELECT try_each($$snowflake_bind_schema('narrow', 1, layout => 'instagram')$$, $
     $$snowflake_bind_schema('', 1)$$, $$snowflake_bind_schema(repeat('x', 64), 1)$$,
     $$snowflake_bind_schema(repeat('x', 64)::name, 1, force => true)$$, $$snowflake_bind_schema(repeat('😀', 16)::name, 1, force => true)$$);
 SELECT left(try($$snowflake_bind_schema('unmade', 1, 'baidu')$$), 5) AS ran_out;
-CREATE ROLE regress_snowflake_stranger;
 SET ROLE regress_snowflake_stranger;
 SELECT left(try(format('snowflake_bind_schema(%L, 1, ''instagram'')', schema)), 29) FROM unnest('{unmade,old}'::text[]) schema;
 RESET ROLE;
@@ -76,5 +127,5 @@ SELECT to_regnamespace('unmade') IS NULL AS unmade, future.next_id(), to_regproc
 
 SET client_min_messages = error;
 SELECT snowflake_rewind(force => true);
-DROP SCHEMA insta5, "Tweets ""7""; x", old, narrow, future CASCADE;
+DROP SCHEMA insta5, filled, "Tweets ""7""; x", old, narrow, future CASCADE;
 DROP ROLE regress_snowflake_stranger;

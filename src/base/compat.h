@@ -114,6 +114,16 @@ typedef build_simple_rel_hook_type CompatRelationHook;
 typedef get_relation_info_hook_type CompatRelationHook;
 #endif
 
+/* What planner_hook takes after the query. */
+#if PG_VERSION_NUM >= 190000
+#define COMPAT_PLANNER_PARAMETERS \
+	const char *source, int options, ParamListInfo parameters, struct ExplainState *explain
+#define COMPAT_PLANNER_ARGUMENTS source, options, parameters, explain
+#else
+#define COMPAT_PLANNER_PARAMETERS const char *source, int options, ParamListInfo parameters
+#define COMPAT_PLANNER_ARGUMENTS source, options, parameters
+#endif
+
 #if PG_VERSION_NUM >= 190000
 #include "nodes/miscnodes.h"
 #define COMPAT_JUMBLE_STATE const JumbleState

@@ -27,6 +27,7 @@
 #include "planner/order.h"
 #include "planner/pruning.h"
 #include "planner/ranges.h"
+#include "planner/set_inlining.h"
 
 PG_FUNCTION_INFO_V1(snowflake_get_ts_support);
 
@@ -392,6 +393,7 @@ set_hooks(void)
 	set_rel_pathlist_hook = on_relation_paths;
 	previous_upper_hook = create_upper_paths_hook;
 	create_upper_paths_hook = on_upper_paths;
+	set_inlining_init();
 }
 
 static void
