@@ -17,6 +17,16 @@ CREATE TABLE tweets (id bigint DEFAULT next_id(5, 'twitter'));
 SELECT left(try(call), 5) FROM unnest(ARRAY[$$snowflake_bind_schema('s7', 7)$$, $$snowflake_adopt('plain', 'id', 5)$$, $$snowflake_maintain_partitions('ranges', '1 year')$$,
     $$app.snowflake_bind_schema('s7', 7) IS NOT NULL$$]) call;
 ROLLBACK;
+
+-- A function of any name brings a layout into use when it is replaced under a DEFAULT.
+SELECT cardinality(snowflake_internal.layouts_in_use());  -- so that the schema is the witness of its layout
+CREATE FUNCTION maker() RETURNS bigint RETURN next_id(1, :L);
+CREATE TABLE made (id bigint DEFAULT maker());
+SELECT cardinality(snowflake_internal.layouts_in_use());
+CREATE OR REPLACE FUNCTION maker() RETURNS bigint RETURN next_id(1, 'tsid');
+SELECT cardinality(snowflake_internal.layouts_in_use());
+DROP TABLE made;
+DROP FUNCTION maker;
 SET search_path = app, public;
 
 -- It has every function of ours that takes a layout, and each of next_id's forms.
