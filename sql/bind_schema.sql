@@ -40,6 +40,7 @@ CREATE FUNCTION pg_temp.draw_after(change text, OUT result text) LANGUAGE plpgsq
 DECLARE
     context text;
 BEGIN
+    DISCARD PLANS;
     EXECUTE 'EXECUTE draw(1)';
     EXECUTE change;
     EXECUTE 'EXECUTE draw(-1)';
@@ -48,6 +49,7 @@ EXCEPTION WHEN OTHERS THEN
     GET STACKED DIAGNOSTICS context = PG_EXCEPTION_CONTEXT;
     result := concat_ws(', in ', SQLERRM, substring(context FROM 'SQL function "\w+"'));
 END $$;
+CREATE FUNCTION filled.series(bigint, bigint, bigint) RETURNS SETOF bigint RETURN generate_series($1, $2, $3);
 SET plan_cache_mode = force_generic_plan;
 PREPARE draw (bigint) AS SELECT insta5.next_ids(1, $1);
 SELECT change, pg_temp.draw_after(change) FROM unnest(ARRAY['SELECT',
@@ -55,7 +57,7 @@ SELECT change, pg_temp.draw_after(change) FROM unnest(ARRAY['SELECT',
     'ALTER FUNCTION insta5.next_ids STRICT', 'ALTER FUNCTION insta5.next_ids STABLE']) change;
 SELECT body, pg_temp.draw_after('CREATE OR REPLACE FUNCTION insta5.next_ids(shard bigint, count bigint) RETURNS SETOF bigint ' || body)
 FROM unnest(ARRAY[$$RETURN next_ids(shard, count, 'twitter'::text::snowflake_layout)$$, $$RETURN next_ids(count, shard, 'twitter')$$,
-    $$RETURN next_ids(shard, count, (SELECT 'twitter'::snowflake_layout))$$, 'RETURN generate_series(shard, count, 0::bigint)',
+    $$RETURN next_ids(shard, count, (SELECT 'twitter'::snowflake_layout))$$, $$RETURN filled.series(shard, count, '0')$$,
     $$BEGIN ATOMIC SELECT next_ids(shard, count, 'twitter') LIMIT 0; END$$]) body;
 SELECT function, pg_temp.draw_after(format('REVOKE ALL ON FUNCTION %s FROM PUBLIC; SET ROLE regress_snowflake_stranger', function))
 FROM unnest('{insta5.next_ids,snowflake_internal.bound_next_ids,public.next_ids}'::text[]) function;

@@ -38,6 +38,13 @@ may_inline(HeapTuple row)
 		   compat_may_execute(function->oid, GetUserId()) && !FmgrHookIsNeeded(function->oid);
 }
 
+/* A dump from the SQL edition has each layout as text with a cast. */
+static bool
+is_literal(Node *node)
+{
+	return is_constant(IsA(node, CoerceViaIO) ? (Node *) ((CoerceViaIO *) node)->arg : node);
+}
+
 /* The f(...) of a body that is RETURN f($1, $2, $3) or RETURN f($1, $2, 'layout'), or NULL. */
 static FuncExpr *
 forwarded_call(Oid function, int parameters)
@@ -57,7 +64,7 @@ forwarded_call(Oid function, int parameters)
 		int number = foreach_current_index(cell) + 1;
 
 		if (number <= parameters ? !IsA(argument, Param) || ((Param *) argument)->paramid != number
-								 : layout_argument(argument, NULL) == NULL)
+								 : !is_literal(argument))
 			return NULL;
 	}
 	return call;
