@@ -11,6 +11,8 @@ CREATE SCHEMA filled CREATE SEQUENCE s;
 SELECT snowflake_bind_schema('filled', 5, 'instagram');
 SELECT replace(pg_get_functiondef(oid), pronamespace::regnamespace::text, '') AS in_only_one
 FROM pg_proc WHERE pronamespace IN ('insta5'::regnamespace, 'filled'::regnamespace) GROUP BY 1 HAVING count(*) <> 2;
+DROP FUNCTION filled.settled_id, filled.max_id;
+SELECT severity, subject, problem FROM snowflake_health WHERE problem LIKE 'it lacks%';
 
 -- The wrappers are inlined, and win on the search path.
 EXPLAIN (VERBOSE, COSTS OFF) SELECT insta5.next_id(), insta5.get_shard(id) FROM (VALUES (1::bigint), (2)) v (id);

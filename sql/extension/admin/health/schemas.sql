@@ -18,20 +18,24 @@ BEGIN ATOMIC
              FROM pg_proc
              WHERE (proname, proargtypes, pronamespace) = (name, types, namespace)) AS decoded_as
         FROM bound, (VALUES ('min_id'::name, '1184'::oidvector), ('get_ts', '20')) decoder (name, types)
-    ), lacking AS (
-        -- A next_id() that someone wrote by hand, with no get_ts beside it, does not make a schema bound.
-        SELECT subject, hint, namespace, substr(proname, length('bound_') + 1)::name AS name
-        FROM bound, aliases()
-        WHERE EXISTS (SELECT FROM pg_proc WHERE (proname, proargtypes, pronamespace) = ('get_ts', '20', namespace))
+    ), lacking AS MATERIALIZED (
+        -- A next_id() that someone wrote by hand, with no get_ts beside it, does not make a schema bound.  As joins,
+        -- these subqueries would read the functions of every schema for each.
+        SELECT subject, hint,
+            ARRAY(SELECT unnest(ARRAY(SELECT substr(proname, length('bound_') + 1)::name FROM aliases()))
+                  EXCEPT
+                  SELECT (SELECT proname FROM pg_proc WHERE oid = objid)
+                  FROM dependents('pg_namespace', namespace)
+                  WHERE classid = 'pg_proc'::regclass
+                  ORDER BY 1) AS names
+        FROM bound
+        WHERE (SELECT true FROM pg_proc WHERE (proname, proargtypes, pronamespace) = ('get_ts', '20', namespace))
     )
     SELECT 'error', subject, format('its next_id() has the layout %L, but its %s does not', layout, name), hint
     FROM decoders
     WHERE layout::text <> decoded_as
     UNION ALL
-    SELECT 'warning', subject,
-        format('it lacks %s', string_agg(DISTINCT name, ', ' ORDER BY name)) COLLATE "default", hint
+    SELECT 'warning', subject, format('it lacks %s', array_to_string(names, ', ')) COLLATE "default", hint
     FROM lacking
-    WHERE NOT EXISTS (SELECT FROM pg_proc WHERE (pronamespace, proname) = (namespace, name))
-      AND subject NOT IN (SELECT subject FROM decoders WHERE layout::text <> decoded_as)
-    GROUP BY subject, hint;
+    WHERE names <> '{}' AND subject NOT IN (SELECT subject FROM decoders WHERE layout::text <> decoded_as);
 END;
