@@ -33,10 +33,35 @@ sub timed {
     return (sql("BEGIN; SELECT seconds(\$\$$statement\$\$); " . ($end // 'ROLLBACK')))[-1];
 }
 
+# The seconds that the server takes to copy a bound schema that many times.
+sub bare_statements {
+    my ($count) = @_;
+
+    sql(q{SELECT snowflake_bind_schema('model', 5)});
+    return timed(<<~"SQL", 'COMMIT');
+        DO \$do\$
+        DECLARE
+            statements text[] := 'CREATE SCHEMA model'::text
+                || ARRAY(SELECT pg_get_functiondef(oid) FROM pg_proc WHERE pronamespace = 'model'::regnamespace);
+            statement text;
+        BEGIN
+            FOR n IN 1 .. $count LOOP
+                FOREACH statement IN ARRAY statements LOOP
+                    EXECUTE replace(statement, 'model', 's' || n);
+                END LOOP;
+            END LOOP;
+        END \$do\$
+        SQL
+}
+
 sub schemas {
     return growth('schemas', 3, [ 820, 8192 ], sub {
-        my $bind = "SELECT count(snowflake_bind_schema('s' || n, n)) FROM generate_series(0, $_[0] - 1) n";
-        return ('binding' => timed($bind, 'COMMIT'), 'binding again' => timed($bind), '`snowflake_health`' => timed('TABLE snowflake_health'));
+        my ($count) = @_;
+        my $bind = "SELECT count(snowflake_bind_schema('s' || n, n)) FROM generate_series(0, $count - 1) n";
+
+        my @ours = ('binding' => timed($bind, 'COMMIT'), 'binding again' => timed($bind), '`snowflake_health`' => timed('TABLE snowflake_health'));
+        local $ENV{PGDATABASE} = 'postgres';    # from which the scratch database can be made anew
+        return ("PostgreSQL's own `CREATE SCHEMA` and `CREATE FUNCTION`" => in_new_database(sub { bare_statements($count) }), @ours);
     });
 }
 
