@@ -106,6 +106,23 @@ SELECT proname, pg_get_function_arguments(oid), prorettype::regtype, prosqlbody 
 FROM pg_proc WHERE pronamespace = 'old'::regnamespace AND proname ~ '^(get_|next_id$)' ORDER BY 1, 2;
 SELECT try('old.next_id(NULL::smallint)');
 
+-- A function with a decoder's name is replaced only if it is one.
+BEGIN;
+CREATE SCHEMA by_hand;
+CREATE FUNCTION by_hand.get_ts(unix bigint) RETURNS timestamptz RETURN to_timestamp(unix % 2000000000);
+CREATE FUNCTION by_hand.get_shard(user_id bigint) RETURNS integer RETURN user_id % 8192;
+CREATE FUNCTION by_hand.get_sequence(id bigint) RETURNS integer LANGUAGE plpgsql AS 'BEGIN RETURN missing(id); END';
+\set bind 'SELECT try($$snowflake_bind_schema(''by_hand'', 1, ''instagram'')$$)'
+:bind;
+CREATE OR REPLACE FUNCTION by_hand.get_ts(unix bigint) RETURNS timestamptz RETURN to_timestamp(((unix >> 23) + 1314220021721) / 1000);
+:bind;
+CREATE OR REPLACE FUNCTION by_hand.get_shard(user_id bigint) RETURNS integer RETURN (user_id >> 10) & 8191;
+:bind;
+CREATE OR REPLACE FUNCTION by_hand.get_sequence(id bigint) RETURNS integer RETURN id & 1023;
+:bind;
+SELECT by_hand.get_ts(0);
+ROLLBACK;
+
 -- The extension's own schema can have a next_id(), but keeps its decoders.
 BEGIN;
 SELECT snowflake_bind_schema('public', 3, layout => 'instagram');

@@ -210,6 +210,7 @@ INSERT INTO broken.t VALUES (next_id(10, :L));
 SELECT snowflake_bind_schema('broken', 10, layout => 'instagram');
 SET snowflake.allowed_shards = '0-9';
 SELECT snowflake_bind_schema('broken', 10, :L);
+SELECT snowflake_bind_schema('broken', 10, :L, force => true);
 RESET snowflake.allowed_shards;
 
 -- A generator that fills a narrow column is not replaced.  One with defaults keeps the bare call, and so its shard.

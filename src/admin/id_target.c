@@ -11,6 +11,7 @@
 #include "rewrite/rewriteHandler.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/rls.h"
 #include "utils/snapmgr.h"
@@ -49,6 +50,31 @@ column_label(Oid table, const char *column)
 	return quote_qualified_identifier(get_rel_name(table), column);
 }
 
+/* Renumbering moves rows between partitions, which a foreign key must not take for deleting them.
+ */
+static void
+check_moves_are_safe(Relation table)
+{
+	const TriggerDesc *triggers = table->trigdesc;
+
+	if (!COMPAT_MOVED_ROW_IS_DELETED || !table->rd_rel->relispartition || triggers == NULL)
+		return;
+	for (int i = 0; i < triggers->numtriggers; i++)
+	{
+		Oid action = triggers->triggers[i].tgfoid;
+
+		if (action == F_RI_FKEY_CASCADE_DEL || action == F_RI_FKEY_SETNULL_DEL ||
+			action == F_RI_FKEY_SETDEFAULT_DEL)
+			ereport(
+				ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("a foreign key of table \"%s\" would take a renumbered row for deleted",
+						get_rel_name(triggers->triggers[i].tgconstrrelid)),
+				 errdetail("PostgreSQL 14 runs ON DELETE for a row that changes partition."),
+				 errhint("Drop that key meanwhile, and renumber both tables in one statement.")));
+	}
+}
+
 static IdTable
 read_table(Relation table, const char *name)
 {
@@ -62,12 +88,14 @@ read_table(Relation table, const char *name)
 				(errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				 errmsg("cannot read the ids of \"%s\"", RelationGetRelationName(table)),
 				 errdetail("It is foreign, managed by Citus, another session's, or not a heap.")));
+	check_moves_are_safe(table);
 	result.column = id_column(table, name);
 	index = id_index_open(table, result.column.number, true);
 	if (index == NULL)
 		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 						errmsg("no unique index begins with column %s", column_label(relid, name)),
-						errhint("Create one that does, and has no WHERE clause.")));
+						errhint("Create one that does, and has no WHERE clause. On a partitioned "
+								"table, put the partition key after the column.")));
 	result.index = RelationGetRelid(index);
 	index_close(index, NoLock);
 

@@ -101,6 +101,9 @@ extern void _PG_init(void);
 	(object_aclcheck(NamespaceRelationId, schema, role, ACL_USAGE) == ACLCHECK_OK)
 #endif
 
+/* Whether foreign keys take an UPDATE that moves a row to another partition for a DELETE. */
+#define COMPAT_MOVED_ROW_IS_DELETED (PG_VERSION_NUM < 150000)
+
 /* The hook for a relation that the planner has just met.  Before 19 it hears only of tables. */
 #if PG_VERSION_NUM >= 190000
 #define compat_relation_hook build_simple_rel_hook

@@ -24,7 +24,7 @@
 #include "planner/own_calls.h"
 #include "planner/set_inlining.h"
 
-PG_FUNCTION_INFO_V1(snowflake_alias_support);
+PG_FUNCTION_INFO_V1(snowflake_next_ids_alias_support);
 
 static planner_hook_type previous_planner;
 
@@ -109,7 +109,7 @@ inlined(PlannerInfo *root, const FuncExpr *call)
 }
 
 Datum
-snowflake_alias_support(PG_FUNCTION_ARGS)
+snowflake_next_ids_alias_support(PG_FUNCTION_ARGS)
 {
 	const SupportRequestSimplify *request = (SupportRequestSimplify *) PG_GETARG_POINTER(0);
 

@@ -169,4 +169,16 @@ for my $case (
         "$rows|00:00:00|$spill_ms", "$name: each row is in the first tick with room");
 }
 
+my $messages = ($server->attempt(<<~'SQL'))[1];
+    CREATE TABLE posts (id bigint PRIMARY KEY DEFAULT next_id(5)) PARTITION BY RANGE (id);
+    CREATE TABLE old_posts PARTITION OF posts FOR VALUES FROM (MINVALUE) TO (1e9);
+    CREATE TABLE new_posts PARTITION OF posts FOR VALUES FROM (1e9) TO (MAXVALUE);
+    CREATE TABLE likes (post bigint REFERENCES posts ON UPDATE CASCADE ON DELETE CASCADE);
+    INSERT INTO posts VALUES (1);
+    INSERT INTO likes VALUES (1);
+    UPDATE posts SET id = snowflake_id_at('posts', 'id', '2020-01-01Z')
+    SQL
+is($server->sql('SELECT count(*) FROM likes JOIN posts ON post = id'), 1, 'a row that would change partition keeps those that refer to it');
+like($messages, $server->pg_version < 15 ? qr/0A000.*"likes"/ : qr/^$/, 'which takes a refusal on 14');
+
 done_testing;

@@ -137,7 +137,7 @@ my %upgrade_steps = (
     # It takes force to move the ids ahead of the clock, or to leave a schema with two layouts or shards.
     adopt => sub { s/snowflake_adopt[(]'a.ahead', 'id', 5\K/, force => true/g },
     bind_schema => sub { s/snowflake_bind_schema[(]'old', 9\K/, force => true/ },
-    bound_layout => sub { s/^SELECT .*[(](?:'app.ev', 'other', 5, 'twitter'|'legacy', 1, '.*T01:00Z'|'odd', 6|'fed', 1)\K(?=[)];)/, force => true/mg },
+    bound_layout => sub { s/^SELECT .*[(](?:'app.ev', 'other', 5, 'twitter'|'legacy', 1, '.*T01:00Z'|'odd', 6|'fed', 1|'broken', 10, :L)\K(?=[)];)/, force => true/mg },
     health => sub {
         s/get_ts[(]id[)][)];\nSELECT snowflake_bind_schema[(]'h6', 6, 'discord'\K/, force => true/;
         s/(?:h6[.]next_id[(]1[)] CHECK|STORED[)] PARTITION BY RANGE|ON h[.]decoded) [(]get_ts[(]id\K/, 'instagram'/g;

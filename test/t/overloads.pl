@@ -80,7 +80,7 @@ my $fixture = <<~'SQL';
     INSERT INTO app.orders DEFAULT VALUES;
     CREATE FUNCTION app.next_id() RETURNS bigint RETURN extract(year FROM now());
     CREATE FUNCTION app.next_id(shard smallint) RETURNS bigint RETURN 1;
-    CREATE FUNCTION app.get_shard(id bigint) RETURNS integer RETURN 1;
+    CREATE FUNCTION app.get_shard(id bigint) RETURNS integer RETURN (id >> 10) & 8191;
     CREATE TABLE app.photos (id bigint PRIMARY KEY DEFAULT app.next_id());
     INSERT INTO app.photos DEFAULT VALUES;
     CREATE TABLE app.users (id bigint) PARTITION BY HASH (id s.snowflake_shard_ops);

@@ -42,12 +42,16 @@ $server->sql("TRUNCATE photos; $other_layout; $set_up", %owner);
 is($server->sql("$insert, snowflake.get_ts(id, 'twitter')::date", %owner), '2026-12-01|0|2026-12-01',
     'another is chosen before the first row, and outlasts a further run');
 
+$server->sql(q{SELECT snowflake.snowflake_claim('1'); SELECT snowflake_bind_schema('public', 1)}, %restored);
+$server->refuses($set_up, qr/42501.*not claimed shard 0/, 'it does not take a database off the shard that it has claimed', %restored);
+is($server->sql($insert, %restored), '2026-12-01|1', 'so inserts go on');
+
 my %plain = $server->new_database('plain', 'owner');
 $server->sql("CREATE EXTENSION snowflake; CREATE TABLE photos (id bigint PRIMARY KEY DEFAULT next_id(5)); $insert", %plain);
-$server->sql(($set_up =~ /^(SELECT .*)/m)[0] =~ s/snowflake[.]//r, %plain);
-is($server->sql(<<~'SQL', %plain), "2026-12-01|5\n2026-12-01|0", 'after a plain CREATE EXTENSION, the last line alone does it');
+$server->sql(slurp_file('README.md') =~ /`(SELECT snowflake_bind_schema.*?)`/, %plain);
+is($server->sql(<<~'SQL', %plain), "2026-12-01|5\n2026-12-01|5", 'after a plain CREATE EXTENSION, binding keeps the shard and the ids');
     INSERT INTO photos VALUES (next_id());
-    SELECT get_ts(id)::date, get_shard(id) FROM photos ORDER BY 2 DESC;
+    SELECT get_ts(id)::date, get_shard(id) FROM photos;
     TABLE snowflake_health
     SQL
 

@@ -2,7 +2,7 @@
 --
 -- For each alias "bound_X" in snowflake_internal, a bound schema gets a function X that has the same arguments up to
 -- bound_layout, and calls the alias.  If it called our X directly, the parser would look through the X of every other
--- bound schema.  The planner inlines both, so a plan shows only our X.  For next_ids, see set_inlining.sql.
+-- bound schema.  The planner inlines both, so a plan shows only our X.  See also alias_support.sql.
 
 -- These are the defaults of arguments for which NULL is an error.  No id can have this shard or this layout.
 CREATE FUNCTION snowflake_internal.omitted_shard() RETURNS bigint

@@ -16,6 +16,7 @@ CREATE TYPE snowflake_internal.binding AS (
     force boolean,
     statements text[],
     replaced_generators oid[],
+    replaced_others oid[],
     highest_of_others bigint  -- the id to advance past, in the tables of other owners
 );
 
@@ -60,8 +61,9 @@ BEGIN
                                      CASE WHEN replaced IS NULL THEN 'CREATE' ELSE 'CREATE OR REPLACE' END,
                                      job.namespace, name, arguments, definition)), '{}'),
         array_agg(replaced) FILTER (WHERE name = 'next_id' AND replaced IS NOT NULL),
+        array_agg(replaced) FILTER (WHERE name <> 'next_id' AND replaced IS NOT NULL),
         array_agg((SELECT proowner FROM pg_proc WHERE oid = replaced)) FILTER (WHERE replaced IS NOT NULL)
-    INTO job.statements, job.replaced_generators, owners
+    INTO job.statements, job.replaced_generators, job.replaced_others, owners
     FROM (SELECT * FROM plan_generators(job)
           UNION ALL
           SELECT * FROM plan_functions(job) WHERE job.namespace <> extension_schema()) planned;
@@ -129,6 +131,10 @@ BEGIN
         greatest(highest, job.highest_of_others), job.layout, job.force))) INTO highest
     FROM pg_proc
     WHERE oid = ANY (job.replaced_generators) AND (inspect_default(prosqlbody)).layout IS NULL;
+    PERFORM check_decoder(decoder, job.layout)
+    FROM pg_proc decoder
+    WHERE oid = ANY (job.replaced_others) AND layout_constant(prosqlbody) IS NULL AND NOT job.force
+    ORDER BY oid;
 
     PERFORM check_may_name_ours() WHERE job.statements <> '{}';
     PERFORM execute_all(job.statements);
@@ -142,6 +148,10 @@ BEGIN
     BEGIN
         PERFORM check_permitted(job.shard::integer);
     EXCEPTION WHEN insufficient_privilege THEN
+        IF NOT job.force THEN
+            RAISE 'inserts that call %.next_id() would fail here: %', job.namespace, SQLERRM
+                USING ERRCODE = SQLSTATE, HINT = 'Give a shard that this database holds, or pass force => true.';
+        END IF;
         RAISE WARNING 'inserts that call %.next_id() will fail here: %', job.namespace, SQLERRM;
     END;
     PERFORM warn_of_lead(greatest(highest, job.highest_of_others), job.layout);

@@ -143,6 +143,30 @@ BEGIN
 END
 $$;
 
+-- A function that only shares a decoder's name, such as a get_shard(user_id), must not be replaced.  The sample's shard
+-- and sequence are large and irregular, so that other arithmetic does not give them by chance.
+CREATE FUNCTION snowflake_internal.check_decoder(decoder pg_proc, layout @extschema@.snowflake_layout)
+    RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+DECLARE
+    id CONSTANT bigint := id_of(clock_timestamp(), (1::bigint << (layout_info(layout)).shard_bits) * 5 / 7,
+                                (1::bigint << (layout_info(layout)).sequence_bits) * 3 / 7, layout);
+    theirs CONSTANT text := format('%s.%I(%L::bigint)', decoder.pronamespace::regnamespace, decoder.proname, id);
+    ours CONSTANT text := alias_call(('bound_' || decoder.proname)::name, ARRAY[format('%L::bigint', id)], layout);
+    -- An old get_ts may give whole seconds.
+    tried CONSTANT record := try(format(
+        CASE decoder.proname WHEN 'get_ts' THEN 'SELECT abs(extract(epoch FROM %s - %s)) < 1' ELSE 'SELECT %s = %s' END,
+        theirs, ours));
+BEGIN
+    IF tried.result::boolean IS NOT TRUE THEN
+        RAISE 'binding would replace function %, which does not decode ids of this layout', decoder.oid::regprocedure
+            USING ERRCODE = 'duplicate_function',
+                DETAIL = coalesce('Calling it fails: ' || tried.failure, 'It gives another result for a sample id.'),
+                HINT = format('Run ALTER FUNCTION %s RENAME first, or pass force => true to replace it.',
+                              decoder.oid::regprocedure);
+    END IF;
+END
+$$;
+
 -- The owner of a bound function can change what it does, whether binding replaces it or keeps it.  So that must be a
 -- role on which the schema's users rely anyway.
 CREATE FUNCTION snowflake_internal.check_function_owners(namespace regnamespace)
