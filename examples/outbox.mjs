@@ -1,7 +1,14 @@
-// Follows the table "outbox" of docs/following.md, and hands each of its rows to a function, in order of id.
+// Follows the table "outbox" of docs/clients.md, and hands each of its rows to a function, in order of id.
 // Each consumer keeps its place in this table:
 //
 //     CREATE TABLE outbox_places (consumer text PRIMARY KEY, last_id bigint NOT NULL);
+//
+// This one is called "mailer", and runs until the AbortSignal, which may be left out:
+//
+//     const database = new pg.Pool().on("error", console.error);
+//     await follow(database, "mailer", async (rows, client) => {
+//       await client.query("INSERT INTO mails SELECT unnest($1::bigint[])", [rows.map((row) => row.id)]);
+//     }, { signal });
 
 import { setTimeout as sleep } from "node:timers/promises";
 

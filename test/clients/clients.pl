@@ -1,22 +1,25 @@
-# Real drivers, a pooler and ORMs, as an application's role.  The programs only print
-# what they received, and this file compares that with what the server holds.
+# Real drivers, a pooler and ORMs, under the README's set-up and as a database's owner.  The programs
+# only print what they received, and this file compares that with what the server holds.
 use strict;
 use warnings;
 
 use PostgreSQL::Test::Utils;
 use Test::More;
 
+use Snowflake::Manual;
 use Snowflake::Portable;
 use Snowflake::Server;
 
 my $server = Snowflake::Server->launch('clients', bare => 1, conf => ["listen_addresses = '127.0.0.1'"]);
 my %app = (db => 'app', user => 'app');
 $server->sql('CREATE ROLE app LOGIN; CREATE DATABASE app OWNER app');
-my $photos = 'CREATE TABLE photos (id bigint PRIMARY KEY DEFAULT next_id(5), caption text)';
-$server->sql("CREATE EXTENSION snowflake; $photos", %app);
-$server->sql('CREATE TABLE posts (id snowflake_id_str PRIMARY KEY DEFAULT next_id(5))', %app);
+$server->sql(Snowflake::Manual::set_up() . <<~'SQL', %app);
+    CREATE TABLE photos (id bigint PRIMARY KEY DEFAULT next_id(), caption text);
+    CREATE TABLE posts (id snowflake.snowflake_id_str PRIMARY KEY DEFAULT next_id());
+    SQL
 $server->sql('CREATE DATABASE portable OWNER app');
-$server->sql(Snowflake::Portable::script() . $photos, %app, db => 'portable');
+$server->sql(Snowflake::Portable::script() . 'CREATE TABLE photos (id bigint PRIMARY KEY DEFAULT next_id(5), caption text)',
+    %app, db => 'portable');
 local @ENV{qw(PGHOST PGPORT PGDATABASE PGUSER PGCLIENTENCODING)} = ($server->host, $server->port, 'app', 'app', 'UTF8');
 
 my @python = ($ENV{PYTHON});
@@ -60,21 +63,23 @@ for my $way (qw(json_agg Kysely)) {
     is($exact{"$way of snowflake_id_str"}, 1000, "$way: every snowflake_id_str does");
 }
 
+# Drizzle and TypeORM are in schema_tools.pl.
 my %orms = (
     django => [ @python, 'orms/with_django.py' ],
-    drizzle => [ 'node', 'orms/with_drizzle.js' ],
     hibernate => [ 'java', 'WithHibernate' ],
+    kysely => [ 'node', 'orms/with_kysely.js' ],
+    prisma => [ 'node', 'orms/with_prisma.js' ],
     rails => [ 'ruby', 'orms/with_rails.rb' ],
     sqlalchemy => [ @python, 'orms/with_sqlalchemy.py' ]);
 
 # Each saves a second row with the same model, after the column has become a snowflake_id_str.
-my %string_class = (django => 'str', drizzle => 'bigint', hibernate => 'Long', rails => 'String', sqlalchemy => 'str');
+my %string_class = (django => 'str', hibernate => 'Long', kysely => 'string', prisma => 'bigint', rails => 'String', sqlalchemy => 'str');
 for my $name (sort keys %orms) {
     my ($id, $string) = lines_of(@{ $orms{$name} });
     my ($older, $newer) = split /\n/, $server->sql("SELECT id, get_shard(id) FROM ${name}_photo ORDER BY id", %app);
 
-    is("$id|5", $older, "$name: saves a row and finds it again");
-    is("$string|5", "$string_class{$name} $newer", "$name: also by a snowflake_id_str, which is a $string_class{$name}");
+    is("$id|0", $older, "$name: saves a row and finds it again");
+    is("$string|0", "$string_class{$name} $newer", "$name: also by a snowflake_id_str, which is a $string_class{$name}");
 }
 
 # Two server connections serve every client, so each transaction may get either.
@@ -108,9 +113,11 @@ for my $db (qw(app portable)) {
 
 # The manual's recipes are excerpts of these programs, and of those that schema_tools.pl runs.
 my $programs = join '', map { slurp_file($_) } glob 'test/clients/{drivers,orms,projects/*}/*';
-for my $recipe (slurp_file('docs/clients.md') =~ /^```(?:js|python|java|ruby)\n(.*?)^```/msg) {
-    my @untested = grep { index($programs, $_) < 0 } map {s/^\s+//r} split /\n/, $recipe;
-    is("@untested", '', 'the manual: ' . substr $recipe, 0, 40);
+my %models = slurp_file('docs/clients.md') =~ /^[|] (\w[^|]*) [|] (`.*)/mg;
+cmp_ok(scalar keys %models, '>', 5, "the manual's models were found");
+for my $name (sort keys %models) {
+    my @untested = grep { !/\A`+\z/ && index($programs, $_) < 0 } $models{$name} =~ /(`+)(.+?)\1(?!`)/g;
+    is("@untested", '', "the manual: $name");
 }
 
 done_testing;

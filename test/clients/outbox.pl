@@ -7,15 +7,16 @@ use Test::More;
 
 use IPC::Run ();
 
+use Snowflake::Manual;
 use Snowflake::Server;
 
 my $program = 'test/clients/outbox/manual.js';
-my ($recipe) = slurp_file('docs/following.md') =~ /^```js\n(.*?)^```/ms;
-my ($places) = slurp_file('examples/outbox.mjs') =~ m{^// +(CREATE TABLE .*)}m;
-ok(index(slurp_file($program), $recipe) > 0, "the program is the manual's example");
+my ($outbox) = slurp_file('docs/clients.md') =~ /^(CREATE TABLE outbox .*)/m;
+my ($places, $recipe) = map {s{^// {5}}{}gmr} slurp_file('examples/outbox.mjs') =~ m{((?:^// {5}.*\n)+)}mg;
+ok(index(slurp_file($program), $recipe) > 0, "the program is the one in the example's head comment");
 
-my $server = Snowflake::Server->launch('outbox');
-$server->sql("CREATE TABLE outbox (id bigint PRIMARY KEY DEFAULT next_id(5), payload jsonb); CREATE TABLE mails (id bigint); $places");
+my $server = Snowflake::Server->launch('outbox', bare => 1);
+$server->sql(Snowflake::Manual::set_up() . "$outbox CREATE TABLE mails (id bigint); $places");
 
 local @ENV{qw(PGHOST PGPORT PGDATABASE PGUSER)} = ($server->host, $server->port, 'postgres', scalar getpwuid $>);
 my @consumers = map { IPC::Run::start([ 'node', $program ], '>&', '/dev/null') } 1, 2;

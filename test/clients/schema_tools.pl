@@ -1,4 +1,4 @@
-# Tools that compare, create and drop a schema, under the set-up that the README recommends, as
+# Tools that compare, create and drop a schema, under the README's set-up, as
 # a database's owner who is no superuser.  Each works on a copy of its folder in projects/.
 use strict;
 use warnings;
@@ -9,11 +9,10 @@ use Test::More;
 use Carp qw(croak);
 use Cwd qw(abs_path);
 
+use Snowflake::Manual;
 use Snowflake::Server;
 
-my $LAYOUT = 'instagram, epoch=2026-01-01';
-my $BIND = "SELECT snowflake.snowflake_bind_schema('public', 0, '$LAYOUT');";
-my $SET_UP = "CREATE SCHEMA snowflake; GRANT USAGE ON SCHEMA snowflake TO PUBLIC; CREATE EXTENSION snowflake SCHEMA snowflake; $BIND";
+my $SET_UP = Snowflake::Manual::set_up();
 
 my $server = Snowflake::Server->launch('schema_tools', bare => 1);
 my %app = (db => 'app', user => 'app');
@@ -171,7 +170,7 @@ for my $name (sort keys %tools) {
     is($migrate->(), '', "$name: then finds no difference");
 
     $server->sql('TRUNCATE photos; ALTER TABLE photos ALTER id TYPE snowflake.snowflake_id_str', %app);
-    check_insert("$name, as a string", $tool) if $name eq 'TypeORM';    # clients.pl has the other ORMs
+    check_insert("$name, as a string", $tool) if $name =~ /TypeORM|generate/;    # clients.pl has SQLAlchemy
     like($migrate->(), $tool->{undoes_string} // qr/\A\z/, "$name: treats a snowflake_id_str as the manual says");
 
     $tool->{drop}->();
@@ -180,7 +179,7 @@ for my $name (sort keys %tools) {
     cmp_ok(check_insert("$name, created again", $tool), '>', $first, "$name: the new id is later");
 
     # Only the DEFAULT changes, so the tool does compare that.
-    edit_model('next_id[(][)]', "snowflake.next_id(2, '$LAYOUT')");
+    edit_model('next_id[(][)]', "snowflake.next_id(2, 'instagram, epoch=2026-01-01')");
     like($migrate->(), qr/snowflake[.]next_id[(]2/, "$name: finds a changed DEFAULT");
     if ($name eq 'drizzle-kit generate') {
         is($migrate->(), '', "$name: compares with its snapshot, so a layout in the DEFAULT does no harm");
@@ -189,6 +188,25 @@ for my $name (sort keys %tools) {
         like($migrate->(), qr/snowflake[.]next_id[(]2/, "$name: a layout in the DEFAULT stays a difference");
     }
 }
+
+# The set-up as a migration: in an empty database, in the transaction that makes the first table, and again when that has a row.
+new_database('');
+new_project('alembic');
+mkdir "$project/versions";
+for my $revision ([ 'first', 'None', 'CREATE TABLE photos (id bigint PRIMARY KEY DEFAULT next_id());' ], [ 'second', '"first"', '' ]) {
+    my ($name, $previous, $tables) = @$revision;
+
+    append_to_file("$project/versions/$name.py", <<~"PYTHON");
+        from alembic import op
+        revision, down_revision = "$name", $previous
+        def upgrade():
+            op.execute('''$SET_UP''')
+            op.execute("$tables INSERT INTO photos DEFAULT VALUES")
+        PYTHON
+    alembic(qw(upgrade head));
+}
+is($server->sql('SELECT count(*), max(get_shard(id)), (TABLE alembic_version) FROM photos', %app), '2|0|second', 'Alembic runs the set-up twice');
+is($server->sql('TABLE snowflake.snowflake_health', %app), '', 'and all is well');
 
 my $RESTART_SEQUENCES = <<~'SQL';
     SELECT format('ALTER SEQUENCE %s RESTART', oid::regclass)
@@ -213,7 +231,7 @@ sub check_sweep {
     my ($name, $sweep, $check_and_repair) = @_;
 
     new_database("$SET_UP $CREATE_TABLES INSERT INTO tags DEFAULT VALUES");
-    $server->sql("SELECT snowflake.snowflake_advance(snowflake.min_id(now() + interval '1 hour', '$LAYOUT'), '$LAYOUT')", %app);
+    $server->sql("SELECT snowflake_advance(min_id(now() + interval '1 hour'))", %app);
     my $before = $server->sql($INSERT, %app);
 
     $server->sql($sweep, %app);
@@ -223,18 +241,18 @@ sub check_sweep {
     return is($server->sql("SELECT $after > $before, get_shard($after)", %app), 't|0', "$name: the next id is later");
 }
 
-sub bind_again {
+sub set_up_again {
     my ($name) = @_;
 
     $server->refuses($CREATE_TABLES, qr/function next_id[(][)] does not exist|no schema has been selected/,
         "$name: takes next_id() with it", %app);
-    return $server->sql("$BIND $CREATE_TABLES", %app);
+    return $server->sql("$SET_UP $CREATE_TABLES", %app);
 }
 
 check_sweep('restarting every sequence', $RESTART_SEQUENCES,
     sub { is($server->sql("SELECT nextval('tags_id_seq')", %app), 1, "@_: restarts the application's") });
-check_sweep('dropping every object', $DROP_EACH_OBJECT, \&bind_again);
-check_sweep('DROP SCHEMA', 'DROP SCHEMA public CASCADE', \&bind_again);
+check_sweep('dropping every object', $DROP_EACH_OBJECT, \&set_up_again);
+check_sweep('DROP SCHEMA', 'DROP SCHEMA public CASCADE', \&set_up_again);
 
 # What the manual warns of.
 new_database("$SET_UP $CREATE_TABLES");

@@ -13,16 +13,16 @@ for (const [name, layout, expression] of [
   ["json of js53", "js53", "to_json(id)"],
 ]) {
   const { rows } = await client.query(
-    `SELECT id::text AS sent, ${expression} AS received FROM next_ids(5, 1000, $1) id`, [layout]);
+    `SELECT id::text AS sent, ${expression} AS received FROM snowflake.next_ids(0, 1000, $1) id`, [layout]);
   console.log(`${name}: ${rows.filter((row) => BigInt(row.received) === BigInt(row.sent)).length}`);
 }
 
 // And how many find their own row again, after they came in a nested result.
 const db = new Kysely({ dialect: new PostgresDialect({ pool: new pg.Pool() }) });
 
-for (const type of ["bigint", "snowflake_id_str"]) {
+for (const [type, schema] of [["bigint", ""], ["snowflake_id_str", "snowflake."]]) {
   const table = `nested_${type}`;
-  await client.query(`CREATE TABLE ${table} (id ${type} PRIMARY KEY DEFAULT next_id(5), n integer)`);
+  await client.query(`CREATE TABLE ${table} (id ${schema}${type} PRIMARY KEY DEFAULT next_id(), n integer)`);
   await client.query(`INSERT INTO ${table} (n) SELECT generate_series(1, 1000)`);
 
   const { rows: [{ json_agg }] } = await client.query(`SELECT json_agg(t) FROM ${table} t`);

@@ -21,7 +21,7 @@ public class WithHibernate {
         Photo photo = new Photo();
 
         session.beginTransaction();
-        session.createSQLQuery("CREATE TABLE hibernate_photo (id bigint PRIMARY KEY DEFAULT next_id(5), caption text)").executeUpdate();
+        session.createSQLQuery("CREATE TABLE hibernate_photo (id bigint PRIMARY KEY DEFAULT next_id(), caption text)").executeUpdate();
         session.save(photo);
         session.getTransaction().commit();
         session.clear();
@@ -29,7 +29,7 @@ public class WithHibernate {
 
         photo = new Photo();
         session.beginTransaction();
-        session.createSQLQuery("ALTER TABLE hibernate_photo ALTER id TYPE snowflake_id_str").executeUpdate();
+        session.createSQLQuery("ALTER TABLE hibernate_photo ALTER id TYPE snowflake.snowflake_id_str").executeUpdate();
         session.save(photo);
         session.getTransaction().commit();
         session.clear();

@@ -13,7 +13,7 @@ class Photo(models.Model):
         app_label = "django"
 
 
-adopt = migrations.RunSQL("SELECT snowflake_adopt('django_photo', 'id', 5)")
+adopt = migrations.RunSQL("SELECT snowflake_adopt('django_photo', 'id')")
 
 with connection.schema_editor() as editor:
     editor.create_model(Photo)
@@ -22,7 +22,7 @@ with connection.schema_editor() as editor:
 if django.VERSION >= (5,):
 
     class Album(models.Model):
-        id = models.BigIntegerField(primary_key=True, db_default=models.Func(5, function="next_id"))
+        id = models.BigIntegerField(primary_key=True, db_default=models.Func(function="next_id"))
 
         class Meta:
             app_label = "django"
@@ -30,10 +30,10 @@ if django.VERSION >= (5,):
     with connection.schema_editor() as editor:
         editor.create_model(Album)
     albums = [Album.objects.create(), *Album.objects.bulk_create([Album(), Album()])]
-    assert [Album.objects.get(id=album.id).id >> 10 & 8191 for album in albums] == [5, 5, 5]
+    assert [Album.objects.get(id=album.id).id >> 10 & 8191 for album in albums] == [0, 0, 0]
 
 print(Photo.objects.get(id=Photo.objects.create().id).id)
 
-connection.cursor().execute("ALTER TABLE django_photo ALTER id TYPE snowflake_id_str")
+connection.cursor().execute("ALTER TABLE django_photo ALTER id TYPE snowflake.snowflake_id_str")
 found = Photo.objects.get(id=Photo.objects.create().id)
 print(type(found.id).__name__, found.id)

@@ -6,7 +6,7 @@ Base = declarative_base()
 
 class Photo(Base):
     __tablename__ = "sqlalchemy_photo"
-    id = Column(BigInteger, primary_key=True, autoincrement=False, server_default=text("next_id(5)"))
+    id = Column(BigInteger, primary_key=True, autoincrement=False, server_default=text("next_id()"))
 
 
 engine = create_engine("postgresql://")
@@ -19,7 +19,7 @@ with Session(engine) as session:
     print(session.query(Photo).filter_by(id=photo.id).one().id)
 
 with Session(engine) as session:
-    session.execute(text("ALTER TABLE sqlalchemy_photo ALTER id TYPE snowflake_id_str"))
+    session.execute(text("ALTER TABLE sqlalchemy_photo ALTER id TYPE snowflake.snowflake_id_str"))
     photo = Photo()
     session.add(photo)
     session.commit()

@@ -1,4 +1,4 @@
-// The example of docs/following.md, until it is told to stop.
+// The consumer that examples/outbox.mjs shows, until it is told to stop.
 import pg from "pg";
 import { follow } from "../../../examples/outbox.mjs";
 
