@@ -5,6 +5,38 @@
 --
 -- min() and max() are bigint's too, and so return one.  An aggregate of our own could not take its result from an
 -- index, which needs an operator on its exact type in the index's operator family.
+--
+-- docs/clients.md has the limits that lose data.  These are the others.
+--
+-- Changing a column between bigint and this type rewrites neither the table nor a plain index.  As for any change of
+-- type, the server builds a partial index, one on an expression and that of a partition again, tests each CHECK on the
+-- column, and drops its statistics.  It refuses while a view, a policy, a generated column, an UPDATE OF trigger or a
+-- publication's column list names the column.  A PL/pgSQL function that passes the column to RETURN QUERY as a bigint
+-- then needs a cast.  A serial column can be adopted before or after the change, and an identity column before.  The
+-- foreign keys that adopting widens get the column's type.  A DEFAULT, check or index may still name the type after
+-- its column is a bigint again, and DROP EXTENSION ... CASCADE would drop it.
+--
+-- In SQL:
+--   - nullif() and the extension's functions return a bigint, like min(), max() and arithmetic.
+--   - In COALESCE, greatest(), VALUES, UNION and JOIN ... USING with a bigint, the first value's type wins, and in CASE
+--     that of ELSE.  With an integer or NULL, this type does.  A UNION ALL of both types is planned without their
+--     indexes' order, and prunes no partitions by time.
+--   - Write id::bigint where a numeric, a float or a bigint[] is wanted, and with an int8range.
+--   - A foreign key of any integer type can refer to it.  It can refer to a bigint, but not to an integer.
+--   - postgres_fdw sends a condition on it only with the server option "extensions 'snowflake'".  Both servers need the
+--     extension in a schema of the same name.
+--   - A publication's row filter cannot use it.  The subscriber may have either type.
+--   - On Citus it can be a distribution column, but is not colocated with a bigint.
+--
+-- In drivers and tools:
+--   - psycopg takes a str or an int as a parameter.  A binary cursor gives bytes.
+--   - asyncpg wants an int in a comparison and a str in an insert.  Cast the parameter to this type, or register it
+--     with set_type_codec as 8 bytes in binary.
+--   - JDBC's getLong and Hibernate give a long, and getObject a PGobject.  Drizzle and Prisma give a BigInt.
+--   - Rails warns of the type, and gives an Integer after "attribute :id, :big_integer".
+--   - Alembic warns of it too, and finds no difference.  A TypeORM model cannot name it.
+--   - An array of it, or of the domain snowflake_id, is one string to node-postgres and psycopg.  drizzle-kit does not
+--     accept that domain.
 
 CREATE TYPE @extschema@.snowflake_id_str;
 
