@@ -21,7 +21,7 @@ $server->sql(Snowflake::Manual::set_up() . <<~'SQL', %owner);
     ALTER DEFAULT PRIVILEGES REVOKE ALL ON FUNCTIONS FROM PUBLIC;
     CREATE TABLE photos (id bigint PRIMARY KEY DEFAULT next_id(), caption text);
     SQL
-$server->sql('CREATE DATABASE unused TEMPLATE shop');
+$server->sql('CREATE DATABASE unused TEMPLATE shop OWNER owner');
 $server->sql(q{INSERT INTO photos (caption) SELECT 'hello' FROM generate_series(1, 1000); ANALYZE photos}, %owner);
 
 SKIP: {
