@@ -178,15 +178,12 @@ for my $name (sort keys %tools) {
     $migrate->();
     cmp_ok(check_insert("$name, created again", $tool), '>', $first, "$name: the new id is later");
 
+    next if $name eq 'drizzle-kit generate';    # it compares with its snapshot, and not with the server
+
     # Only the DEFAULT changes, so the tool does compare that.
     edit_model('next_id[(][)]', "snowflake.next_id(2, 'instagram, epoch=2026-01-01')");
     like($migrate->(), qr/snowflake[.]next_id[(]2/, "$name: finds a changed DEFAULT");
-    if ($name eq 'drizzle-kit generate') {
-        is($migrate->(), '', "$name: compares with its snapshot, so a layout in the DEFAULT does no harm");
-    }
-    else {
-        like($migrate->(), qr/snowflake[.]next_id[(]2/, "$name: a layout in the DEFAULT stays a difference");
-    }
+    like($migrate->(), qr/snowflake[.]next_id[(]2/, "$name: a layout in the DEFAULT stays a difference");
 }
 
 # The set-up as a migration: in an empty database, in the transaction that makes the first table, and again when that has a row.

@@ -23,5 +23,5 @@ with Session(engine) as session:
     photo = Photo()
     session.add(photo)
     session.commit()
-    found = session.query(Photo).filter_by(id=photo.id).one()
+    found = session.query(Photo).filter_by(id=int(photo.id)).one()
     print(type(found.id).__name__, found.id)
