@@ -1,7 +1,7 @@
 -- Tokens that stand for ids in URLs, and show neither time, shard nor order.
 --
---     psql -f examples/url_tokens.sql               as the database's owner, with pgcrypto on the search_path if it is there
---     GRANT USAGE ON SCHEMA url_tokens TO app;      lets that role call both functions
+--     psql -f examples/url_tokens.sql             as the database's owner
+--     GRANT USAGE ON SCHEMA url_tokens TO app;    lets that role call both functions
 --
 --     url_tokens.encode(id)       22 characters, always the same for an id
 --     url_tokens.decode(token)    the id, or NULL for any text that encode() does not give
@@ -15,6 +15,7 @@
 -- and in publications of all tables.  Databases that are to read each other's tokens need the same key.  If it is
 -- lost or changed, so are all links.  Running this script again keeps it.
 
+-- If you have it already, its schema must be on the search_path while this script runs.
 CREATE EXTENSION IF NOT EXISTS pgcrypto;
 
 CREATE SCHEMA IF NOT EXISTS url_tokens_private;

@@ -24,6 +24,13 @@ $server->sql(Snowflake::Manual::set_up() . <<~'SQL', %owner);
 $server->sql('CREATE DATABASE unused TEMPLATE shop OWNER owner');
 $server->sql(q{INSERT INTO photos (caption) SELECT 'hello' FROM generate_series(1, 1000); ANALYZE photos}, %owner);
 
+is($server->sql(<<~'SQL', %app), 'f', 'a test that is wrapped in a transaction cannot follow its own rows');
+    BEGIN;
+    INSERT INTO photos DEFAULT VALUES RETURNING id \gset
+    SELECT :id < settled_id();
+    ROLLBACK;
+    SQL
+
 SKIP: {
     skip 'this server has no pgcrypto', 1 if !$server->sql(q{SELECT 1 FROM pg_available_extensions WHERE name = 'pgcrypto'});
 
