@@ -9,9 +9,13 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
+#include "catalog/namespace.h"
 #include "funcapi.h"
 #include "storage/proc.h"
 #include "storage/procarray.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
 #include "utils/tuplestore.h"
 
 #include "base/clock.h"
@@ -93,20 +97,58 @@ hold_for_prepared(Settling *shared, TransactionId xid, int64 from_ms, int64 held
 			 errhint("Increase max_prepared_transactions (currently %d).", max_prepared_xacts)));
 }
 
+/* The stamp that a prepared transaction has in its lock, or 0. */
+static int64
+stamp_in_lock(const LockData *locks, TransactionId xid)
+{
+	for (int i = 0; i < locks->nelements; i++)
+	{
+		const LOCKTAG *tag = &locks->locks[i].locktag;
+		LOCKTAG ours = PREPARED_HOLD_LOCK(xid, tag->locktag_field3);
+
+		if (memcmp(tag, &ours, sizeof(LOCKTAG)) == 0)
+			return Max((int64) tag->locktag_field3 * 1000, 1);
+	}
+	return 0;
+}
+
+/*
+ * Might it have drawn under a release that took no holds?  The view "spans" came with the first
+ * that does, so such a transaction is older than the view's row in pg_class.  That row is not
+ * frozen while an older one is open, and a change to it only makes more of them count.
+ */
+static bool
+may_predate_holds(TransactionId xid)
+{
+	Oid view = get_relname_relid("spans", get_namespace_oid("snowflake_internal", true));
+	HeapTuple row = SearchSysCache1(RELOID, ObjectIdGetDatum(view));
+	bool is_older;
+
+	if (!HeapTupleIsValid(row))
+		return true;
+	is_older = TransactionIdPrecedes(xid, HeapTupleHeaderGetXmin(row->t_data));
+	ReleaseSysCache(row);
+	return is_older;
+}
+
+/* The server leaves the xid in a place that is free again. */
 static void
 recover_prepared_holds(Settling *shared)
 {
 	const LockData *locks = GetLockStatusData();
 
-	for (int i = 0; i < locks->nelements; i++)
+	for (int i = 0; i < max_prepared_xacts; i++)
 	{
-		const LOCKTAG *tag = &locks->locks[i].locktag;
-		LOCKTAG ours = PREPARED_HOLD_LOCK(tag->locktag_field2, tag->locktag_field3);
-		int64 from_ms = (int64) tag->locktag_field3 * 1000;
+		TransactionId xid = PreparedXactProcs[i].xid;
+		int64 from_ms;
 
-		if (memcmp(tag, &ours, sizeof(LOCKTAG)) == 0)
-			hold_for_prepared(shared, tag->locktag_field2, from_ms,
-							  Max(clock_now_ms() - from_ms, 0));
+		if (PreparedXactProcs[i].databaseId != MyDatabaseId ||
+			!is_in_progress(widen_xid(xid).value))
+			continue;
+		if ((from_ms = stamp_in_lock(locks, xid)) != 0)
+			hold_for_prepared(shared, xid, from_ms, Max(clock_now_ms() - from_ms, 0));
+		else if (may_predate_holds(xid))
+			hold_for_prepared(shared, xid, 1, 0);
 	}
 }
 
