@@ -4,9 +4,8 @@
  *
  * The generator's checks depend only on the layout, the clock's millisecond, the horizon, the
  * settings and the shards held.  It leaves its Window in a Shortcut after each id, and that serves
- * again in the same tick, while none of those changes.  An id then costs a clock
- * read and a compare-and-swap.  The shortcut never waits or raises an error: in any doubt it
- *declines.
+ * again in the same tick, while none of those changes.  An id then costs a clock read and a
+ * compare-and-swap.  The shortcut never waits or raises an error: in any doubt it declines.
  */
 #ifndef SNOWFLAKE_GENERATOR_H
 #define SNOWFLAKE_GENERATOR_H
