@@ -13,6 +13,7 @@
 #include "postgres.h"
 
 #include "access/table.h"
+#include "catalog/pg_type.h"
 #include "lib/ilist.h"
 #include "nodes/nodeFuncs.h"
 #include "nodes/supportnodes.h"
@@ -33,6 +34,7 @@
 #include "safeguards/layouts_in_use.h"
 #include "safeguards/omitted_layout.h"
 #include "safeguards/stored_calls.h"
+#include "shards/citus.h"
 
 PG_FUNCTION_INFO_V1(snowflake_assumed);
 PG_FUNCTION_INFO_V1(snowflake_layout_support);
@@ -308,13 +310,30 @@ without_marker(const FuncExpr *marked)
 	return (Node *) call;
 }
 
+/*
+ * Without Citus, node_shard() is a constant, and a row need not pay for a second call.  Creating
+ * Citus makes schemas, and the server then plans every statement again.
+ */
+static Node *
+with_constant_shard(Node *node)
+{
+	FuncExpr *call;
+
+	if (!IsA(node, FuncExpr) || !is_own_call(call_argument((FuncExpr *) node, 0), OWN_NODE_SHARD) ||
+		citus_node().group != CITUS_NO_GROUP || citus_node().in_cluster)
+		return node;
+	call = copyObject((FuncExpr *) node);
+	linitial(call->args) = make_constant(INT4OID, Int32GetDatum(citus_node_shard()));
+	return (Node *) call;
+}
+
 /* The planner's support for every function of ours whose layout can be omitted. */
 Datum
 snowflake_layout_support(PG_FUNCTION_ARGS)
 {
 	const SupportRequestSimplify *request = (SupportRequestSimplify *) PG_GETARG_POINTER(0);
 	PlannerInfo *root;
-	Node *simpler = NULL;
+	Node *simpler;
 	Node *batchable;
 
 	if (!IsA(request, SupportRequestSimplify))
@@ -323,6 +342,7 @@ snowflake_layout_support(PG_FUNCTION_ARGS)
 	if (root != NULL && root->glob != NULL && root->glob->boundParams == &while_copying)
 		PG_RETURN_POINTER(NULL);
 
+	simpler = (Node *) request->fcall;
 	if (assumed_layout(request->fcall) != NULL)
 	{
 		/* The server and other extensions also make up a root for a lone expression. */
@@ -335,7 +355,9 @@ snowflake_layout_support(PG_FUNCTION_ARGS)
 		if (!request->fcall->funcretset)
 			simpler = without_marker(request->fcall);
 	}
-	batchable = call_for_copy(root, simpler != NULL ? simpler : (Node *) request->fcall,
-							  fcinfo->flinfo->fn_oid);
-	PG_RETURN_POINTER(batchable != NULL ? batchable : simpler);
+	simpler = with_constant_shard(simpler);
+	batchable = call_for_copy(root, simpler, fcinfo->flinfo->fn_oid);
+	if (batchable != NULL)
+		PG_RETURN_POINTER(batchable);
+	PG_RETURN_POINTER(simpler != (Node *) request->fcall ? simpler : NULL);
 }

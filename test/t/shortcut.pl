@@ -32,6 +32,13 @@ is($session->sql('SELECT get_ts(next_id(5))'), '2027-01-01 00:00:00.101+00', "an
 $server->set_clock('2027-01-01 00:00:00.5');
 is($session->sql('SELECT get_ts(next_id(5)); COMMIT'), '2027-01-01 00:00:00.5+00', 'a clock that has moved');
 
+# Citus comes with a schema and its catalogs.
+$session->sql(q{SELECT snowflake_bind_schema('app', 0); PREPARE draw AS SELECT app.next_id()});
+like($session->sql('EXPLAIN VERBOSE EXECUTE draw'), qr/next_id[(]0, /, "a plan has a bound schema's shard 0 as a constant");
+$server->sql('SET allow_system_table_mods = on; CREATE TABLE pg_catalog.pg_dist_local_group AS SELECT 3 AS groupid; CREATE SCHEMA citus');
+like($session->sql('EXPLAIN VERBOSE EXECUTE draw'), qr/node_shard/, 'until there is Citus');
+$server->sql('SET allow_system_table_mods = on; DROP TABLE pg_dist_local_group; DROP SCHEMA citus');
+
 # Two ids a tick reach past the horizon in no time.
 my $tiny = q{'instagram, sequence=1'};
 my $last = $session->sql("SET snowflake.burst_window = '1h'; SELECT max(next_id(5, $tiny)) FROM generate_series(1, 20000)");
