@@ -286,6 +286,28 @@ put_in_use(HorizonChange *change, int64 clock_ms)
 	change->record.in_use = true;
 }
 
+static bool
+needs_write(const HorizonChange *change)
+{
+	HorizonRecord record = change->record;
+
+	record.limit_ms = spans_last_ms(&change->spans);
+	return !store_holds(&change->store, &record, &change->spans) ||
+		   sequence_was_replaced(&change->store) ||
+		   change->horizon.limit_ms != shared_state()->published.latest.limit_ms;
+}
+
+/* Do the store and shared memory both have all of it already? */
+static bool
+changes_nothing(const HorizonChange *change)
+{
+	const DatabaseState *state = shared_state();
+
+	return !needs_write(change) && !change->needs_version && state->published.version > 0 &&
+		   memcmp(&change->spans, &state->spans, sizeof(Spans)) == 0 &&
+		   memcmp(&change->horizon, &state->published.horizon, sizeof(Horizon)) == 0;
+}
+
 /* Make the change durable if need be, and then visible. */
 static void
 publish(HorizonChange *change)
@@ -294,21 +316,16 @@ publish(HorizonChange *change)
 	PublishedHorizon next = state->published;
 	const HorizonStore *store = &change->store;
 	Horizon horizon = change->horizon;
-	bool must_write;
 
 	Assert(horizon.floor_ms <= horizon.limit_ms && horizon.renew_ms <= horizon.limit_ms);
 	Assert(horizon.limit_ms == spans_limit_ms(&change->spans));
 	change->record.limit_ms = spans_last_ms(&change->spans);
-	must_write = !store_holds(store, &change->record, &change->spans) ||
-				 sequence_was_replaced(store) || horizon.limit_ms != next.latest.limit_ms;
-	if (!must_write && !change->needs_version && next.version > 0 &&
-		memcmp(&change->spans, &state->spans, sizeof(Spans)) == 0 &&
-		memcmp(&horizon, &next.horizon, sizeof(Horizon)) == 0)
+	if (changes_nothing(change))
 		return;
 
 	/* A value stored but not published would pass for another life's, and become the floor. */
 	HOLD_INTERRUPTS();
-	if (must_write)
+	if (needs_write(change))
 	{
 		int64 stored_ms = store->has_record ? store->record.limit_ms : store->sequence_ms;
 
@@ -381,6 +398,31 @@ sequence_was_set(int64 clock_ms)
 	return store_sequence_differs(checked_sequence, horizon_current().last_ms);
 }
 
+static void
+note_checked(const HorizonStore *store)
+{
+	checked_sequence = RelationGetRelid(store->sequence);
+	checked_view = RelationGetRelid(store->view);
+	horizon_is_checked = true;
+}
+
+/* Each relation costs a new connection some catalog reads, and usually two of the five tell all. */
+static bool
+limit_is_as_published(int64 clock_ms)
+{
+	HorizonChange change;
+
+	if (!store_open_limit(&change.store, false))
+		return false;
+	lock_take(RENEWAL_LOCK);
+	reconcile(&change);
+	put_in_use(&change, clock_ms);
+	if (changes_nothing(&change))
+		note_checked(&change.store);
+	end_change(&change);
+	return horizon_is_checked;
+}
+
 /*
  * Compares the store with shared memory before a connection's first id, and again after DDL
  * on the store or a write to the sequence.  While such DDL is pending, ids within the published
@@ -391,14 +433,12 @@ horizon_check(int64 clock_ms)
 {
 	HorizonChange change;
 
-	if ((horizon_is_checked && !sequence_was_set(clock_ms)) ||
+	if ((horizon_is_checked ? !sequence_was_set(clock_ms) : limit_is_as_published(clock_ms)) ||
 		!begin_change(&change, horizon_is_checked ? WAIT_FOR_NOTHING : WAIT_FOR_RENEWAL))
 		return;
 	put_in_use(&change, clock_ms);
 	publish(&change);
-	checked_sequence = RelationGetRelid(change.store.sequence);
-	checked_view = RelationGetRelid(change.store.view);
-	horizon_is_checked = true;
+	note_checked(&change.store);
 	end_change(&change);
 }
 

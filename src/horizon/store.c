@@ -45,20 +45,31 @@ open_beside_view(const HorizonStore *store, const char *name, bool wait, Relatio
 	return *relation != NULL || !OidIsValid(oid);
 }
 
+/* Only the sequence and the record.  That is enough to read the limit, but not to write one. */
+bool
+store_open_limit(HorizonStore *store, bool wait)
+{
+	Oid sequence = own_sequence();
+	Oid view = own_view("horizon");
+
+	output_hold();
+	*store = (HorizonStore){.sequence = own_relation_open(sequence, RowExclusiveLock, wait)};
+	if (store->sequence != NULL)
+		store->view = own_relation_open(view, RowExclusiveLock, wait);
+	if (store->view == NULL)
+		store_close(store);
+	return store->view != NULL;
+}
+
 /* Keep DDL off until store_close().  False if that means waiting and "wait" is false. */
 bool
 store_open(HorizonStore *store, bool wait)
 {
 	do
 	{
-		Oid sequence = own_sequence();
-		Oid view = own_view("horizon");
-
-		output_hold();
-		*store = (HorizonStore){.sequence = own_relation_open(sequence, RowExclusiveLock, wait)};
-		if (store->sequence != NULL)
-			store->view = own_relation_open(view, RowExclusiveLock, wait);
-		if (store->view != NULL && open_beside_view(store, "spans", wait, &store->spans_view) &&
+		if (!store_open_limit(store, wait))
+			continue;
+		if (open_beside_view(store, "spans", wait, &store->spans_view) &&
 			open_beside_view(store, "unused_from", wait, &store->packed_sequences[0]) &&
 			open_beside_view(store, "unused_until", wait, &store->packed_sequences[1]))
 			return true;

@@ -41,6 +41,7 @@ typedef struct HorizonStore
 extern bool store_may_advance(Oid role);
 extern bool store_is_in_use(void);
 extern bool store_open(HorizonStore *store, bool wait);
+extern bool store_open_limit(HorizonStore *store, bool wait);
 extern void store_read(HorizonStore *store);
 extern int64 store_read_sequence(Relation sequence);
 extern bool store_sequence_differs(Oid sequence, int64 expected_ms);
