@@ -9,7 +9,28 @@ use autodie;
 use FindBin;
 use List::Util qw(pairkeys pairs);
 
-use Bench::Measure qw($MILLION compare fixed interleave median pgbench ratio sql table uuids);
+use Bench::Measure qw($MILLION compare fixed interleave median output pgbench ratio sql table uuids);
+
+# The name of a database that has the README's set-up.
+sub set_up_database {
+    my ($set_up) = output('', 'cat', "$FindBin::Bin/../README.md") =~ /^```sql\n(.*?)^```/ms;
+
+    sql("CREATE DATABASE set_up;\n\\connect set_up\n$set_up\\i $FindBin::Bin/helpers.sql")
+      if !sql(q{SELECT datname FROM pg_database WHERE datname = 'set_up'});
+    return 'set_up';
+}
+
+# The set-up has one shard, so each measurement first waits until that has its whole burst window.
+sub after_set_up {
+    my ($measure) = @_;
+    my $database = set_up_database();
+
+    return sub {
+        local $ENV{PGDATABASE} = $database;
+        sql('SELECT pg_sleep_until(get_ts(next_id()))');
+        return $measure->(@_);
+    };
+}
 
 # Nanoseconds a row.  A shard that this round has not used is inside its burst window.
 my $unused_shard = 0;
@@ -37,7 +58,8 @@ sub calls {
         [ '`nextval`', per_row(q{nextval('plain')}, $MILLION), $ours ],
         (map { [ "`$_`", per_row($_, $MILLION / 10), $ours ] } uuids()),
         [ 'PL/pgSQL generator', per_row('plpgsql_id(5)', $MILLION / 10), $ours ]);
-    my %samples = compare('Calls in a query', 'ns a row', 41, @rows,
+    my %samples = compare('Calls in a query', 'ns a row', 31, @rows,
+        [ "the README's `next_id()`", after_set_up(per_row('next_id()', $MILLION)), $clock ],
         [ 'with a constant layout', per_row(q{next_id(SHARD, 'twitter, epoch=2026-01-01')}, $MILLION), $ours ],
         [ "through a bound schema's wrapper", per_row('boundBOUND.next_id()', $MILLION), $ours ],
         [ "a bound schema's `next_ids`", per_row('g', $MILLION, 'boundBOUND.next_ids(SHARD, ROWS)'), '`next_ids(5, n)`' ]);
@@ -77,15 +99,34 @@ sub first_call_among_schemas {
         map { ([ "`$_`, 1 schema", first_in('bound_1', $_) ], [ "`$_`, 8,192", first_in('bound_8192', $_), "`$_`, 1 schema" ]) } @statements);
 }
 
+# tools/bench exports the shell function.
+sub preload {
+    my ($change) = @_;
+
+    sql("ALTER SYSTEM $change");
+    return output('', qw(bash -c), 'as_user pg_ctl --silent --log="$sandbox/server.log" restart');
+}
+
 sub first_call {
-    my $first = sub { first_in('unbound', @_) };
+    my $set_up = set_up_database();
+    my ($nextval, $serial) = ('`nextval`', 'an `INSERT` under `bigserial`');
+    my %keys = (serial => 'bigserial', bound => 'bigint DEFAULT next_id()');
+    my @rows = (
+        [ $nextval, first_in('unbound', q{SELECT nextval('plain')}) ],
+        [ '`next_id(5)`', first_in('unbound', 'SELECT next_id(5)'), $nextval ],
+        [ "the README's `next_id()`", first_in($set_up, 'SELECT next_id()'), $nextval ],
+        (map { [ "`$_`", first_in('unbound', "SELECT $_"), $nextval ] } (uuids())[-1]),
+        [ 'PL/pgSQL generator', first_in('unbound', 'SELECT plpgsql_id(5)'), $nextval ],
+        [ $serial, first_in($set_up, 'INSERT INTO first_serial DEFAULT VALUES') ],
+        [ "an `INSERT` under the README's DEFAULT", first_in($set_up, 'INSERT INTO first_bound DEFAULT VALUES'), $serial ]);
 
     make_database('unbound', '');
-    return compare("A connection's first call", 'Microseconds', 201,
-        [ '`nextval`', $first->(q{SELECT nextval('plain')}) ],
-        [ '`next_id(5)`', $first->('SELECT next_id(5)'), '`nextval`' ],
-        [ 'loading the library, and no call', $first->(q{LOAD 'snowflake'}), '`nextval`' ],
-        [ '`next_id(5)`, with the library loaded', $first->('SELECT next_id(5)', q{LOAD 'snowflake'}), '`nextval`' ]);
+    sql("\\connect $set_up\nCREATE UNLOGGED TABLE first_$_ (id $keys{$_} PRIMARY KEY)") for keys %keys;
+    compare("A connection's first call", 'Microseconds', 101, @rows,
+        [ 'loading the library, and no call', first_in('unbound', q{LOAD 'snowflake'}), $nextval ]);
+    preload('SET shared_preload_libraries = snowflake');
+    compare("A connection's first call, with the library preloaded", 'Microseconds', 101, @rows);
+    return preload('RESET shared_preload_libraries');
 }
 
 # Each case has a database of its own, which holds every shard or only the even ones.

@@ -8,6 +8,7 @@ use autodie;
 
 use List::Util qw(max pairkeys pairs sum);
 
+use Bench::Calls;
 use Bench::Measure qw($MILLION fixed interleave median output pgbench quantile ratio rows_file scaled sql table uuids);
 
 my @keys = (
@@ -21,62 +22,63 @@ sub new_table {
     return sql("DROP TABLE IF EXISTS t; CREATE TABLE t (id $type PRIMARY KEY, payload integer); CHECKPOINT");
 }
 
-sub bulk {
-    my %samples = interleave(5, map {
-        my ($name, $type) = @{$_};
-        $name => sub {
-            new_table($type);
-            return sql(<<~"SQL");
-                SELECT pg_current_wal_insert_lsn() AS before \\gset
-                SELECT seconds('INSERT INTO t (payload) SELECT generate_series(1, $MILLION)');
-                SELECT pg_relation_size('t_pkey') / 1e6, (pg_current_wal_insert_lsn() - :'before') / 1e6;
-                SQL
-        }
-    } pairs @keys);
+# Seconds, and the MB of index and of WAL.
+sub load {
+    my ($column, $statement) = @_;
 
-    return table('Inserting 1,000,000 rows under a primary key', [ '', 'Seconds', 'Ratio', 'Index, MB', 'WAL, MB' ], map {
-        my ($seconds, @sizes) = @{ $samples{$_} };
-        [ $_, fixed(2, median($seconds)), ratio($seconds, $samples{ $keys[0] }[0]), map { fixed(0, median($_)) } @sizes ]
-    } pairkeys @keys);
+    return sql(<<~"SQL");
+        DROP TABLE IF EXISTS t; CREATE TABLE t (id $column, payload integer); CHECKPOINT;
+        SELECT pg_current_wal_insert_lsn() AS before \\gset
+        SELECT seconds(\$\$$statement\$\$);
+        SELECT pg_indexes_size('t') / 1e6, (pg_current_wal_insert_lsn() - :'before') / 1e6;
+        SQL
 }
 
-# Each round has shards of its own, which start with their whole burst window.
-sub compare_copies {
-    my ($rounds, $rows, $key) = @_;
-    my $file = rows_file($rows);
+# The first two cases differ only in the draw, so it takes more rounds to tell them apart.
+sub compare_loads {
+    my ($title, $key, $ready_made, $drawing, @rivals) = @_;
+    my ($twin, $ours) = ('ids ready-made', "the README's `next_id()`");
     my @cases = (
-        '`bigserial`' => 'bigserial',
-        '`next_id(5)`' => 'bigint NOT NULL DEFAULT next_id(ROUND)',
-        "a bound schema's `next_id()`" => 'bigint NOT NULL DEFAULT boundBOUND.next_id()');
-    my %samples = interleave($rounds, map {
-        my ($name, $column) = @{$_};
-        $name => sub {
-            my ($round) = @_;
-            my $type = $column =~ s/ROUND/$round/r =~ s/BOUND/3000 + $round/er;
+        $twin => sub { load("bigint $key", $ready_made) },
+        $ours => Bench::Calls::after_set_up(sub { load("bigint DEFAULT next_id() $key", $drawing) }),
+        map { my ($name, $type) = @{$_}; $name => sub { $_[0] <= 3 ? load("$type $key", $drawing) : () } } pairs @rivals);
+    my %samples = interleave($key ? 11 : 3, @cases);
 
-            return sql(<<~"SQL");
-                DROP TABLE IF EXISTS t; CREATE TABLE t (id $type $key, payload integer); CHECKPOINT;
-                SELECT pg_current_wal_insert_lsn() AS before \\gset
-                SELECT seconds(\$\$COPY t (payload) FROM '$file'\$\$);
-                SELECT (pg_current_wal_insert_lsn() - :'before') / 1e6;
-                SQL
-        }
-    } pairs @cases);
-    my ($base_seconds, $base_wal) = @{ $samples{ $cases[0] } };
+    return table($title, [ '', 'Seconds', 'Ratio', 'To `bigserial`', 'Index, MB', 'WAL, MB' ], map {
+        my ($seconds, @sizes) = @{ $samples{$_} };
+        [ $_, fixed(2, median($seconds)), ratio($seconds, $samples{$twin}[0]),
+            ratio([ @{$seconds}[ 0 .. 2 ] ], $samples{ $keys[0] }[0]), map { fixed(0, median($_)) } @sizes ]
+    } pairkeys @cases);
+}
 
-    return map {
-        my ($seconds, $wal) = @{ $samples{$_} };
-        [ fixed(0, $rows), $key ? 'yes' : 'no', $_,
-            fixed(2, median($seconds)), ratio($seconds, $base_seconds), fixed(1, median($wal)), ratio($wal, $base_wal) ]
-    } pairkeys @cases;
+sub ready_rows {
+    my ($rows) = @_;
+    return "SELECT min_id(now()) + n AS id, n AS payload FROM generate_series(1, $rows) n";
+}
+
+sub bulk {
+    local $ENV{PGDATABASE} = Bench::Calls::set_up_database();
+
+    sql('CREATE TABLE source AS ' . ready_rows($MILLION) . '; VACUUM FREEZE source');
+    return compare_loads('Inserting 1,000,000 rows under a primary key', 'PRIMARY KEY',
+        'INSERT INTO t SELECT id, payload FROM source', 'INSERT INTO t (payload) SELECT payload FROM source', @keys[ 0, 1, 4 .. $#keys ]);
+}
+
+sub compare_copies {
+    my ($rows, $key, @rivals) = @_;
+    my $file = rows_file($rows);
+
+    sql('COPY (' . ready_rows($rows) . ") TO '$file.ids'");
+    return compare_loads('COPY of ' . fixed(0, $rows) . ($key ? ' rows under a primary key' : ' rows with no index'), $key,
+        "COPY t FROM '$file.ids'", "COPY t (payload) FROM '$file'", @rivals);
 }
 
 # The longest load outlasts the burst window, and so runs at one shard's sustained rate.
 sub copy {
-    return table('COPY', [ 'Rows', 'Primary key', '', 'Seconds', 'Ratio', 'WAL, MB', 'Ratio' ],
-        compare_copies(11, scaled($MILLION), 'PRIMARY KEY'),
-        compare_copies(15, scaled($MILLION), ''),
-        compare_copies(3, scaled(5 * $MILLION), ''));
+    local $ENV{PGDATABASE} = Bench::Calls::set_up_database();
+
+    compare_copies(scaled($MILLION), 'PRIMARY KEY', @keys[ 0, 1, -4 .. -1 ]);
+    return map { compare_copies(scaled($_ * $MILLION), '', @keys[ 0, 1 ]) } 1, 5;
 }
 
 # When every client had made its first insert, and the inserts after that.  Times are in microseconds.
