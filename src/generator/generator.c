@@ -290,6 +290,22 @@ generator_peek(Counter *counter, int family)
 							   &horizon);
 }
 
+/* By how much the id after this word would lead the clock, when the call for it returned. */
+int64
+generator_lead_ms(uint64 word, int sequence_bits, int64 tick_ms, const Horizon *next)
+{
+	int64 clock_ms = clock_now_ms();
+	int64 now_tick = horizon_earliest_ms(next, tick_ms, clock_ms) / tick_ms;
+	int64 lead_ms = word_step_tick(word, now_tick, sequence_bits) * tick_ms - clock_ms;
+
+	/* The throttle would hold it back for up to a tick. */
+	if (word_step_borrows(word, now_tick, sequence_bits) && lead_ms > settings.burst_window_ms)
+		lead_ms = Max(lead_ms - tick_ms, settings.burst_window_ms);
+	else if (clock_ms + lead_ms > next->limit_ms)
+		lead_ms -= throttle_settling_ms(tick_ms, clock_ms + lead_ms, clock_ms);
+	return Max(lead_ms, 0);
+}
+
 /* Of all the family's counters. */
 static uint64
 highest_word(const Layout *layout)
@@ -321,11 +337,7 @@ generator_rehearse(const Layout *layout)
 
 	if (tick > window.last_tick[LIMIT_LAYOUT])
 		report_exhausted(layout, tick * tick_ms);
-
-	/* A call would wait for a tick that it may not borrow. */
-	if (word_step_borrows(word, window.now_tick, layout->sequence_bits) &&
-		tick * tick_ms > clock_ms + settings.burst_window_ms)
-		tick--;
-	drift_check(&next, tick * tick_ms - throttle_settling_ms(tick_ms, tick * tick_ms, clock_ms),
+	drift_check(&next,
+				clock_ms + generator_lead_ms(word, layout->sequence_bits, tick_ms, &next.horizon),
 				tick_ms);
 }

@@ -55,6 +55,7 @@ extern IdRun generator_draw(const DrawRequest *request, Shortcut *shortcut);
 extern bool generator_resume(Shortcut *shortcut, const Layout *layout);
 extern uint64 generator_check_again(const DrawRequest *request);
 extern uint64 generator_peek(Counter *counter, int family);
+extern int64 generator_lead_ms(uint64 word, int sequence_bits, int64 tick_ms, const Horizon *next);
 extern void generator_rehearse(const Layout *layout);
 
 static pg_attribute_always_inline bool

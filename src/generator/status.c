@@ -11,27 +11,10 @@
 #include "base/sql_values.h"
 #include "generator/generator.h"
 #include "generator/holds.h"
-#include "generator/throttle.h"
 #include "horizon/horizon.h"
 #include "id/counter.h"
 
 PG_FUNCTION_INFO_V1(snowflake_counters);
-
-/* By how much the id after this word would lead the clock, when the call for it returned. */
-static int64
-next_lead_ms(uint64 word, int sequence_bits, int64 tick_ms, const Horizon *next)
-{
-	int64 clock_ms = clock_now_ms();
-	int64 now_tick = horizon_earliest_ms(next, tick_ms, clock_ms) / tick_ms;
-	int64 lead_ms = word_step_tick(word, now_tick, sequence_bits) * tick_ms - clock_ms;
-
-	/* The throttle would hold it back for up to a tick. */
-	if (word_step_borrows(word, now_tick, sequence_bits) && lead_ms > settings.burst_window_ms)
-		lead_ms = Max(lead_ms - tick_ms, settings.burst_window_ms);
-	else if (clock_ms + lead_ms > next->limit_ms)
-		lead_ms -= throttle_settling_ms(tick_ms, clock_ms + lead_ms, clock_ms);
-	return Max(lead_ms, 0);
-}
 
 /* False if the counter is unused, and so has no row. */
 static bool
@@ -49,7 +32,7 @@ put_counter(ReturnSetInfo *result, int family, int32 shard, Counter *counter, co
 			interval_from_ms(tick_ms),
 			Int32GetDatum(sequence_bits),
 			TimestampTzGetDatum(timestamp_from_ms(word_tick(word, sequence_bits) * tick_ms)),
-			interval_from_ms(next_lead_ms(word, sequence_bits, tick_ms, next)),
+			interval_from_ms(generator_lead_ms(word, sequence_bits, tick_ms, next)),
 			Int64GetDatum((int64) pg_atomic_read_u64(&counter->throttled)),
 		};
 		bool nulls[lengthof(values)] = {false};
