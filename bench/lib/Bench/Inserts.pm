@@ -56,12 +56,13 @@ sub ready_rows {
     return "SELECT min_id(now()) + n AS id, n AS payload FROM generate_series(1, $rows) n";
 }
 
+# The twin adds 1, or the server would copy its rows whole, where any DEFAULT makes it build them.
 sub bulk {
     local $ENV{PGDATABASE} = Bench::Calls::set_up_database();
 
     sql('CREATE TABLE source AS ' . ready_rows($MILLION) . '; VACUUM FREEZE source');
     return compare_loads('Inserting 1,000,000 rows under a primary key', 'PRIMARY KEY',
-        'INSERT INTO t SELECT id, payload FROM source', 'INSERT INTO t (payload) SELECT payload FROM source', @keys[ 0, 1, 4 .. $#keys ]);
+        'INSERT INTO t SELECT id + 1, payload FROM source', 'INSERT INTO t (payload) SELECT payload FROM source', @keys[ 0, 1, 4 .. $#keys ]);
 }
 
 sub compare_copies {
