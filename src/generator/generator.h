@@ -4,9 +4,8 @@
  *
  * The generator's checks depend only on the layout, the clock's millisecond, the horizon, the
  * settings and the shards held.  It leaves its Window in a Shortcut after each id, and that serves
- * again in the same tick, while none of those changes.  An id then costs a clock
- * read and a compare-and-swap.  The shortcut never waits or raises an error: in any doubt it
- *declines.
+ * again in the same tick, while none of those changes.  An id then costs a clock read and a
+ * compare-and-swap.  The shortcut never waits or raises an error: in any doubt it declines.
  */
 #ifndef SNOWFLAKE_GENERATOR_H
 #define SNOWFLAKE_GENERATOR_H
@@ -56,6 +55,7 @@ extern IdRun generator_draw(const DrawRequest *request, Shortcut *shortcut);
 extern bool generator_resume(Shortcut *shortcut, const Layout *layout);
 extern uint64 generator_check_again(const DrawRequest *request);
 extern uint64 generator_peek(Counter *counter, int family);
+extern int64 generator_lead_ms(uint64 word, int sequence_bits, int64 tick_ms, const Horizon *next);
 extern void generator_rehearse(const Layout *layout);
 
 static pg_attribute_always_inline bool
