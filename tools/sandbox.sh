@@ -89,7 +89,7 @@ install_privately() {
     echo "Building for $("$1" --version)"
     mirror_postgres "$1" "$2"
     make_for "$1" clean
-    make_for "$1"
+    COPT="-g1 ${COPT-}" make_for "$1" # enough for a backtrace, and a quarter quicker
     make_for "$1" install DESTDIR="$2"
     hand_over
 }

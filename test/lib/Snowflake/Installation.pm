@@ -50,11 +50,11 @@ sub sandbox_function {
     return system_or_bail('bash', '-c', 'source "$0"; "$@"', "$TREE/tools/sandbox.sh", $name, $self->{pg_config}, @arguments);
 }
 
-# Optimising would take most of a build's time.
+# Optimising and debugging information would take half of a build's time.
 sub install_folder {
     my ($self, $folder) = @_;
 
-    $self->sandbox_function('make_for', '-C', $folder, 'install', "DESTDIR=$self->{root}", 'COPT=-O0');
+    $self->sandbox_function('make_for', '-C', $folder, 'install', "DESTDIR=$self->{root}", 'COPT=-O0 -g0');
     return $self;
 }
 

@@ -8,11 +8,13 @@ use warnings;
 use parent 'PostgreSQL::Test::Cluster';
 
 use Carp qw(croak);
+use List::Util qw(min);
 use PostgreSQL::Test::Utils qw(slurp_file append_to_file run_command system_or_bail);
 use Test::More;
 use Time::HiRes qw(sleep time);
 
 use Snowflake::Session;
+use Snowflake::Wire;
 
 # In seconds.  Whatever a test waits for should be moments away; a statement gets longer.
 my $PATIENCE = $PostgreSQL::Test::Utils::timeout_default / 6;
@@ -28,7 +30,7 @@ sub launch {
     my $self = $class->new($name, install_path => $options{install_path});
 
     $self->init_quickly(@{ $options{init} // [] });
-    $self->append_conf('postgresql.conf', join "\n", "log_statement = none", "autovacuum = off",
+    $self->append_conf('postgresql.conf', join "\n", "log_statement = none", "autovacuum = off", "jit = off",
         "restart_after_crash = on", "timezone = UTC", "max_connections = 30", @{ $options{conf} // [] });
     $self->{cached_clock} = $options{cached_clock};
     $self->set_clock($options{clock}) if defined $options{clock};
@@ -53,6 +55,12 @@ sub init_quickly {
     mkdir $_ for $self->backup_dir, $self->archive_dir;
     system_or_bail('cp', '-pR', $kept, $self->data_dir);
     return $self->append_conf('postgresql.conf', sprintf "port = %d\nunix_socket_directories = '%s'", $self->port, $self->host);
+}
+
+# PostgreSQL's takes three times as long.
+sub clean_node {
+    my ($self) = @_;
+    return defined $self->{_pid} || system 'rm', '-rf', $self->basedir;
 }
 
 # A standby of this server, from its backup "base".  Options: clock, conf, and init (a list of
@@ -139,6 +147,9 @@ sub sql {
 # The rows and the messages.  Options: db, user, and options for the connection.
 sub attempt {
     my ($self, $sql, %options) = @_;
+    my @outcome = Snowflake::Wire::attempt($self->host . '/.s.PGSQL.' . $self->port, $sql, %options);
+    return @outcome if @outcome;
+
     my (undef, $rows, $messages) = $self->psql('postgres', $sql,
         connstr => $self->connection(%options),
         extra_params => [ '-v', 'VERBOSITY=verbose' ],
@@ -184,11 +195,12 @@ sub session {
 sub wait_for {
     my ($self, $what, $wanted, $look) = @_;
     my $deadline = time + $PATIENCE;
+    my $pause = 0.01;
     my $seen;
 
     while (time < $deadline) {
         return if ($seen = $look->()) eq $wanted;
-        sleep 0.02;
+        sleep($pause = min(0.1, $pause * 1.2));
     }
     croak join "\n", $self->name . " waited $PATIENCE s for $what: wanted '$wanted', and last saw '$seen'",
       $self->attempt('SELECT backend_type, state, wait_event, left(query, 80) FROM pg_stat_activity'),
