@@ -50,6 +50,19 @@ sub next_second {
     return admin('SELECT extract(epoch FROM get_ts(next_id(6)))');
 }
 
+# Making a server is no fault, and busy clients would make it take several times as long.  Each ends its script meanwhile.
+sub with_clients_resting {
+    my ($work) = @_;
+    my @pids = map { $_->{pid} } @{ $clients->{clients} };
+
+    kill 'STOP', @pids;
+    my $result = eval { $work->() };
+    kill 'CONT', @pids;
+    $result or BAIL_OUT($@);
+    $clients->wait_for_ids;
+    return $result;
+}
+
 # The old server goes on for a while after the new one has last heard of it.  The margin
 # of an asynchronous failover is generous, so that a slow machine cannot outlast it.
 sub fail_over {
@@ -58,11 +71,13 @@ sub fail_over {
     my $heir_offset = $offset - 10;
 
     step_clock(0);
-    $server->backup('base');
-    my $heir = $server->launch_copy('storm' . ++$generation,
-        clock => sprintf('%+.3f', $heir_offset),
-        init => $how eq 'restore' ? [ has_restoring => 1 ] : undef,
-        conf => [ 'snowflake.failover_margin = ' . ($how =~ /^(?:clean|synchronous)/ ? 0 : '2min') ]);
+    my $heir = with_clients_resting(sub {
+        $server->backup('base');
+        $server->launch_copy('storm' . ++$generation,
+            clock => sprintf('%+.3f', $heir_offset),
+            init => $how eq 'restore' ? [ has_restoring => 1 ] : undef,
+            conf => [ 'snowflake.failover_margin = ' . ($how =~ /^(?:clean|synchronous)/ ? 0 : '2min') ]);
+    });
 
     if ($how eq 'synchronous') {
         admin(q{ALTER SYSTEM SET synchronous_standby_names = '*'; ALTER SYSTEM SET synchronous_commit = on; SELECT pg_reload_conf()});
@@ -175,7 +190,7 @@ sub dump_and_restore {
 
 # To a server whose clock is an hour behind.  Clients stay on the old one until it refuses them.
 sub hand_over {
-    my $heir = Snowflake::Server->launch('storm' . ++$generation, %set_up, clock => sprintf '%+.3f', $offset - 3600);
+    my $heir = with_clients_resting(sub { Snowflake::Server->launch('storm' . ++$generation, %set_up, clock => sprintf '%+.3f', $offset - 3600) });
     my $maybe_crash = sub { $_->crash for grep { rand() < 0.3 } $server, $heir };
 
     $heir->sql(q{SELECT snowflake_claim('none')});
