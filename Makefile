@@ -13,7 +13,7 @@ PG_CPPFLAGS = -I$(top)src
 top := $(dir $(firstword $(MAKEFILE_LIST)))
 
 # These work on a private copy of the server, and install one if there is none.
-TOOLS = demo test test-model test-pglogical test-patroni test-citus test-partman test-pg-cron \
+TOOLS = demo test test-all test-model test-pglogical test-patroni test-citus test-partman test-pg-cron \
 	test-timescaledb test-clients test-assertions test-core test-sanitizers test-packages test-platforms \
 	soak fuzz bench lint dist deb
 .PHONY: $(TOOLS)

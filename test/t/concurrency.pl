@@ -9,19 +9,21 @@ use Snowflake::Server;
 
 my $server = Snowflake::Server->launch('busy', conf => ['jit = off']);
 
+my $ids_each = $ENV{THOROUGH} ? 250_000 : 50_000;
+
 # Half of the connections take single ids and half take blocks.
 $server->sql('CREATE UNLOGGED TABLE drawn (client integer, ids bigint[])');
 my @clients = map { $server->session } 1 .. 8;
 my $gate = $server->session;
 $gate->sql('SELECT pg_advisory_lock(1)');
 for my $n (0 .. $#clients) {
-    my $ids = $n % 2 ? 'next_id(5) FROM generate_series(1, 250000)' : 'next_ids(5, 5) FROM generate_series(1, 50000)';
+    my $ids = $n % 2 ? "next_id(5) FROM generate_series(1, $ids_each)" : "next_ids(5, 5) FROM generate_series(1, $ids_each / 5)";
     $clients[$n]->submit("SELECT pg_advisory_lock_shared(1); INSERT INTO drawn SELECT $n, ARRAY(SELECT $ids)");
 }
 $gate->sql('SELECT pg_advisory_unlock(1)');
 $_->rows for @clients;
 is($server->sql('SELECT count(*), count(DISTINCT id) FROM drawn, unnest(ids) id'),
-    '2000000|2000000', '8 connections draw 2,000,000 ids with no duplicate');
+    join('|', (8 * $ids_each) x 2), "8 connections draw $ids_each ids each with no duplicate");
 is($server->sql('SELECT count(*) FROM drawn WHERE ids = ARRAY(SELECT unnest(ids) ORDER BY 1)'),
     '8', "each connection's ids rise");
 

@@ -39,7 +39,7 @@ $server->sql(join "\n", map {"\\c postgres\nCREATE DATABASE kept$_ $strategy;\n\
 cmp_ok(($shared_bytes->() - $before) / 16, '<', 1_000_000, 'a database takes under 1 MB');
 
 $before = $shared_bytes->();
-my $cycles = $ENV{DATABASE_CYCLES} // 40;
+my $cycles = $ENV{DATABASE_CYCLES} // ($ENV{THOROUGH} ? 40 : 20);
 $server->sql("CREATE DATABASE brief $strategy;\n\\c brief\nSELECT next_id(1);\n\\c postgres\nDROP DATABASE brief;\n" x 10)
   for 1 .. $cycles / 10;
 is($shared_bytes->(), $before, "$cycles databases created, used and dropped leave it flat");
@@ -79,10 +79,11 @@ $session->sql(<<~'SQL');
     CREATE FUNCTION private_bytes() RETURNS numeric LANGUAGE sql AS 'SELECT sum(total_bytes) FROM pg_backend_memory_contexts';
     SELECT private_bytes(), next_id(0, 'mastodon')
     SQL
-for my $ids ("next_id(0, 'mastodon') FROM (SELECT generate_series(1, 50000000)) s", "next_ids(0, 50000000, 'mastodon')") {
+my ($count, $stride) = $ENV{THOROUGH} ? (50_000_000, 1_000_003) : (2_000_000, 40_009);
+for my $ids ("next_id(0, 'mastodon') FROM (SELECT generate_series(1, $count)) s", "next_ids(0, $count, 'mastodon')") {
     my $growth = $session->sql(<<~"SQL");
         SELECT max(bytes) - min(bytes)
-        FROM (SELECT private_bytes() AS bytes FROM (SELECT $ids OFFSET 0) drawn (id) WHERE id % 1000003 = 0 OFFSET 1) samples
+        FROM (SELECT private_bytes() AS bytes FROM (SELECT $ids OFFSET 0) drawn (id) WHERE id % $stride = 0 OFFSET 1) samples
         SQL
     like($growth, qr/^\d{1,5}$/, "a backend does not grow over $ids");
 }

@@ -1,4 +1,4 @@
-# The examples of each release's README and manual still run, and print what they did.
+# The examples of each release's README and manual still run, and print what they did.  Release 1.0 needs THOROUGH.
 use strict;
 use warnings;
 
@@ -33,7 +33,7 @@ sub run_page {
 # What prints something else now: plans, the statements that adopting returns, a hint, and a time in a warning.
 my %reworded = ('1.0' => qr/EXPLAIN|snowflake_adopt|snowflake_rewind/, '1.1' => qr/EXPLAIN|snowflake_health/);
 
-for my $release (sort keys %reworded) {
+for my $release ($ENV{THOROUGH} ? sort keys %reworded : '1.1') {
     my $source = Snowflake::Installation::source($release);
   SKIP: {
         skip "release $release is not in the git history", 1 if !-d $source;

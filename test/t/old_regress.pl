@@ -1,5 +1,5 @@
 # The pg_regress files of the real releases, in a database that was updated from each.  The results may
-# differ only as CHANGELOG.md says, and in the wording of messages.
+# differ only as CHANGELOG.md says, and in the wording of messages.  Release 1.0 needs THOROUGH.
 use strict;
 use warnings;
 
@@ -190,7 +190,7 @@ sub run_suite {
            OR '$release' = '1.0' AND oid >= 16384 AND 'name'::regtype = ANY (proargtypes) AND 'force' = ANY (proargnames) \\gexec
         SQL
 
-    local $ENV{DIFFERENTIAL_ROUNDS} = 100;    # regress.pl runs them all
+    local $ENV{DIFFERENTIAL_ROUNDS} = 100;    # regress.pl has more
     my @files = map {m{(\w+)[.]out}} glob "$source/expected/*.out";
     my @left_out = $release eq '1.0' ? () : grep { is_left_out($source, $_) } @files;
     system_or_bail('cp', '-R', (map {"$source/$_"} qw(Makefile snowflake.control sql expected)), $tree);
@@ -212,7 +212,7 @@ sub run_suite {
     return $server->stop;
 }
 
-for my $suite ([ '1.0', \&compare_with_1_0 ], [ '1.1', \&compare_with_1_1 ]) {
+for my $suite ($ENV{THOROUGH} ? [ '1.0', \&compare_with_1_0 ] : (), [ '1.1', \&compare_with_1_1 ]) {
   SKIP: {
         skip $_, 1 for Snowflake::Installation::lacks($suite->[0]) || ();
         run_suite(@{$suite});

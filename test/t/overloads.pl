@@ -169,6 +169,7 @@ plant('after', %fresh);
 stays_safe('fresh', %fresh);
 
 SKIP: {
+    skip 'the update among overloads needs THOROUGH', 1 if !$ENV{THOROUGH};
     skip $_, 1 for Snowflake::Installation::lacks('1.0') || ();
     my %database = database('released');
 

@@ -34,8 +34,9 @@ $admin->sql(<<~'SQL');
         END LOOP;
     END $$
     SQL
+my $ids_each = $ENV{THOROUGH} ? 250_000 : 10_000;
 my @clients = map { $server->session(%app) } 1 .. 8;
-$clients[$_]->submit("INSERT INTO drawn SELECT $_, ARRAY(SELECT draw(250000))") for 0 .. $#clients;
+$clients[$_]->submit("INSERT INTO drawn SELECT $_, ARRAY(SELECT draw($ids_each))") for 0 .. $#clients;
 $server->wait_until_running(@clients);
 sleep 0.5;
 
@@ -47,8 +48,8 @@ for my $round (1 .. 32) {
 }
 $admin->sql('INSERT INTO settled DEFAULT VALUES');
 cmp_ok(scalar(map { ($_->outcome)[1] =~ /NOTICE: .*cancelled/g } @clients), '>', 16, 'calls were cancelled');
-is($admin->sql('SELECT count(*) >= 2000000, count(*) - count(DISTINCT id) FROM drawn, unnest(ids) id'),
-    't|0', '8 connections draw 2,000,000 ids with no duplicate, while the clock steps back');
+is($admin->sql("SELECT count(*) >= 8 * $ids_each, count(*) - count(DISTINCT id) FROM drawn, unnest(ids) id"),
+    't|0', "8 connections draw $ids_each ids each with no duplicate, while the clock steps back");
 is($admin->sql('SELECT count(*) FROM drawn WHERE ids = ARRAY(SELECT unnest(ids) ORDER BY 1)'), 8, "each connection's ids rise");
 
 my @turns = map { $clients[ $_ % 8 ]->sql('SELECT next_id(5)') } 1 .. 80;

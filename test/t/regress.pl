@@ -1,5 +1,5 @@
 # The pg_regress suite: on a stock server, with the library preloaded, and with JIT forced on.
-# REGRESS_MODES picks some of those.
+# REGRESS_MODES picks some of those.  Unless THOROUGH is set, the default is the first, with fewer random rounds.
 use strict;
 use warnings;
 
@@ -8,11 +8,11 @@ use Test::More;
 use Snowflake::Server;
 
 my %modes = (
-    stock => [],
-    preloaded => ["shared_preload_libraries = 'snowflake'"],
+    stock => ['jit = on'],
+    preloaded => [ 'jit = on', "shared_preload_libraries = 'snowflake'" ],
     jit => [ 'jit = on', map {"jit_${_}above_cost = 0"} '', 'inline_', 'optimize_' ]);
 
-for my $mode (split ' ', $ENV{REGRESS_MODES} || 'stock preloaded jit') {
+for my $mode (split ' ', $ENV{REGRESS_MODES} || ($ENV{THOROUGH} ? 'stock preloaded jit' : 'stock')) {
     my $server = Snowflake::Server->launch($mode, bare => 1, conf => $modes{$mode});
     my @only;
 
@@ -26,7 +26,7 @@ for my $mode (split ' ', $ENV{REGRESS_MODES} || 'stock preloaded jit') {
         @only = ('REGRESS=setup generate decode layouts id_text');
     }
 
-    local %ENV = (%ENV, $mode eq 'stock' ? () : (DIFFERENTIAL_ROUNDS => 100));
+    local %ENV = ($mode eq 'stock' && $ENV{THOROUGH} ? () : (DIFFERENTIAL_ROUNDS => 100), %ENV);
     $server->regress($mode, '.', @only);
     $server->stop;
 }

@@ -24,6 +24,9 @@ my @CASES = (
     [ 'current', old => 'SELECT next_id(5)', 'restart' ],
     [ 'current', new => 'SELECT next_id(5)', 'kill_backend' ]);
 
+# Unless THOROUGH is set, only the last release meets this one.
+@CASES = grep { $_->[0] eq '1.1' } @CASES if !$ENV{THOROUGH};
+
 # This tree, with a new format of what is shared.  Only one file needs compiling.
 sub later_library {
     my $tree = PostgreSQL::Test::Utils::tempdir_short();
@@ -35,7 +38,7 @@ sub later_library {
     return $tree;
 }
 
-my $later_library = later_library();
+my $later_library;
 
 sub meet {
     my ($release, $first, $first_use, $end) = @_;
@@ -50,7 +53,7 @@ sub meet {
     my $old = $server->session;
     $old->sql(q{LOAD 'snowflake'});
     $server->sql($first_use, db => 'other') if $first eq 'old';
-    $installation->install_folder($release eq 'current' ? $later_library : $ENV{TESTDIR});
+    $installation->install_folder($release eq 'current' ? $later_library //= later_library() : $ENV{TESTDIR});
     $server->sql("$update; $first_use", db => 'other') if $first eq 'new';
 
     if ($release ne 'current') {

@@ -1,4 +1,5 @@
 # What the real releases stored opens whole in this one, by each route but pg_upgrade, which upgrade.pl takes.
+# Unless THOROUGH is set, that is only for the last release.
 use strict;
 use warnings;
 
@@ -21,6 +22,7 @@ my @HISTORIES = (
     { name => '1.0', release => '1.0', standby => 1, dumps => [ 'plain', 'custom' ] },
     { name => '1.0 served by 1.1', release => '1.0', then => \&serve_by_1_1, dumps => [] },
     { name => '1.0 updated by 1.1', release => '1.0', then => \&update_by_1_1, dumps => ['custom'] });
+splice @HISTORIES, 1 if !$ENV{THOROUGH};
 
 sub serve_by_1_1 {
     my ($installation, $server, $stored) = @_;

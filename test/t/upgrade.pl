@@ -1,4 +1,5 @@
 # pg_upgrade carries a database of each release, from OLD_PG_CONFIG or the same version.  The clock is frozen.
+# Unless THOROUGH is set, that is only for this release.
 use strict;
 use warnings;
 
@@ -8,7 +9,7 @@ use Test::More;
 use Snowflake::Installation;
 use Snowflake::Stored;
 
-my @releases = grep { !Snowflake::Installation::lacks($_, $ENV{OLD_PG_CONFIG}) } qw(1.0 1.1 current);
+my @releases = grep { !Snowflake::Installation::lacks($_, $ENV{OLD_PG_CONFIG}) } $ENV{THOROUGH} ? qw(1.0 1.1 current) : 'current';
 my @init = (allows_streaming => 1, extra => [ '--data-checksums', '--no-locale' ]);
 my $installation = Snowflake::Installation->new($ENV{OLD_PG_CONFIG});
 my $old = $installation->launch('old', Snowflake::Stored::server_options(), init => \@init);
