@@ -39,7 +39,7 @@ jobs:
 
       # These need Linux's libfaketime and Debian's packages.
       - if: runner.os == 'Linux'
-        run: make test test-packages
+        run: make test-all test-packages
       - if: failure() && hashFiles('build/log/*') != ''
         uses: actions/upload-artifact@v5
         with:
