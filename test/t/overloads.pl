@@ -124,19 +124,29 @@ sub use_everything {
 
     $server->sql($fixture, %database);
     my @calls = (split(/\n/, $server->sql($design_calls, %database)), @planned);
-    my $script = $server->basedir . "/$database{db}.sql";
-    append_to_file($script, join "\n", 'SET search_path = s, pg_catalog, public;',
-        '\set ON_ERROR_ROLLBACK on',
-        map({ "BEGIN; $_ \\g /dev/null\n" . q{SELECT 'captured in', victim FROM captured; }
-              . q{SELECT 'finished', funcid::regprocedure FROM pg_stat_xact_user_functions; ROLLBACK;} } @calls),
-        q{SELECT 'written', oid::regprocedure FROM functions WHERE lanname::text OPERATOR(pg_catalog.=) 'plpgsql'::text
-          AND proname::text OPERATOR(pg_catalog.!~) '^(refuse_(new_layout|misreading)|doubt_layout)$'::text;});
-    my ($rows, $messages) = $server->session(%database)->submit("\\i $script\n")->outcome;
-    my %finished = map { $_ => 1 } $rows =~ /^finished[|](.*)/mg;
-    my %captures = map { $_ => 1 } "$rows\n$messages" =~ /(captured (?:by|in).*|\w+ \S+ is not unique)/g;
-    my @written = $rows =~ /^written[|](.*)/mg;
+    my $session = $server->session(%database);
+    my %written = split /[|\n]/, $session->sql(<<~'SQL');
+        SELECT oid, oid::regprocedure FROM functions
+        WHERE lanname = 'plpgsql' AND proname !~ '^(refuse_(new_layout|misreading)|doubt_layout)$'
+        SQL
 
-    return ([ sort keys %captures ], [ @written ? grep { !$finished{$_} } @written : 'no function was found' ]);
+    # A call that has written nothing has stored nothing.
+    my $rows = $session->sql(<<~"SQL") . "\n";
+        SET search_path = s, pg_catalog, public;
+        PREPARE stored AS SELECT 'captured in', victim FROM captured WHERE pg_current_xact_id_if_assigned() IS NOT NULL;
+        PREPARE finished AS SELECT 'finished', f FROM unnest('{@{[ join ',', keys %written ]}}'::oid[]) f
+            WHERE pg_stat_get_xact_function_calls(f) IS NOT NULL;
+        \\set ON_ERROR_ROLLBACK on
+        SELECT 'captured in', victim FROM captured
+        SQL
+    while (my @some = splice @calls, 0, 50) {
+        $session->submit(join "\n", map {"BEGIN; $_ \\g /dev/null\nEXECUTE stored; EXECUTE finished; ROLLBACK;"} @some);
+        $rows .= join "\n", $session->outcome, '';
+    }
+    my %finished = map { $_ => 1 } $rows =~ /^finished[|](.*)/mg;
+    my %captures = map { $_ => 1 } $rows =~ /(captured (?:by|in).*|\w+ \S+ is not unique)/g;
+
+    return ([ sort keys %captures ], [ %written ? sort @written{ grep { !$finished{$_} } keys %written } : 'no function was found' ]);
 }
 
 sub stays_safe {
