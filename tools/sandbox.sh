@@ -33,9 +33,9 @@ close_sandbox() {
     rm -rf "$sandbox"
 }
 
-# Leaves the caller in the copy of the tree.
-open_sandbox() {
-    sandbox=$(mktemp -d /tmp/snowflake.XXXXXX) # short, because it holds Unix sockets
+# open_sandbox_in FOLDER: leaves the caller in the copy of the tree.
+open_sandbox_in() {
+    sandbox=$(mktemp -d "$1/snowflake.XXXXXX") # short, because it holds Unix sockets
     trap close_sandbox EXIT
     trap 'exit 130' INT TERM HUP
     mkdir "$sandbox/tree"
@@ -43,6 +43,10 @@ open_sandbox() {
         tar -C "$sandbox/tree" -xf -
     cd "$sandbox/tree"
     hand_over
+}
+
+open_sandbox() {
+    open_sandbox_in /tmp
 }
 
 link_contents() {

@@ -1,4 +1,5 @@
-# The examples of each release's README and manual still run, and print what they did.  Release 1.0 needs THOROUGH.
+# The examples of each release's README and manual still run, and print what they did.
+# Unless THOROUGH is set, that is only for the last release's README.
 use strict;
 use warnings;
 
@@ -38,7 +39,7 @@ for my $release ($ENV{THOROUGH} ? sort keys %reworded : '1.1') {
   SKIP: {
         skip "release $release is not in the git history", 1 if !-d $source;
 
-        for my $page (map {s{\Q$source/}{}r} glob "$source/README.md $source/docs/*.md") {
+        for my $page (map {s{\Q$source/}{}r} "$source/README.md", $ENV{THOROUGH} ? glob "$source/docs/*.md" : ()) {
             # These two pages need several servers or other extensions.
             next if $page =~ /(?:servers|neighbours)[.]md$/;
             run_page("$source/$page", "$release $page" =~ tr/a-zA-Z0-9/_/cr, $reworded{$release});

@@ -1,5 +1,5 @@
 # The pg_regress files of the real releases, in a database that was updated from each.  The results may
-# differ only as CHANGELOG.md says, and in the wording of messages.  Release 1.0 needs THOROUGH.
+# differ only as CHANGELOG.md says, and in the wording of messages.  Release 1.0 and the slow files need THOROUGH.
 use strict;
 use warnings;
 
@@ -114,6 +114,7 @@ sub compare_with_1_1 {
 # adopt_checks, which are mostly breaks that CHANGELOG.md lists, and of time_queries, which measure plans.
 sub is_left_out {
     my ($source, $file) = @_;
+    return 1 if !$ENV{THOROUGH} && $file =~ /time_differential|partitions|bound_layout|health/;
     return $file =~ /adopt_checks|time_queries/ || $file !~ /setup|claims|leases/ && compare("$source/expected/$file.out", "expected/$file.out") == 0;
 }
 

@@ -34,20 +34,20 @@ $admin->sql(<<~'SQL');
         END LOOP;
     END $$
     SQL
-my $ids_each = $ENV{THOROUGH} ? 250_000 : 10_000;
+my ($ids_each, $rounds) = $ENV{THOROUGH} ? (250_000, 32) : (10_000, 16);
 my @clients = map { $server->session(%app) } 1 .. 8;
 $clients[$_]->submit("INSERT INTO drawn SELECT $_, ARRAY(SELECT draw($ids_each))") for 0 .. $#clients;
 $server->wait_until_running(@clients);
 sleep 0.5;
 
 my $steps = 0;
-for my $round (1 .. 32) {
+for my $round (1 .. $rounds) {
     $server->set_clock(sprintf '-%.3f', $steps += (0.003, 0.3, -0.1)[ $round % 3 ]);
     $admin->sql('SELECT pg_cancel_backend(' . $clients[ $round % 8 ]->pid . ')');
     sleep 0.1;
 }
 $admin->sql('INSERT INTO settled DEFAULT VALUES');
-cmp_ok(scalar(map { ($_->outcome)[1] =~ /NOTICE: .*cancelled/g } @clients), '>', 16, 'calls were cancelled');
+cmp_ok(scalar(map { ($_->outcome)[1] =~ /NOTICE: .*cancelled/g } @clients), '>', $rounds / 2, 'calls were cancelled');
 is($admin->sql("SELECT count(*) >= 8 * $ids_each, count(*) - count(DISTINCT id) FROM drawn, unnest(ids) id"),
     't|0', "8 connections draw $ids_each ids each with no duplicate, while the clock steps back");
 is($admin->sql('SELECT count(*) FROM drawn WHERE ids = ARRAY(SELECT unnest(ids) ORDER BY 1)'), 8, "each connection's ids rise");
