@@ -1,4 +1,5 @@
 # The examples of each release's README and manual still run, and print what they did.
+# Unless THOROUGH is set, that is only for the last release's README.
 use strict;
 use warnings;
 
@@ -33,12 +34,12 @@ sub run_page {
 # What prints something else now: plans, the statements that adopting returns, a hint, and a time in a warning.
 my %reworded = ('1.0' => qr/EXPLAIN|snowflake_adopt|snowflake_rewind/, '1.1' => qr/EXPLAIN|snowflake_health/);
 
-for my $release (sort keys %reworded) {
+for my $release ($ENV{THOROUGH} ? sort keys %reworded : '1.1') {
     my $source = Snowflake::Installation::source($release);
   SKIP: {
         skip "release $release is not in the git history", 1 if !-d $source;
 
-        for my $page (map {s{\Q$source/}{}r} glob "$source/README.md $source/docs/*.md") {
+        for my $page (map {s{\Q$source/}{}r} "$source/README.md", $ENV{THOROUGH} ? glob "$source/docs/*.md" : ()) {
             # These two pages need several servers or other extensions.
             next if $page =~ /(?:servers|neighbours)[.]md$/;
             run_page("$source/$page", "$release $page" =~ tr/a-zA-Z0-9/_/cr, $reworded{$release});
