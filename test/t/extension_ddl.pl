@@ -114,7 +114,7 @@ $witness->draw($server, 'are not repeated after a crash');
 $server->stop;
 
 # Interrupt renewals by the hundred.  Each block is a second's worth, so each needs one.
-$server = Snowflake::Server->launch('interrupted', conf => [ 'fsync = on', "snowflake.burst_window = '24 d'" ]);
+$server = Snowflake::Server->launch('interrupted', conf => [ 'fsync = on', "snowflake.burst_window = '24 d'", 'snowflake.max_drift = -1' ]);
 $server->sql(<<~'SQL');
     CREATE FUNCTION renew_for_ever() RETURNS void LANGUAGE plpgsql AS $$
     BEGIN

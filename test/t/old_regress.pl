@@ -1,5 +1,5 @@
 # The pg_regress files of the real releases, in a database that was updated from each.  The results may
-# differ only as CHANGELOG.md says, and in the wording of messages.  Release 1.0 and the slow files need THOROUGH.
+# differ only as CHANGELOG.md says, and in the wording of messages.
 use strict;
 use warnings;
 
@@ -8,6 +8,8 @@ use PostgreSQL::Test::Utils;
 use Test::More;
 
 use Snowflake::Installation;
+
+plan skip_all => 'make test-all runs this' if !$ENV{THOROUGH};
 
 # The corrected results.  The view no longer runs a function in a partition key.
 sub without_user_code {
@@ -114,7 +116,6 @@ sub compare_with_1_1 {
 # adopt_checks, which are mostly breaks that CHANGELOG.md lists, and of time_queries, which measure plans.
 sub is_left_out {
     my ($source, $file) = @_;
-    return 1 if !$ENV{THOROUGH} && $file =~ /time_differential|partitions|bound_layout|health/;
     return $file =~ /adopt_checks|time_queries/ || $file !~ /setup|claims|leases/ && compare("$source/expected/$file.out", "expected/$file.out") == 0;
 }
 
@@ -205,7 +206,8 @@ sub run_suite {
         # Ticks start at random, so the buckets of id % 16 are not exactly even.
         s/^buckets[|]min[|]max\n\K.*//m for $wanted, $result;
 
-        # An omitted layout is marked, and a hint names a later procedure.
+        # An omitted layout is marked, and a hint names the schema, and a later procedure.
+        $result =~ s/ (?:CALL|run|consider|see|with) \Kpublic[.](?=snowflake_(?:claim|hand_over|release|rewind|lease|shards))//g;
         $result =~ s/snowflake_internal[.]assumed[(]('\w+')[)]/$1/g;
         $result =~ s/CALL snowflake_\Khand_over(?=[(].{0,3}[)] where it is now)/release/g;
         is_deeply([ split /\n/, $result ], [ split /\n/, $wanted ], "$release: $file");
@@ -213,7 +215,7 @@ sub run_suite {
     return $server->stop;
 }
 
-for my $suite ($ENV{THOROUGH} ? [ '1.0', \&compare_with_1_0 ] : (), [ '1.1', \&compare_with_1_1 ]) {
+for my $suite ([ '1.0', \&compare_with_1_0 ], [ '1.1', \&compare_with_1_1 ]) {
   SKIP: {
         skip $_, 1 for Snowflake::Installation::lacks($suite->[0]) || ();
         run_suite(@{$suite});

@@ -12,6 +12,8 @@ use Snowflake::Portable;
 use Snowflake::Server;
 use Snowflake::Witness;
 
+plan skip_all => 'make test-all runs this' if !$ENV{THOROUGH};
+
 my $full = Snowflake::Server->launch('full', bare => 1);
 my $managed = Snowflake::Portable::launch('managed');
 $full->sql('CREATE ROLE owner LOGIN');

@@ -14,7 +14,6 @@ use Test::More;
 use Time::HiRes qw(sleep time);
 
 use Snowflake::Session;
-use Snowflake::Wire;
 
 # In seconds.  Whatever a test waits for should be moments away; a statement gets longer.
 my $PATIENCE = $PostgreSQL::Test::Utils::timeout_default / 6;
@@ -147,9 +146,6 @@ sub sql {
 # The rows and the messages.  Options: db, user, and options for the connection.
 sub attempt {
     my ($self, $sql, %options) = @_;
-    my @outcome = Snowflake::Wire::attempt($self->host . '/.s.PGSQL.' . $self->port, $sql, %options);
-    return @outcome if @outcome;
-
     my (undef, $rows, $messages) = $self->psql('postgres', $sql,
         connstr => $self->connection(%options),
         extra_params => [ '-v', 'VERBOSITY=verbose' ],
