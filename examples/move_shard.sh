@@ -12,7 +12,8 @@
 # The script copies the tables and follows their changes.  Then it stops the shard's ids and writes in FROM, compares
 # the tables, and claims the shard in TO, whose clock may be behind.  Writes fail from that stop until you send the
 # shard's clients to TO, so for at least as long as it takes to read the tables in full on each side.  Reads and other
-# shards carry on.  The old tables stay, and refuse writes.  Drop them, and the schema moved_shard_N, when you like.
+# shards carry on.  The old tables stay, and refuse writes.  Drop them when you like, and as a superuser the
+# schema moved_shard_N.  List every table of the shard: one that draws its ids, lies in its schema, or refers to a listed one.
 #
 # If the script or either server stops at any point, run the same command again.  Until the move is finished or given
 # up, its replication slot keeps WAL in FROM.  To give up, as long as TO does not hold shard N:
@@ -88,8 +89,12 @@ check_tables() {
         WHERE relkind <> 'r' OR relid IN (SELECT inhparent FROM pg_inherits)
            OR relreplident <> 'f' AND pg_get_replica_identity_index(relid) IS NULL
         UNION ALL
-        SELECT format('%s takes its ids from shard $shard too: list it, or give it another shard', relid)
-        FROM $(leaves "ARRAY(SELECT table_name FROM snowflake.snowflake_columns WHERE shard = $shard)")
+        SELECT format('%s belongs to shard $shard too, by its DEFAULT, its schema or a foreign key: list it', relid)
+        FROM $(leaves "ARRAY(
+            SELECT table_name FROM snowflake.snowflake_columns WHERE shard = $shard
+            UNION SELECT oid FROM pg_class WHERE relkind IN ('r', 'p') AND relnamespace IN (
+                SELECT oid FROM pg_namespace WHERE snowflake_internal.schema_shard(oid) = $shard)
+            UNION SELECT conrelid FROM pg_constraint WHERE confrelid IN (SELECT relid FROM $each_table))")
         WHERE relid NOT IN (SELECT relid FROM $each_table)
         UNION ALL
         SELECT 'FROM needs wal_level = logical' WHERE current_setting('wal_level') <> 'logical'
@@ -170,7 +175,12 @@ if [ -n "$move_under_way" ] && [ "$move_under_way" != "$this_move" ]; then
     fail "another move of shard $shard is under way: $move_under_way"
 elif [ "$state_in_to" = held ] && [ "$state_in_from" != 'handed over' ]; then
     fail "TO holds shard $shard, and FROM has not handed it over: each database must claim its own shards"
-elif [ "$state_in_to" != held ]; then
+elif [ "$state_in_to" = held ]; then
+    left_behind=$(on "$from" "
+        SELECT string_agg(relid::text, ', ') FROM $each_table
+        WHERE NOT EXISTS (SELECT FROM pg_trigger WHERE (tgrelid, tgname) = (relid, 'moved_row'))")
+    [ -z "$left_behind" ] || fail "TO holds shard $shard already, but $left_behind did not move with it"
+else
     # A shard that has left FROM may have gone to a third database, unless it left in this very move.
     if [ "$subscriptions" = 0 ] || [ -z "$move_under_way" ]; then
         [ "$state_in_from" = held ] || fail "FROM does not hold shard $shard"

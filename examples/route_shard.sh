@@ -10,6 +10,9 @@
 #   SELECT snowflake.snowflake_claim('none');
 #   CREATE TABLE photos (id bigint NOT NULL, caption text) PARTITION BY HASH (id snowflake.snowflake_shard_ops);
 #
+# With Twitter's fields the class is snowflake_twitter_shard_ops.  Other layouts, such as js53, have none, and are refused.
+# What the script makes belongs to the owners of PARENT and of TABLE.
+#
 # SERVER names HOME's foreign server.  If there is none, the script makes it from HOME's host, port and database, which
 # takes a superuser, with a user mapping for your role and no password.  To connect otherwise, make it yourself, with
 # the option extensions 'snowflake'.  Without that, the coordinator would fetch whole tables to apply a decoder.  Any
@@ -39,13 +42,16 @@ psql -Xq -v ON_ERROR_STOP=1 -v coordinator="$1" -v parent="$2" -v shards="$3" -v
     -v table="$7" -v new_id="new_id_$6" -d "$5" <<'SQL'
 SET search_path = pg_catalog, pg_temp;
 SELECT nspname AS home_schema, relname AS home_table, :'HOST' AS host, :'PORT' AS port, :'DBNAME' AS dbname,
-    :'USER' AS home_user
+    :'USER' AS home_user, relowner::regrole AS owner,
+    ARRAY(SELECT public.make_id(now() + n * interval '1001 ms', :shard, n * 2654435761 % (1 << sequence_bits))
+          FROM public.snowflake_layout_info(), generate_series(1, 100) n) AS sample_ids
 FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
 WHERE c.oid = :'table'::regclass \gset
 
 -- Drawing an id fails unless this is the shard's home.
 BEGIN;
 CREATE OR REPLACE VIEW :"home_schema".:"new_id" AS SELECT :shard AS shard, public.next_id(:shard) AS id;
+ALTER VIEW :"home_schema".:"new_id" OWNER TO :owner;
 SELECT id FROM :"home_schema".:"new_id" \gset
 COMMIT;
 
@@ -54,9 +60,18 @@ BEGIN;
 SET LOCAL search_path = pg_catalog, pg_temp;
 SET LOCAL client_min_messages = warning;
 SELECT nspname AS schema, relname AS parent, format('%s_%s', relname, :shard) AS partition,
-    NOT EXISTS (SELECT FROM pg_foreign_server WHERE srvname = :'server') AS lacks_server
+    NOT EXISTS (SELECT FROM pg_foreign_server WHERE srvname = :'server') AS lacks_server,
+    c.oid AS parent_oid, relowner::regrole AS owner,
+    (SELECT atttypid::regtype FROM pg_partitioned_table JOIN pg_attribute ON (attrelid, attnum) = (partrelid, partattrs[0])
+     WHERE partrelid = c.oid) AS id_type
 FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
 WHERE c.oid = :'parent'::regclass \gset
+
+SELECT bool_and(satisfies_hash_partition(:parent_oid, :shards, :shard, CAST(id AS :id_type))) AS class_fits
+FROM unnest(:'sample_ids'::bigint[]) id \gset
+\if :class_fits \else
+    DO $$BEGIN RAISE 'the operator class of PARENT does not find the shard in the ids of HOME'; END$$;
+\endif
 
 \if :lacks_server
     CREATE EXTENSION IF NOT EXISTS postgres_fdw SCHEMA public;
@@ -77,5 +92,10 @@ CREATE FOREIGN TABLE :"schema".:"partition" PARTITION OF :"schema".:"parent"
 CREATE FOREIGN TABLE :"schema".:"new_id" PARTITION OF :"schema".new_id
     FOR VALUES IN (:shard)
     SERVER :"server" OPTIONS (schema_name :'home_schema');
+
+ALTER TABLE :"schema".new_id OWNER TO :owner;
+ALTER TABLE :"schema".:"new_id" OWNER TO :owner;
+ALTER TABLE :"schema".:"partition" OWNER TO :owner;
+ALTER FUNCTION :"schema".draw_id(bigint) OWNER TO :owner;
 COMMIT;
 SQL

@@ -57,7 +57,7 @@ check_moves_are_safe(Relation table)
 {
 	const TriggerDesc *triggers = table->trigdesc;
 
-	if (!COMPAT_MOVED_ROW_IS_DELETED || !table->rd_rel->relispartition || triggers == NULL)
+	if (triggers == NULL || !table->rd_rel->relispartition || !COMPAT_MOVED_ROW_IS_DELETED)
 		return;
 	for (int i = 0; i < triggers->numtriggers; i++)
 	{

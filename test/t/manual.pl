@@ -43,6 +43,17 @@ is($adopted->sql('SELECT count(*) FROM orders WHERE get_ts(id) = created_at'), 1
 is($adopted->sql(q{SELECT snowflake.get_shard(shop.id_generator(), 'instagram, epoch=2020-01-01'), pg_sequence_last_value('shop.counter')}),
     '5|1', 'the old name of a generator reaches ours');
 
+# In this layout a day has fewer ids than the largest old serial value of the default.
+my $small = Snowflake::Server->launch('small', bare => 1);
+my ($renumber) = slurp_file('docs/adopting.md') =~ /^(UPDATE orders SET id = .*;)$/m;
+is($small->sql(Snowflake::Manual::set_up() =~ s/'public', 0\K/, 'js53, epoch=2020-04-29'/r . <<~"SQL"), "\n0\nt", 'history comes into js53, once');
+    CREATE TABLE orders (id bigint PRIMARY KEY DEFAULT next_id(), created_at timestamptz);
+    INSERT INTO orders VALUES (1, '2020-05-01Z');
+    $renumber
+    WITH again AS (@{[ $renumber =~ s/;/ RETURNING id/r ]}) SELECT count(*) FROM again;
+    SELECT get_ts(id) = created_at FROM orders
+    SQL
+
 my $reference = slurp_file('docs/reference.md');
 my @names = split /\n/, Snowflake::Server->launch('catalog')->sql(<<~'SQL');
     LOAD 'snowflake';

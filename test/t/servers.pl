@@ -132,7 +132,14 @@ sub move_through_faults {
 
     $old_home->sql("$likes INSERT INTO $tables[1] DEFAULT VALUES");
     $new_home->sql(create_shard(2) . "$likes INSERT INTO shard_2.photos VALUES (1); ALTER DATABASE postgres SET TimeZone = 'Asia/Tokyo'");
-    like(move(@move[ 0 .. 3 ]), qr/\Afailed: .*liked" takes its ids from shard 2 too/, 'a move refuses to leave a table behind');
+    like(move(@move[ 0 .. 3 ]), qr/\Afailed: .*liked" belongs to shard 2 too/, 'a move refuses to leave a table behind');
+    for my $table ('shard_2.plain ()', 'public.child (photo bigint REFERENCES shard_2.photos)') {
+        my ($name) = split / /, $table;
+
+        $old_home->sql("CREATE TABLE $table");
+        like(move(@move), qr/\Afailed: .*$name belongs to shard 2 too/s, "also $name, which draws no id");
+        $old_home->sql("DROP TABLE $name");
+    }
     like(move(@move), qr/\Afailed: .*liked" must be a plain table with a primary key/, 'or to publish one that could not be updated');
     $_->sql("ALTER TABLE $tables[1] ADD PRIMARY KEY (id)") for $old_home, $new_home;
     like(move(@move), qr/\Afailed: .*must be empty/, 'or to copy into one that has rows');
@@ -157,6 +164,7 @@ sub move_through_faults {
     $new_home->sql("UPDATE $tables[1] SET t = t - interval '1 s'");
 
     like(move(@move), qr/\Adone: /, "the same command $_") for 'finishes the move', 'then does nothing';
+    like(move(@move, 'public.events'), qr/\Afailed: .*events did not move with it/, 'but not with a further table');
     is($old_home->sql(q{TABLE pg_replication_slots; SELECT pubname FROM pg_publication})
           . $new_home->sql('SELECT subname FROM pg_subscription'), 'events', 'no slot, publication or subscription is left');
     like(move($old_home, $hub, 2, 'public.events'), qr/\Afailed: .*FROM does not hold shard 2/, 'the shard cannot leave twice');
@@ -184,8 +192,15 @@ is(generators_of(150), 'b', 'and is the only one');
 $manual->skip_until('Across databases');
 $manual->run_until('Citus');
 $new_home->sql(q{SELECT snowflake.snowflake_claim('1, 3');} . create_shard(1) . create_shard(3));
-$hub->sql('CREATE TABLE photos (id bigint NOT NULL, caption text) PARTITION BY HASH (id snowflake.snowflake_shard_ops)');
+my $parent = 'CREATE TABLE photos (id bigint NOT NULL, caption text) PARTITION BY HASH (id snowflake.snowflake_%sshard_ops);';
+$hub->sql(sprintf $parent, 'twitter_');
+like(route(1, $new_home), qr/\Afailed: .*operator class/, 'a class for another layout would misplace rows, and is refused');
+$hub->sql('DROP TABLE photos; ' . sprintf($parent, '') . 'CREATE ROLE owner; ALTER TABLE photos OWNER TO owner');
+$old_home->sql('ALTER TABLE shard_0.photos OWNER TO owner');
 is(route($_, $_ % 2 ? $new_home : $old_home), 'done: ', "the hub routes shard $_") for 0 .. 3;
+is($_->sql(q{SELECT DISTINCT relowner::regrole FROM pg_class WHERE relname IN ('new_id', 'new_id_0', 'photos_0')}),
+    'owner', "what that makes is the tables' owner's, who can dump it") for $hub, $old_home;
+is($old_home->sql('SET ROLE app; INSERT INTO shard_2.photos DEFAULT VALUES RETURNING get_shard(id)'), 2, 'the application can use a shard');
 
 # An id that an application will insert only after the move.  The old home's ids lead the last handover by a minute.
 $old_home->sql(q{SELECT snowflake_advance(max_id(now() + interval '1 minute'))});
