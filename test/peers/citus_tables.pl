@@ -80,7 +80,7 @@ is(($coordinator->attempt(<<~'SQL'))[1], '', 'waiting for our locks is no distri
     ROLLBACK;
     SQL
 
-my $hint = qr/42501: shard \d+ does not belong to this Citus node\n.*\nHINT: .*next_id[(]current_shard[(][)][)]/;
+my $hint = qr/42501: shard \d+ does not belong to this Citus node\n.*\nHINT: .*next_id[(]\w+[.]current_shard[(][)][)]/;
 is($coordinator->sql('INSERT INTO constant SELECT generate_series(1, 5000); SELECT count(DISTINCT id) FROM constant'), 5000,
     'a constant shard works on the coordinator');
 $coordinator->refuses($_, $hint, "and is an error in $_")
