@@ -66,7 +66,7 @@ FROM unnest(ARRAY['id = $1', '$1 >= id', 'id = $1::bigint', 'id = $1::ident', 'i
 RESET plan_cache_mode;
 
 -- So do min(), max(), and conditions and orders by time.
-SELECT scans('SELECT max(id)::snowflake.snowflake_id_str FROM t');
+SELECT scans FROM scans('SELECT max(id)::snowflake.snowflake_id_str FROM t') WHERE scans !~ 'NOT NULL';
 SELECT scans($$SELECT n FROM t WHERE get_ts(id) < '2026-01-01 03:00'$$);
 SELECT scans('SELECT n FROM t ORDER BY get_ts(id) DESC LIMIT 1');
 RESET enable_bitmapscan;

@@ -9,8 +9,8 @@
  */
 #include "postgres.h"
 
-#include "access/stratnum.h"
 #include "access/htup_details.h"
+#include "access/stratnum.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_language.h"
 #include "catalog/pg_opfamily.h"

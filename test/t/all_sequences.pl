@@ -18,7 +18,7 @@ my $minute = 0;
 $publisher->sql('CREATE ROLE monitor LOGIN; CREATE PUBLICATION tables FOR ALL TABLES');
 is($publisher->sql('TABLE snowflake_health'), '', 'a publication of all tables is healthy');
 $publisher->sql('CREATE PUBLICATION "Sequences" FOR ALL SEQUENCES');
-is($publisher->sql('SELECT pubname, schemaname, sequencename FROM pg_publication_sequences'),
+is($publisher->sql('SELECT pubname, schemaname, sequencename FROM pg_publication_sequences WHERE schemaname = $$public$$'),
     'Sequences|public|snowflake_horizon', 'one of all sequences has the horizon');
 is($publisher->sql('TABLE snowflake_health', user => 'monitor'),
     'warning|public.snowflake_horizon|the sequence is in publication "Sequences"|'
@@ -27,7 +27,7 @@ is($publisher->sql('TABLE snowflake_health', user => 'monitor'),
 
 sub wait_for_the_horizon {
     my $sent = $publisher->sql('SELECT last_value FROM snowflake_horizon');
-    return $subscriber->wait_until("last_value = $sent AND srsubstate = 'r' FROM snowflake_horizon, pg_subscription_rel");
+    return $subscriber->wait_until("bool_and(last_value = $sent AND srsubstate = 'r') FROM snowflake_horizon, pg_subscription_rel");
 }
 
 $publisher->sql('SELECT next_id(5)');
