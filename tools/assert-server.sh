@@ -32,15 +32,21 @@ download_postgres_source() {
 # would overwrite the packaged server whatever the prefix.  And only a server that was built
 # outside its source lets an extension be built outside its own.
 build_assert_server() {
+    local part
     mkdir download source
     [ "$(id -u)" != 0 ] || chown _apt download
     (cd download && download_postgres_source)
     tar -C source --strip-components=1 -xf download/*.orig.tar.bz2
+
+    # Tests set the clock back by years, and the checkpointer would then trip over the length of its own sleep.
+    sed -i '/Assert(timeout >= 0 && timeout <= INT_MAX);/d' source/src/backend/storage/ipc/*.c
     mkdir objects
     cd objects || return
     ../source/configure --quiet --prefix="$assert_server" --enable-cassert --without-{icu,readline,zlib} CFLAGS=-O1
     make -s -j"$(getconf _NPROCESSORS_ONLN)"
-    make -s install DESTDIR="$PWD/staged"
+    for part in . contrib/{amcheck,postgres_fdw,tcn,test_decoding}; do
+        make -s -C "$part" install DESTDIR="$PWD/staged"
+    done
 
     # For make test-core.
     cp -R ../source/src/test/regress "staged$assert_server"
