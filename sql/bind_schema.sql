@@ -52,6 +52,9 @@ EXCEPTION WHEN OTHERS THEN
     result := concat_ws(', in ', SQLERRM, substring(context FROM 'SQL function "\w+"'));
 END $$;
 CREATE FUNCTION filled.series(bigint, bigint, bigint) RETURNS SETOF bigint RETURN generate_series($1, $2, $3);
+CREATE FUNCTION filled.narrow(bigint, bigint, snowflake_layout) RETURNS SETOF integer RETURN next_ids($1, $2, $3);
+CREATE FUNCTION filled.wide(bigint, bigint) RETURNS SETOF bigint RETURN filled.narrow($1, $2, 'twitter');
+SELECT try('(SELECT count(*) FROM filled.wide(1, 1))') AS keeps_its_cast;
 SET plan_cache_mode = force_generic_plan;
 PREPARE draw (bigint) AS SELECT insta5.next_ids(1, $1);
 SELECT change, pg_temp.draw_after(change) FROM unnest(ARRAY['SELECT',

@@ -50,8 +50,7 @@ column_label(Oid table, const char *column)
 	return quote_qualified_identifier(get_rel_name(table), column);
 }
 
-/* Renumbering moves rows between partitions, which a foreign key must not take for deleting them.
- */
+/* Renumbering moves rows between partitions, which no foreign key may take for deletes. */
 static void
 check_moves_are_safe(Relation table)
 {

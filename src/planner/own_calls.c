@@ -222,7 +222,7 @@ has_readable_defaults(HeapTuple function)
  * The same call with its arguments in order and the defaults filled in, or NULL.  This is only for
  * our functions and those with a parsed body: neither kind is polymorphic, so it cannot fail.
  */
-static FuncExpr *
+FuncExpr *
 with_arguments_in_order(const FuncExpr *call)
 {
 	HeapTuple row = SearchSysCache1(PROCOID, ObjectIdGetDatum(call->funcid));
@@ -258,7 +258,7 @@ wrapper_body(CallSearch *search, const Node *node)
 }
 
 /* The call that a body RETURNs, or NULL.  If its type is not the wrapper's, it would be cast. */
-static FuncExpr *
+FuncExpr *
 returned_call(const Node *body, const Node *wrapper)
 {
 	Node *returned;

@@ -59,6 +59,8 @@ extern OwnFunction own_function(Oid function);
 extern void own_functions_forget(void);
 extern Oid type_schema(Oid type);
 extern Oid function_named(Oid schema, const char *name, const Oid *types, int count);
+extern FuncExpr *with_arguments_in_order(const FuncExpr *call);
+extern FuncExpr *returned_call(const Node *body, const Node *wrapper);
 extern Node *wrapper_body(CallSearch *search, const Node *node);
 extern bool take_own_call(CallSearch *search, const Node *node);
 extern bool own_call_is(Node *expression, OwnFunction wanted, OwnCall *found);

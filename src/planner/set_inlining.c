@@ -48,16 +48,14 @@ is_literal(Node *node)
 
 /* The f(...) of a body that is RETURN f($1, $2, $3) or RETURN f($1, $2, 'layout'), or NULL. */
 static FuncExpr *
-forwarded_call(Oid function, int parameters)
+forwarded_call(const FuncExpr *wrapper, int parameters)
 {
-	Query *body = (Query *) stored_tree_of(PROCOID, function, Anum_pg_proc_prosqlbody);
-	FuncExpr *call;
+	FuncExpr *call = returned_call(
+		stored_tree_of(PROCOID, wrapper->funcid, Anum_pg_proc_prosqlbody), (const Node *) wrapper);
 	ListCell *cell;
 
-	if (body == NULL || !IsA(body, Query) || parameters < 2 || parameters > 3)
-		return NULL;
-	call = (FuncExpr *) linitial_node(TargetEntry, body->targetList)->expr;
-	if (!IsA(call, FuncExpr) || !call->funcretset || list_length(call->args) != 3)
+	if (call == NULL || !call->funcretset || list_length(call->args) != 3 || parameters < 2 ||
+		parameters > 3)
 		return NULL;
 	foreach (cell, call->args)
 	{
@@ -77,18 +75,18 @@ one_level_down(const FuncExpr *call)
 {
 	HeapTuple row = SearchSysCache1(PROCOID, ObjectIdGetDatum(call->funcid));
 	FuncExpr *inner = NULL;
+	const FuncExpr *given;
 
 	if (!HeapTupleIsValid(row))
 		return NULL;
 	if (may_inline(row))
-		inner = forwarded_call(call->funcid, ((Form_pg_proc) GETSTRUCT(row))->pronargs);
-	if (inner != NULL)
-	{
-		List *given = expand_function_arguments(call->args, false, call->funcresulttype, row);
-
-		inner->args = list_concat_copy(given, list_copy_tail(inner->args, list_length(given)));
-	}
+		inner = forwarded_call(call, ((Form_pg_proc) GETSTRUCT(row))->pronargs);
 	ReleaseSysCache(row);
+
+	if (inner == NULL || (given = with_arguments_in_order(call)) == NULL)
+		return NULL;
+	inner->args =
+		list_concat_copy(given->args, list_copy_tail(inner->args, list_length(given->args)));
 	return inner;
 }
 
